@@ -1,0 +1,31 @@
+// Linux interfaces that Swift's Glibc module leaves out.
+#pragma once
+
+#include <linux/neighbour.h>
+#include <linux/rtnetlink.h>
+#include <malloc.h>
+#include <netinet/in.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+
+// These two have the layouts of mmsghdr and in6_pktinfo, which need _GNU_SOURCE.
+struct pinion_message {
+  struct msghdr header;
+  unsigned int length;
+};
+
+struct pinion_packet_info6 {
+  struct in6_addr address;
+  unsigned int interface;
+};
+
+int pinion_receive_messages(int socket, struct pinion_message *messages, unsigned int count);
+int pinion_send_messages(int socket, struct pinion_message *messages, unsigned int count);
+int pinion_accept(int socket, struct sockaddr *address, socklen_t *length);
+int pinion_usable_processors(void);
+void pinion_name_thread(const char *name);

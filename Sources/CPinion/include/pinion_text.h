@@ -1,0 +1,4 @@
+#pragma once
+
+#include <idn2.h>
+#include <zlib.h>

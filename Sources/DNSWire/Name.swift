@@ -1,0 +1,194 @@
+import Primitives
+
+/// A domain name in uncompressed, lower-case wire format, held inline so that it never allocates.
+///
+/// A label may contain any byte, a dot included, so names are compared as bytes and never as text.
+package struct Name: Sendable {
+  /// RFC 1035 §2.3.4, with the length bytes and the root label.
+  package static var maximumLength: Int { 255 }
+  package static var maximumLabelLength: Int { 63 }
+
+  // Bytes past `count` are zero, so the root label is always in place.
+  private var storage = InlineArray<255, UInt8>(repeating: 0)
+  private var length: UInt8 = 1
+
+  package static var root: Name { Name() }
+
+  private init() {}
+
+  /// Bytes on the wire, with the root label.
+  package var count: Int { Int(length) }
+  package var isRoot: Bool { length == 1 }
+
+  /// Each label behind its length, then a zero.
+  package var span: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get { storage.span.extracting(first: count) }
+  }
+
+  /// Reads the name at `offset` in a message, and moves `offset` past it.
+  package init(reading message: Span<UInt8>, at offset: inout Int) throws(WireError) {
+    var labels = LabelReader(at: offset)
+    var end = 0
+    while let label = try labels.next(in: message) {
+      storage[end] = UInt8(truncatingIfNeeded: label.count)
+      for position in label {
+        end &+= 1
+        storage[end] = message[position].lowercased
+      }
+      end &+= 1
+    }
+    length = UInt8(truncatingIfNeeded: end &+ 1)
+    offset = labels.end
+  }
+
+  /// Reads a name that stands alone, as `span` gives it.
+  package init?(wire: Span<UInt8>) {
+    var offset = 0
+    guard let name = try? Name(reading: wire, at: &offset), offset == wire.count else { return nil }
+    self = name
+  }
+
+  /// The name without its first label. The root has no parent.
+  package var parent: Name? {
+    isRoot ? nil : Name(wire: span.extracting(droppingFirst: Int(storage[0]) + 1))
+  }
+
+  /// True for `ancestor` itself and every name below it.
+  package func isWithin(_ ancestor: borrowing Name) -> Bool {
+    var offset = 0
+    while count - offset > ancestor.count { offset += Int(storage[offset]) + 1 }
+    return span.extracting(droppingFirst: offset).equals(ancestor.span)
+  }
+
+  private mutating func appendLabel(_ label: [UInt8]) -> Bool {
+    guard (1...Self.maximumLabelLength).contains(label.count),
+      count + 1 + label.count <= Self.maximumLength
+    else { return false }
+    storage[count - 1] = UInt8(label.count)
+    for (index, byte) in label.enumerated() { storage[count + index] = byte.lowercased }
+    length += UInt8(label.count + 1)
+    return true
+  }
+}
+
+extension Name: Hashable {
+  package static func == (left: Name, right: Name) -> Bool { left.span.equals(right.span) }
+
+  package func hash(into hasher: inout Hasher) {
+    for offset in 0..<count { hasher.combine(storage[offset]) }
+  }
+}
+
+extension Name: CustomStringConvertible {
+  /// Reads ASCII presentation format (RFC 1035 §5.1), with or without the final dot.
+  package init?(_ text: some StringProtocol) {
+    if text == "." { return }
+    var rest = Array(text.utf8)[...]
+    repeat {
+      var label: [UInt8] = []
+      while let byte = rest.popFirst(), byte != UInt8(ascii: ".") {
+        guard byte > 0x20, byte < 0x7F,
+          let value = byte == UInt8(ascii: "\\") ? rest.popEscapedByte() : byte
+        else { return nil }
+        label.append(value)
+      }
+      guard appendLabel(label) else { return nil }
+    } while !rest.isEmpty
+  }
+
+  /// Without the final dot. Only printable ASCII: any other byte is written `\DDD`.
+  package var description: String {
+    if isRoot { return "." }
+    var text: [UInt8] = []
+    var nextLabel = 0
+    for offset in 0..<count - 1 {
+      if offset == nextLabel {
+        if offset > 0 { text.append(UInt8(ascii: ".")) }
+        nextLabel += Int(storage[offset]) + 1
+      } else {
+        text.appendEscaped(storage[offset], special: ". ;()")
+      }
+    }
+    return String(decoding: text, as: UTF8.self)
+  }
+}
+
+extension Name {
+  /// The name under `in-addr.arpa` or `ip6.arpa` that holds an address's PTR record.
+  package init(reverseOf address: IPAddress) {
+    let labels =
+      address.isVersion4
+      ? address.bytes.reversed().map { String($0) } + ["in-addr", "arpa"]
+      : address.bytes.hexadecimal.reversed().map { String($0) } + ["ip6", "arpa"]
+    for label in labels { _ = appendLabel(Array(label.utf8)) }
+  }
+}
+
+/// Walks the labels of a name in a message, following compression pointers (RFC 1035 §4.1.4).
+struct LabelReader {
+  /// Where the name ends in the message. Known once `next` has returned nil.
+  private(set) var end = 0
+  private var position: Int
+  /// A pointer must lead before everything read so far, which rules out loops.
+  private var earliest: Int
+  private var length = 1
+  private var pointers = 0
+
+  init(at offset: Int) {
+    position = offset
+    earliest = offset
+  }
+
+  /// The bytes of the next label, or nil at the root.
+  @inline(always)
+  mutating func next(in message: Span<UInt8>) throws(WireError) -> Range<Int>? {
+    while true {
+      guard position < message.count else { throw .cutOff(at: position) }
+      let head = Int(message[position])
+      if head == 0 {
+        if end == 0 { end = position &+ 1 }
+        return nil
+      }
+      if head <= Name.maximumLabelLength {
+        length &+= head &+ 1
+        guard length <= Name.maximumLength else { throw .nameTooLong(at: position) }
+        position &+= head &+ 1
+        guard position < message.count else { throw .cutOff(at: position) }
+        return position &- head..<position
+      }
+      guard head >= 0xC0 else { throw .unknownLabelType(at: position) }
+      guard position &+ 2 <= message.count else { throw .cutOff(at: position) }
+      let target = Int(message.uint16(at: position) & 0x3FFF)
+      // No name has more than 127 labels, so none needs more pointers than that.
+      pointers &+= 1
+      guard target >= Header.length, target < earliest, pointers <= 127 else {
+        throw .badPointer(at: position)
+      }
+      if end == 0 { end = position &+ 2 }
+      (position, earliest) = (target, target)
+    }
+  }
+}
+
+extension ArraySlice<UInt8> {
+  /// Takes what follows a backslash: three decimal digits, or one byte that stands for itself.
+  mutating func popEscapedByte() -> UInt8? {
+    guard first?.isDigit == true else { return popFirst() }
+    guard count >= 3 else { return nil }
+    defer { removeFirst(3) }
+    return UInt8(String(decoding: prefix(3), as: UTF8.self))
+  }
+}
+
+extension [UInt8] {
+  mutating func appendEscaped(_ byte: UInt8, special: String = "") {
+    if byte < 0x20 || byte > 0x7E || (byte == 0x20 && special.utf8.contains(byte)) {
+      append(contentsOf: "\\\(byte.padded(to: 3))".utf8)
+      return
+    }
+    if byte == UInt8(ascii: "\\") || byte == UInt8(ascii: "\"") || special.utf8.contains(byte) {
+      append(UInt8(ascii: "\\"))
+    }
+    append(byte)
+  }
+}

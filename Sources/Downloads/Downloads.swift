@@ -1,0 +1,1 @@
+// Fetches a URL through libcurl.

@@ -1,0 +1,1 @@
+// List syntax, the name index, rule precedence and groups.

@@ -1,0 +1,1 @@
+// An HTTP server on the event loop.

@@ -1,0 +1,1 @@
+// UDP, TCP, DoT and DoH servers.

@@ -1,0 +1,1 @@
+// Event loop, sockets, files, clock and signals.

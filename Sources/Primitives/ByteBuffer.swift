@@ -1,0 +1,123 @@
+/// A growable run of bytes with one owner.
+///
+/// `Array` checks for sharing on every write and cannot append a `Span`. This does neither, so a
+/// buffer that is emptied and reused costs no allocation. Every access is bounds-checked.
+package struct ByteBuffer: ~Copyable, @unchecked Sendable {
+  private var storage: UnsafeMutablePointer<UInt8>
+  package private(set) var capacity: Int
+  package private(set) var count = 0
+
+  package init(capacity: Int = 0) {
+    storage = .allocate(capacity: capacity)
+    self.capacity = capacity
+  }
+
+  deinit { storage.deallocate() }
+
+  package var isEmpty: Bool { count == 0 }
+
+  package var span: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get {
+      _overrideLifetime(Span(_unsafeStart: storage, count: count), borrowing: self)
+    }
+  }
+
+  package subscript(offset: Int) -> UInt8 {
+    get {
+      precondition(offset >= 0 && offset < count)
+      return storage[offset]
+    }
+    set {
+      precondition(offset >= 0 && offset < count)
+      storage[offset] = newValue
+    }
+  }
+
+  package mutating func append(_ byte: UInt8) {
+    reserve(1)
+    storage[count] = byte
+    count &+= 1
+  }
+
+  package mutating func append(_ bytes: Span<UInt8>) {
+    reserve(bytes.count)
+    count &+= bytes.count
+    store(bytes, at: count &- bytes.count)
+  }
+
+  package mutating func append(_ text: String) {
+    let bytes = Array(text.utf8)
+    append(bytes.span)
+  }
+
+  package mutating func append<Number: FixedWidthInteger & BitwiseCopyable>(bigEndian value: Number)
+  {
+    reserve(MemoryLayout<Number>.size)
+    UnsafeMutableRawPointer(storage + count).storeBytes(of: value.bigEndian, as: Number.self)
+    count &+= MemoryLayout<Number>.size
+  }
+
+  package mutating func append(zeros: Int) {
+    reserve(zeros)
+    (storage + count).initialize(repeating: 0, count: zeros)
+    count &+= zeros
+  }
+
+  /// Lends `room` bytes at the end to a C function, and keeps as many as `fill` says it wrote.
+  package mutating func append(upTo room: Int, _ fill: (UnsafeMutableRawPointer) -> Int) -> Int {
+    reserve(room)
+    let written = fill(storage + count)
+    precondition(written <= room)
+    count += max(written, 0)
+    return written
+  }
+
+  /// Overwrites bytes that are already in the buffer.
+  package mutating func store(_ bytes: Span<UInt8>, at offset: Int) {
+    precondition(offset >= 0 && bytes.count <= count &- offset)
+    let target = storage + offset
+    bytes.withUnsafeBufferPointer { source in
+      if let start = source.baseAddress { target.update(from: start, count: source.count) }
+    }
+  }
+
+  package mutating func store<Number: FixedWidthInteger & BitwiseCopyable>(
+    bigEndian value: Number, at offset: Int
+  ) {
+    precondition(offset >= 0 && MemoryLayout<Number>.size <= count &- offset)
+    UnsafeMutableRawPointer(storage + offset).storeBytes(of: value.bigEndian, as: Number.self)
+  }
+
+  package mutating func truncate(to length: Int) {
+    precondition(length >= 0 && length <= count)
+    count = length
+  }
+
+  package mutating func removeAll() { count = 0 }
+
+  /// Empties the buffer, and gives its memory back if a burst grew it beyond `limit`.
+  package mutating func removeAll(keepingUpTo limit: Int) {
+    if capacity > limit { self = ByteBuffer() } else { count = 0 }
+  }
+
+  package mutating func removeFirst(_ length: Int) {
+    precondition(length >= 0 && length <= count)
+    count -= length
+    storage.update(from: storage + length, count: count)
+  }
+
+  /// Makes room for `extra` more bytes.
+  package mutating func reserve(_ extra: Int) {
+    precondition(extra >= 0)
+    if extra > capacity &- count { grow(to: count + extra) }
+  }
+
+  @inline(never)
+  private mutating func grow(to needed: Int) {
+    capacity = max(needed, capacity * 2, 64)
+    let larger = UnsafeMutablePointer<UInt8>.allocate(capacity: capacity)
+    larger.update(from: storage, count: count)
+    storage.deallocate()
+    storage = larger
+  }
+}

@@ -1,0 +1,101 @@
+/// A JSON value whose objects keep their order. `Platform` adds the parser.
+package enum JSON: Equatable, Sendable {
+  case null
+  case boolean(Bool)
+  case integer(Int)
+  case number(Double)
+  case string(String)
+  case array([JSON])
+  case object([Member])
+
+  package struct Member: Equatable, Sendable {
+    package var key: String
+    package var value: JSON
+
+    package init(_ key: String, _ value: JSON) {
+      self.key = key
+      self.value = value
+    }
+  }
+
+  /// The member with this key, or null.
+  package subscript(key: String) -> JSON { members?.first { $0.key == key }?.value ?? .null }
+
+  package var boolean: Bool? { if case .boolean(let value) = self { value } else { nil } }
+  package var integer: Int? { if case .integer(let value) = self { value } else { nil } }
+  package var string: String? { if case .string(let value) = self { value } else { nil } }
+  package var array: [JSON]? { if case .array(let value) = self { value } else { nil } }
+  package var members: [Member]? { if case .object(let value) = self { value } else { nil } }
+  package var number: Double? {
+    if case .number(let value) = self { value } else { integer.map(Double.init) }
+  }
+
+  /// On one line.
+  package var text: String { rendered(indent: nil) }
+
+  /// Indented, for people.
+  package var prettyText: String { rendered(indent: "\n") }
+
+  private func rendered(indent: String?) -> String {
+    let inner = indent.map { $0 + "  " }
+    func enclose(_ open: String, _ items: [String], _ close: String) -> String {
+      if items.isEmpty { return open + close }
+      let body = items.joined(separator: "," + (inner ?? ""))
+      return "\(open)\(inner ?? "")\(body)\(indent ?? "")\(close)"
+    }
+    switch self {
+    case .null: return "null"
+    case .boolean(let value): return String(value)
+    case .integer(let value): return String(value)
+    case .number(let value): return value.isFinite ? String(value) : "null"
+    case .string(let value): return Self.quote(value)
+    case .array(let items): return enclose("[", items.map { $0.rendered(indent: inner) }, "]")
+    case .object(let members):
+      let colon = indent == nil ? ":" : ": "
+      let items = members.map { Self.quote($0.key) + colon + $0.value.rendered(indent: inner) }
+      return enclose("{", items, "}")
+    }
+  }
+
+  /// Escapes more than JSON demands, so that the text is also safe on a terminal.
+  private static func quote(_ text: String) -> String {
+    var result = "\""
+    for scalar in text.unicodeScalars {
+      switch scalar {
+      case "\"", "\\": result += "\\\(scalar)"
+      case "\n": result += "\\n"
+      case _ where scalar.isUnprintable: result += "\\u" + scalar.value.padded(to: 4, radix: 16)
+      default: result.unicodeScalars.append(scalar)
+      }
+    }
+    return result + "\""
+  }
+}
+
+/// Lets a value stand in a JSON literal: `["name": name, "rules": count] as JSON`.
+package protocol JSONConvertible {
+  var json: JSON { get }
+}
+
+extension JSON: JSONConvertible, ExpressibleByDictionaryLiteral {
+  package var json: JSON { self }
+
+  package init(dictionaryLiteral members: (String, any JSONConvertible)...) {
+    self = .object(members.map { Member($0, $1.json) })
+  }
+}
+
+extension Bool: JSONConvertible { package var json: JSON { .boolean(self) } }
+extension Int: JSONConvertible { package var json: JSON { .integer(self) } }
+extension Double: JSONConvertible { package var json: JSON { .number(self) } }
+extension String: JSONConvertible { package var json: JSON { .string(self) } }
+extension Timestamp: JSONConvertible { package var json: JSON { .string(description) } }
+extension IPAddress: JSONConvertible { package var json: JSON { .string(description) } }
+
+extension Array: JSONConvertible where Element: JSONConvertible {
+  package var json: JSON { .array(map(\.json)) }
+}
+
+extension Optional: JSONConvertible where Wrapped: JSONConvertible {
+  package var json: JSON { self?.json ?? .null }
+}

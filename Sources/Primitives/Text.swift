@@ -1,0 +1,54 @@
+extension StringProtocol {
+  package var trimmed: String {
+    guard let first = firstIndex(where: { !$0.isWhitespace }),
+      let last = lastIndex(where: { !$0.isWhitespace })
+    else { return "" }
+    return String(self[first...last])
+  }
+
+  /// Splits at every separator, keeping empty fields.
+  package func fields(_ separator: Character) -> [SubSequence] {
+    split(separator: separator, omittingEmptySubsequences: false)
+  }
+
+  /// Untrusted text made safe for one line of a terminal or log.
+  package var printable: String {
+    var result = ""
+    for scalar in unicodeScalars {
+      if scalar.isUnprintable {
+        result += "\\u{\(String(scalar.value, radix: 16))}"
+      } else {
+        result.unicodeScalars.append(scalar)
+      }
+    }
+    return result
+  }
+
+  /// Untrusted text in quotes for a message, shortened to what a reader can use.
+  package var quoted: String {
+    let shown = String(String.UnicodeScalarView(unicodeScalars.prefix(200)))
+    return "\"\(shown.printable)\(shown.utf8.count < utf8.count ? "…" : "")\""
+  }
+}
+
+extension Unicode.Scalar {
+  /// Control characters, and the marks that reorder or hide text.
+  var isUnprintable: Bool {
+    switch value {
+    case ..<0x20, 0x7F...0x9F, 0x61C, 0x200B...0x200F, 0x2028...0x202E, 0x2060...0x2069, 0xFEFF:
+      true
+    default: false
+    }
+  }
+}
+
+extension BinaryInteger {
+  package func padded(to width: Int, radix: Int = 10) -> String {
+    let digits = String(self, radix: radix)
+    return String(repeating: "0", count: Swift.max(width - digits.count, 0)) + digits
+  }
+}
+
+extension Sequence<UInt8> {
+  package var hexadecimal: String { map { $0.padded(to: 2, radix: 16) }.joined() }
+}

@@ -1,0 +1,45 @@
+/// The parts of a URL that pinion uses: for upstreams, subscriptions and pin bundles.
+package struct WebAddress: Hashable, CustomStringConvertible, Sendable {
+  package var scheme: String
+  /// In lower case, without brackets or a final dot.
+  package var host: String
+  package var explicitPort: UInt16?
+  /// With the query string. Empty, or starts with `/`.
+  package var path: String
+
+  package init(scheme: String, host: String, port: UInt16? = nil, path: String = "") {
+    self.scheme = scheme
+    self.host = host
+    explicitPort = port
+    self.path = path
+  }
+
+  /// Refuses user names and passwords, white space, control characters and non-ASCII hosts.
+  package init?(_ text: some StringProtocol) {
+    guard text.utf8.allSatisfy({ $0 > 0x20 && $0 != 0x7F }), let colon = text.firstIndex(of: ":"),
+      text[colon...].hasPrefix("://")
+    else { return nil }
+    let rest = text[colon...].dropFirst(3).prefix { $0 != "#" }
+    let authority = rest.prefix { $0 != "/" && $0 != "?" }
+    guard let (host, port) = authority.hostAndPort else { return nil }
+    let name = host.hasSuffix(".") ? String(host.dropLast()) : host
+    let isName = name.utf8.allSatisfy { $0.isLetter || $0.isDigit || "-_.".utf8.contains($0) }
+    guard !name.isEmpty, isName || IPAddress(name) != nil else { return nil }
+    let path = String(rest.dropFirst(authority.count))
+    self.init(
+      scheme: text[..<colon].lowercased(), host: name.lowercased(), port: port,
+      path: path.hasPrefix("?") ? "/" + path : path)
+  }
+
+  package var port: UInt16 { explicitPort ?? ["https": 443, "http": 80, "tls": 853][scheme] ?? 53 }
+
+  /// The host, if it is an IP address.
+  package var address: IPAddress? { IPAddress(host) }
+
+  /// Scheme, host and port. Logs use this, because a path may carry a profile's secret.
+  package var origin: String {
+    "\(scheme)://\(address?.bracketed ?? host)\(explicitPort.map { ":\($0)" } ?? "")"
+  }
+
+  package var description: String { origin + path }
+}

@@ -1,0 +1,1 @@
+// The query log and its statistics.

@@ -1,0 +1,1 @@
+// Safe wrappers for PCRE2, libidn2 and zlib.

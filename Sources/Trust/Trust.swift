@@ -1,0 +1,1 @@
+// One TLS policy and pin verifier.

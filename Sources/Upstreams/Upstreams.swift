@@ -1,0 +1,1 @@
+// DoH, DoT and clear-text clients.
