@@ -1,1 +1,4 @@
 import Commands
+import Glibc
+
+exit(runPinion(Array(CommandLine.arguments.dropFirst())))

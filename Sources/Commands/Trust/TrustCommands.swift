@@ -1,0 +1,3 @@
+extension Command {
+  static let trust: [Command] = []
+}

@@ -1,0 +1,2 @@
+/// The one place that holds the version: the packaging and the metrics read it from here.
+package let pinionVersion = "0.1.0"
