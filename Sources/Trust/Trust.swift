@@ -1,1 +1,0 @@
-// One TLS policy and pin verifier.
