@@ -1,1 +1,0 @@
-// List syntax, the name index, rule precedence and groups.

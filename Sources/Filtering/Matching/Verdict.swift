@@ -1,0 +1,50 @@
+import DNSWire
+
+/// What the rules say about one question.
+package enum Verdict: Equatable, Sendable {
+  case unmatched
+  /// An exception matched. It also covers the CNAME targets in the answer.
+  case allowed(RuleMatch)
+  case blocked(RuleMatch)
+  case rewritten(RuleMatch, Rewrite)
+
+  package var match: RuleMatch? {
+    switch self {
+    case .unmatched: nil
+    case .allowed(let match), .blocked(let match), .rewritten(let match, _): match
+    }
+  }
+}
+
+/// Which rule matched, in eight bytes. The `Filter` that gave it can turn it into text.
+package struct RuleMatch: Hashable, Sendable {
+  /// From the top: 16 bits of list, 16 of `RuleForms`, and 32 that hold a name rule's number of
+  /// labels or, where there are no forms, a pattern rule's place in its list.
+  package let bits: UInt64
+
+  package init(bits: UInt64) { self.bits = bits }
+
+  /// An index into `Filter.listNames`.
+  package var list: Int { Int(bits >> 48) }
+}
+
+/// The answer that a trusted rule dictates.
+package struct Rewrite: Hashable, Sendable {
+  package var responseCode: ResponseCode
+  /// One CNAME, or records of any types, of which the answer takes those that were asked for.
+  package var records: [RecordData]
+
+  package init(responseCode: ResponseCode = .noError, records: [RecordData] = []) {
+    self.responseCode = responseCode
+    self.records = records
+  }
+}
+
+/// A verdict with its reasons.
+package struct Ruling: Sendable {
+  package var verdict: Verdict
+  /// Nil for a client in no group.
+  package var group: String?
+  /// The other rules that matched, strongest first.
+  package var beaten: [RuleMatch]
+}

@@ -1,0 +1,31 @@
+/// Why a line of a list gives no rule. The numbers are stored in index files.
+package enum SkipReason: UInt8, Error, CaseIterable, CustomStringConvertible, Sendable {
+  case notUnderstood, badName, address, localName, cosmetic, path, unknownModifier, badModifier
+  case badExpression, untrusted, unsupported, tooLong, tooMany, heading
+
+  package var description: String {
+    switch self {
+    case .notUnderstood: "not a rule in any known syntax"
+    case .badName: "not a valid domain name"
+    case .address: "an IP address, not a name"
+    case .localName: "a name for the local host"
+    case .cosmetic: "a browser rule that changes a page"
+    case .path: "a browser rule for part of a URL"
+    case .unknownModifier: "a modifier that does not apply to DNS"
+    case .badModifier: "a modifier with an invalid value"
+    case .badExpression: "an invalid regular expression"
+    case .untrusted: "only a trusted list can rewrite an answer"
+    case .unsupported: "a directive that is neither a block nor an exception"
+    case .tooLong: "the line is too long"
+    case .tooMany: "the list has too many patterns"
+    case .heading: "a heading"
+    }
+  }
+}
+
+/// An example of a line that gave no rule. Its text is untrusted.
+package struct SkippedLine: Equatable, Sendable {
+  package var line: Int
+  package var text: String
+  package var reason: SkipReason
+}

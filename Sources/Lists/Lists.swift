@@ -1,1 +1,0 @@
-// Blocklists on disk.
