@@ -1,0 +1,114 @@
+import CPinion
+import Glibc
+import Primitives
+
+/// What a descriptor is watched for, or ready for.
+package struct Readiness: OptionSet, Sendable {
+  package var rawValue: UInt32
+
+  package init(rawValue: UInt32) { self.rawValue = rawValue }
+
+  package static var readable: Self { Self(rawValue: EPOLLIN.rawValue) }
+  package static var writable: Self { Self(rawValue: EPOLLOUT.rawValue) }
+  /// An error or a hang-up. Reported whether watched for or not.
+  package static var broken: Self { Self(rawValue: EPOLLERR.rawValue | EPOLLHUP.rawValue) }
+}
+
+/// A level-triggered epoll loop. Everything made on a loop is used by that loop's thread alone;
+/// other threads reach it through a `LoopHandle`.
+///
+/// A turn handles ready descriptors, then due timers, then the work put off with `afterEvents`.
+package final class EventLoop {
+  private struct Watcher {
+    var generation: UInt32
+    var interest: Readiness
+    var handler: (Readiness) -> Void
+  }
+
+  /// Read once a turn.
+  package private(set) var now = Clock.now
+
+  let timers = TimerHeap()
+  let mailbox: Mailbox
+  private let epoll: Descriptor
+  private var watchers: [Watcher?] = []
+  private var generation: UInt32 = 0
+  private var deferred: [() -> Void] = []
+  private var isStopping = false
+
+  package init() throws(Failure) {
+    epoll = Descriptor(
+      try systemCall(to: "make an event loop") { epoll_create1(Int32(EPOLL_CLOEXEC)) })
+    mailbox = try Mailbox()
+    try watch(mailbox.signal.number, for: .readable) { [mailbox] _ in mailbox.deliver() }
+  }
+
+  /// Calls `handler` in each turn while the descriptor is ready. Unwatch it before closing it.
+  package func watch(
+    _ descriptor: Int32, for interest: Readiness, handler: @escaping (Readiness) -> Void
+  ) throws(Failure) {
+    let index = Int(descriptor)
+    while watchers.count <= index { watchers.append(nil) }
+    generation &+= 1
+    let watcher = Watcher(generation: generation, interest: interest, handler: handler)
+    try systemCall(to: "watch a socket") { control(EPOLL_CTL_ADD, descriptor, watcher) }
+    watchers[index] = watcher
+  }
+
+  package func change(_ descriptor: Int32, to interest: Readiness) {
+    guard var watcher = watcher(of: descriptor), watcher.interest != interest else { return }
+    watcher.interest = interest
+    watchers[Int(descriptor)] = watcher
+    _ = control(EPOLL_CTL_MOD, descriptor, watcher)
+  }
+
+  package func unwatch(_ descriptor: Int32) {
+    guard let watcher = watcher(of: descriptor) else { return }
+    _ = control(EPOLL_CTL_DEL, descriptor, watcher)
+    watchers[Int(descriptor)] = nil
+  }
+
+  /// Runs `task` before the loop next sleeps. Writes made this way share one system call.
+  package func afterEvents(_ task: @escaping () -> Void) { deferred.append(task) }
+
+  /// Ends `run` after this turn.
+  package func stop() { isStopping = true }
+
+  package func run() {
+    var events = [epoll_event](repeating: epoll_event(), count: 64)
+    var tasks: [() -> Void] = []
+    now = Clock.now
+    while true {
+      while !deferred.isEmpty {
+        swap(&tasks, &deferred)
+        for task in tasks { task() }
+        tasks.removeAll(keepingCapacity: true)
+      }
+      if isStopping { break }
+      let timeout = timers.earliest.map { ($0 - now).pollTimeout } ?? -1
+      let count = epoll_wait(epoll.number, &events, Int32(events.count), timeout)
+      now = Clock.now
+      for index in 0..<Int(max(count, 0)) { dispatch(events[index]) }
+      timers.fire(dueBy: now)
+    }
+    isStopping = false
+  }
+
+  private func dispatch(_ event: epoll_event) {
+    // An earlier handler in this turn may have closed the descriptor, and its number be in use again.
+    guard let watcher = watcher(of: Int32(truncatingIfNeeded: event.data.u64)),
+      watcher.generation == event.data.u64 >> 32
+    else { return }
+    watcher.handler(Readiness(rawValue: event.events))
+  }
+
+  private func watcher(of descriptor: Int32) -> Watcher? {
+    watchers.indices.contains(Int(descriptor)) ? watchers[Int(descriptor)] : nil
+  }
+
+  private func control(_ operation: Int32, _ descriptor: Int32, _ watcher: Watcher) -> Int32 {
+    let data = epoll_data_t(u64: UInt64(watcher.generation) << 32 | UInt64(descriptor))
+    var event = epoll_event(events: watcher.interest.rawValue, data: data)
+    return epoll_ctl(epoll.number, operation, descriptor, &event)
+  }
+}

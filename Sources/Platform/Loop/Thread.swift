@@ -1,0 +1,74 @@
+import CPinion
+import Glibc
+import Primitives
+import Synchronization
+
+package enum Thread {
+  private final class Start {
+    let name: String
+    let body: @Sendable () -> Void
+
+    init(name: String, body: @escaping @Sendable () -> Void) {
+      self.name = name
+      self.body = body
+    }
+  }
+
+  package static func detach(name: String, _ body: @escaping @Sendable () -> Void) throws(Failure) {
+    let start = Unmanaged.passRetained(Start(name: name, body: body))
+    var thread = pthread_t()
+    let status = pthread_create(
+      &thread, nil,
+      { pointer in
+        guard let pointer else { return nil }
+        let start = Unmanaged<Start>.fromOpaque(pointer).takeRetainedValue()
+        pinion_name_thread(start.name)
+        start.body()
+        return nil
+      }, start.toOpaque())
+    guard status == 0 else {
+      start.release()
+      throw SystemError(status).failure(to: "start a thread")
+    }
+    pthread_detach(thread)
+  }
+}
+
+/// Lets one thread sleep until another has something for it.
+package final class Semaphore: @unchecked Sendable {
+  private let storage = UnsafeMutablePointer<sem_t>.allocate(capacity: 1)
+
+  package init() { sem_init(storage, 0, 0) }
+
+  deinit {
+    sem_destroy(storage)
+    storage.deallocate()
+  }
+
+  package func signal() { sem_post(storage) }
+
+  package func wait() { _ = try? systemCall { sem_wait(storage) } }
+
+  /// False if the time ran out.
+  package func wait(timeout: Interval) -> Bool {
+    var deadline = timespec(.milliseconds((Clock.wall + timeout).milliseconds))
+    return (try? systemCall { sem_timedwait(storage, &deadline) }) != nil
+  }
+}
+
+/// One value, handed from one thread to another that waits for it.
+package final class Promise<Value: Sendable>: Sendable {
+  private let value = Mutex<Value?>(nil)
+  private let ready = Semaphore()
+
+  package init() {}
+
+  package func fulfil(_ result: Value) {
+    value.withLock { $0 = result }
+    ready.signal()
+  }
+
+  package func wait(timeout: Interval) -> Value? {
+    ready.wait(timeout: timeout) ? value.withLock { $0 } : nil
+  }
+}

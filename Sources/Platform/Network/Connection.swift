@@ -1,0 +1,188 @@
+import Primitives
+
+/// A buffered stream on a loop. Writes leave together at the end of the turn. Releasing it closes it.
+///
+/// It bounds neither buffer: its owner knows the largest message, and pauses reading when
+/// `unsentCount` grows. No callback runs inside a call that the owner makes.
+package final class Connection {
+  private enum State { case establishing, open, finishing, closed }
+
+  /// One TLS record.
+  private static let readSize = 16384
+
+  package let stream: any ByteStream
+
+  /// The handshake has finished.
+  package var onOpen: () -> Void = {}
+  /// Gets all unused input, and returns how much of it it used.
+  package var onInput: (Span<UInt8>) -> Int = { _ in 0 }
+  /// The peer has finished sending, but may still read. If unset, the connection closes.
+  package var onInputEnd: (() -> Void)?
+  /// Everything written so far has left.
+  package var onDrain: () -> Void = {}
+  /// The connection has closed for any reason other than `close()`: nil if nothing went wrong.
+  package var onClose: (Failure?) -> Void = { _ in }
+
+  private let loop: EventLoop
+  private let descriptor: Int32
+  private var state = State.establishing
+  private var input = ByteBuffer()
+  private var output = ByteBuffer()
+  private var handshakeInterest = Readiness.writable
+  private var hasInputEnded = false
+  private var isWriteBlocked = false
+  private var isServiceDue = false
+  private var isInputDue = false
+
+  package init(_ stream: any ByteStream, on loop: EventLoop) throws(Failure) {
+    self.stream = stream
+    self.loop = loop
+    descriptor = stream.socket.number
+    try loop.watch(descriptor, for: handshakeInterest) { [unowned self] readiness in
+      withExtendedLifetime(self) { handle(readiness) }
+    }
+  }
+
+  deinit { close() }
+
+  package var isOpen: Bool { state == .open }
+  package var unsentCount: Int { output.count }
+
+  /// While set, nothing is read or offered. Clearing it offers the unused input again.
+  package var isReadingPaused = false {
+    didSet {
+      guard isReadingPaused != oldValue else { return }
+      isInputDue = !isReadingPaused
+      scheduleService()
+    }
+  }
+
+  package func write(_ bytes: Span<UInt8>) { write { $0.append(bytes) } }
+
+  /// Lets `append` add to the output in place.
+  package func write(_ append: (inout ByteBuffer) -> Void) {
+    guard state == .open || state == .establishing else { return }
+    append(&output)
+    scheduleService()
+  }
+
+  /// Stops reading, sends what has been written, then closes and calls `onClose`.
+  package func finish() {
+    guard state != .closed else { return }
+    if state == .establishing { output.removeAll() }
+    state = .finishing
+    scheduleService()
+  }
+
+  /// Closes at once, dropping unsent bytes. No callback follows.
+  package func close() {
+    guard state != .closed else { return }
+    if state != .establishing { stream.shutDown() }
+    state = .closed
+    loop.unwatch(descriptor)
+  }
+
+  private var isReading: Bool { state == .open && !isReadingPaused && !hasInputEnded }
+
+  private func scheduleService() {
+    guard !isServiceDue else { return }
+    isServiceDue = true
+    loop.afterEvents { [self] in
+      isServiceDue = false
+      if exchange(&isInputDue, with: false), state == .open {
+        offerInput()
+        if stream.holdsInput { receive() }
+      }
+      if !isWriteBlocked { flush() }
+      updateInterest()
+    }
+  }
+
+  private func handle(_ readiness: Readiness) {
+    if state == .establishing {
+      establish()
+    } else if isReading {
+      receive()
+    } else if !readiness.isDisjoint(with: .broken) {
+      end(stream.socket.pendingError.map { Failure("\($0)") })
+    }
+    if readiness.contains(.writable) { flush() }
+    updateInterest()
+  }
+
+  private func establish() {
+    switch stream.establish() {
+    case .moved:
+      state = .open
+      onOpen()
+      isInputDue = true
+      scheduleService()
+    case .wantsRead: handshakeInterest = .readable
+    case .wantsWrite: handshakeInterest = .writable
+    case .ended: end(Failure("the connection closed during the handshake"))
+    case .failed(let failure): end(failure)
+    }
+  }
+
+  private func receive() {
+    while isReading {
+      switch stream.read(into: &input, limit: Self.readSize) {
+      case .moved:
+        offerInput()
+        // What is still in the socket brings another event, which saves a read that finds nothing.
+        if !stream.holdsInput { return }
+      case .wantsRead:
+        if input.isEmpty { input.removeAll(keepingUpTo: 0) }
+        return
+      case .wantsWrite:
+        isWriteBlocked = true
+        return
+      case .ended:
+        hasInputEnded = true
+        if let onInputEnd { onInputEnd() } else { end(nil) }
+      case .failed(let failure): end(failure)
+      }
+    }
+  }
+
+  private func offerInput() {
+    guard !input.isEmpty, !isReadingPaused else { return }
+    input.removeFirst(onInput(input.span))
+    if input.isEmpty { input.removeAll(keepingUpTo: Self.readSize) }
+  }
+
+  private func flush() {
+    guard state == .open || state == .finishing else { return }
+    isWriteBlocked = false
+    let hadOutput = !output.isEmpty
+    while !output.isEmpty {
+      switch stream.write(output.span) {
+      case .moved(let count): output.removeFirst(count)
+      case .wantsRead, .wantsWrite:
+        isWriteBlocked = true
+        return
+      case .ended: return end(nil)
+      case .failed(let failure):
+        // The peer's last words, such as answers or a TLS alert, may be waiting to be read.
+        receive()
+        return end(failure)
+      }
+    }
+    output.removeAll(keepingUpTo: Self.readSize)
+    if state == .finishing { end(nil) } else if hadOutput { onDrain() }
+  }
+
+  private func updateInterest() {
+    guard state != .closed else { return }
+    var interest: Readiness = state == .establishing ? handshakeInterest : []
+    if isReading { interest.insert(.readable) }
+    if isWriteBlocked { interest.insert(.writable) }
+    loop.change(descriptor, to: interest)
+  }
+
+  private func end(_ failure: Failure?) {
+    guard state != .closed else { return }
+    close()
+    onClose(failure)
+  }
+}

@@ -1,1 +1,0 @@
-// Event loop, sockets, files, clock and signals.

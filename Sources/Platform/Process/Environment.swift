@@ -1,0 +1,48 @@
+import Glibc
+import Primitives
+
+package enum Environment {
+  package static func value(of name: String) -> String? { getenv(name).map { String(cString: $0) } }
+
+  package static var all: [String: String] {
+    var variables: [String: String] = [:]
+    var cursor = environ
+    while let entry = cursor.pointee {
+      let parts = String(cString: entry).split(
+        separator: "=", maxSplits: 1, omittingEmptySubsequences: false)
+      if parts.count == 2 { variables[String(parts[0])] = String(parts[1]) }
+      cursor += 1
+    }
+    return variables
+  }
+
+  /// Only before other threads start.
+  package static func remove(_ name: String) { unsetenv(name) }
+
+  package static var isRoot: Bool { geteuid() == 0 }
+}
+
+/// Standard output and standard error, unbuffered.
+package enum Terminal {
+  /// Adds a line end. False once nobody reads any more, as behind `head`.
+  @discardableResult
+  package static func print(_ line: String = "") -> Bool { write(Array((line + "\n").utf8)) }
+
+  @discardableResult
+  package static func write(_ bytes: [UInt8]) -> Bool {
+    (try? writeFully(bytes.span, to: STDOUT_FILENO)) != nil
+  }
+
+  /// Adds a line end.
+  package static func printError(_ line: String) {
+    let bytes = Array((line + "\n").utf8)
+    try? writeFully(bytes.span, to: STDERR_FILENO)
+  }
+
+  package static var isInteractive: Bool { isatty(STDOUT_FILENO) == 1 }
+
+  package static var showsColour: Bool {
+    isInteractive && (Environment.value(of: "NO_COLOR") ?? "").isEmpty
+      && Environment.value(of: "TERM") != "dumb"
+  }
+}

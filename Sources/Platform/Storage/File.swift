@@ -1,0 +1,161 @@
+import Glibc
+import Primitives
+
+/// What `stat` says. Equal statuses mean, for practical purposes, the same unchanged file.
+package struct FileStatus: Hashable, Sendable {
+  package var size: Int
+  package var inode: UInt64
+  package var modifiedNanoseconds: Int
+  /// Moves with every write, even one that puts the modification time back.
+  package var changedNanoseconds: Int
+  private var mode: UInt32
+
+  init(_ status: stat) {
+    size = status.st_size
+    inode = UInt64(status.st_ino)
+    modifiedNanoseconds = status.st_mtim.tv_sec &* 1_000_000_000 &+ status.st_mtim.tv_nsec
+    changedNanoseconds = status.st_ctim.tv_sec &* 1_000_000_000 &+ status.st_ctim.tv_nsec
+    mode = status.st_mode
+  }
+
+  package var modified: Timestamp { Timestamp(milliseconds: modifiedNanoseconds / 1_000_000) }
+  package var permissions: UInt32 { mode & 0o7777 }
+  package var isFolder: Bool { mode & S_IFMT == S_IFDIR }
+  package var isRegular: Bool { mode & S_IFMT == S_IFREG }
+}
+
+/// An open file. Its calls block, so large work belongs off the query loops.
+package final class File: Sendable {
+  /// For messages.
+  package let path: String
+  package let descriptor: Descriptor
+
+  package init(adopting number: Int32, path: String) {
+    self.path = path
+    descriptor = Descriptor(number)
+  }
+
+  package convenience init(reading path: String) throws(Failure) {
+    let number = try systemCall(to: "read \(path.printable)") { open(path, O_RDONLY | O_CLOEXEC) }
+    self.init(adopting: number, path: path)
+  }
+
+  /// A new file for reading and writing, named `prefix` and six random characters, with mode 0600.
+  package convenience init(uniqueWithPrefix prefix: String) throws(Failure) {
+    var name = Array((prefix + "XXXXXX").utf8) + [0]
+    let folder = Files.folder(of: prefix).printable
+    let number = try systemCall(to: "write in \(folder)") { mkstemp(&name) }
+    _ = fcntl(number, F_SETFD, FD_CLOEXEC)
+    self.init(adopting: number, path: String(decoding: name.dropLast(), as: UTF8.self))
+  }
+
+  /// A file without a name, which is gone once it is closed.
+  package static func temporary(in folder: String) throws(Failure) -> File {
+    let file = try File(uniqueWithPrefix: folder + "/.scratch-")
+    Files.remove(file.path)
+    return file
+  }
+
+  package var status: FileStatus {
+    var status = stat()
+    fstat(descriptor.number, &status)
+    return FileStatus(status)
+  }
+
+  /// Appends up to `limit` bytes from the current position. Returns 0 at the end.
+  package func read(into buffer: inout ByteBuffer, limit: Int) throws(Failure) -> Int {
+    do { return try descriptor.read(into: &buffer, limit: limit) } catch {
+      throw error.failure(to: "read \(path.printable)")
+    }
+  }
+
+  /// Appends up to `limit` bytes from `offset`. Any number of threads may do so at once.
+  package func read(into buffer: inout ByteBuffer, limit: Int, at offset: Int) throws(Failure)
+    -> Int
+  {
+    try systemCall(to: "read \(path.printable)") {
+      buffer.append(upTo: limit) { pread(descriptor.number, $0, limit, offset) }
+    }
+  }
+
+  package func write(_ bytes: Span<UInt8>) throws(Failure) {
+    do { try descriptor.writeAll(bytes) } catch {
+      throw error.failure(to: "write \(path.printable)")
+    }
+  }
+
+  package func seek(to offset: Int) { lseek(descriptor.number, offset, SEEK_SET) }
+
+  package func synchronize() throws(Failure) {
+    try systemCall(to: "write \(path.printable)") { fsync(descriptor.number) }
+  }
+}
+
+/// The next content of a file. Readers see the old content or all of the new, even after a crash.
+/// Released without `commit`, it leaves nothing behind.
+package final class Replacement {
+  package let file: File
+  private let destination: String
+
+  package init(of path: String, permissions: UInt32 = 0o600) throws(Failure) {
+    destination = path
+    file = try File(uniqueWithPrefix: Self.prefix(for: path))
+    fchmod(file.descriptor.number, permissions)
+  }
+
+  deinit { Files.remove(file.path) }
+
+  /// A file that has a checksum and can be rebuilt need not wait for the disk.
+  package func commit(isDurable: Bool = true) throws(Failure) {
+    if isDurable { try file.synchronize() }
+    try Files.rename(file.path, to: destination)
+    if isDurable { try? File(reading: Files.folder(of: destination)).synchronize() }
+  }
+
+  /// Removes what a killed process left half-written in a folder.
+  package static func removeLeftovers(in folder: String) {
+    for name in Files.names(in: folder) where name.hasPrefix(marker) {
+      Files.remove(Files.join(folder, name))
+    }
+  }
+
+  private static let marker = ".partial-"
+
+  private static func prefix(for path: String) -> String {
+    Files.join(Files.folder(of: path), marker + Files.name(of: path) + "-")
+  }
+}
+
+/// Part of a file, mapped read-only. Pages that are touched count as resident memory. The file must
+/// never be rewritten in place: reading past a new end kills the process.
+package final class MappedFile: @unchecked Sendable {
+  private let mapping: UnsafeMutableRawBufferPointer
+  private let skipped: Int
+
+  package init(_ file: File, range: Range<Int>) throws(Failure) {
+    guard range.lowerBound >= 0, range.upperBound <= file.status.size else {
+      throw Failure("\(file.path.printable) is cut off")
+    }
+    skipped = range.lowerBound % sysconf(Int32(_SC_PAGESIZE))
+    let length = skipped + range.count
+    let start = mmap(
+      nil, max(length, 1), PROT_READ, MAP_SHARED, file.descriptor.number, range.lowerBound - skipped
+    )
+    guard start != MAP_FAILED else {
+      throw SystemError.last.failure(to: "map \(file.path.printable)")
+    }
+    mapping = UnsafeMutableRawBufferPointer(start: start, count: length)
+  }
+
+  deinit { munmap(mapping.baseAddress, max(mapping.count, 1)) }
+
+  package var span: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get {
+      let bytes = UnsafeRawBufferPointer(rebasing: mapping[skipped...])
+      return _overrideLifetime(Span<UInt8>(_unsafeBytes: bytes), borrowing: self)
+    }
+  }
+
+  /// Gives the pages back to the kernel's cache. They return when they are next read.
+  package func releasePages() { madvise(mapping.baseAddress, mapping.count, MADV_DONTNEED) }
+}
