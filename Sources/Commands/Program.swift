@@ -18,9 +18,9 @@ package func runPinion(_ words: [String]) -> Int32 {
     let invocation = try Invocation(parsing: words, root: .root)
     let command = invocation.command
     if invocation.has(Option.version.name) {
-      Terminal.output("pinion \(pinionVersion)")
+      Terminal.print("pinion \(pinionVersion)")
     } else if invocation.has(Option.help.name) {
-      Terminal.output(command.help(path: invocation.path))
+      Terminal.print(command.help(path: invocation.path))
     } else if let run = command.run {
       return try run(invocation)
     } else {
@@ -28,7 +28,7 @@ package func runPinion(_ words: [String]) -> Int32 {
     }
     return 0
   } catch {
-    Terminal.error(error.message)
+    Terminal.printError(error.message)
     return error.kind == .usage ? 2 : 1
   }
 }

@@ -44,7 +44,7 @@ package struct Invocation: Sendable {
 
   /// Prints `json` if `--json` was given, otherwise the text.
   package func report(_ json: JSON, text: () -> String) {
-    Terminal.output(wantsJSON ? json.prettyText : text())
+    Terminal.print(wantsJSON ? json.prettyText : text())
   }
 
   /// A usage failure that ends by pointing at this command's help.

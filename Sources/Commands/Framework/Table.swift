@@ -11,7 +11,7 @@ package enum Style: String, Sendable {
   case warning = "33"
 
   /// Colours the text if standard output is a terminal that wants it.
-  package func applied(to text: String, coloured: Bool = Terminal.usesColour) -> String {
+  package func applied(to text: String, coloured: Bool = Terminal.showsColour) -> String {
     coloured && self != .plain ? "\u{1B}[\(rawValue)m\(text)\u{1B}[0m" : text
   }
 }
@@ -50,7 +50,7 @@ package struct Table {
   package mutating func add(_ cells: Cell...) { rows.append(cells) }
 
   /// Without a final newline.
-  package func text(indent: Int = 0, coloured: Bool = Terminal.usesColour) -> String {
+  package func text(indent: Int = 0, coloured: Bool = Terminal.showsColour) -> String {
     let columns = (0..<(rows.map(\.count).max() ?? 0)).map { column in
       let cells = rows.compactMap { $0.dropFirst(column).first }
       return (width: cells.map(\.text.count).max() ?? 0, isNumeric: cells.contains { $0.isNumber })
