@@ -1,0 +1,115 @@
+import COpenSSL
+import Platform
+import Primitives
+
+/// Certificate Transparency logs (RFC 6962), from a list in Chrome's format.
+///
+/// OpenSSL parses the SCTs. It can take logs only from a file in a format of its own, and knows
+/// nothing of retired ones, so the signatures are checked here.
+struct TransparencyLogs: Sendable {
+  private struct Log {
+    /// Decoded only when an SCT names the log.
+    var key: [UInt8]
+    var retired: Timestamp?
+  }
+
+  static let required = 2
+  /// Chrome's list of all logs ever known is about 150 KB.
+  private static let fileLimit = 4 << 20
+  /// How far a log's clock may be ahead of this host's.
+  private static let skew = Interval.minutes(5)
+
+  let digest: [UInt8]
+  /// By log ID, the digest of the key.
+  private var logs: [[UInt8]: Log] = [:]
+
+  init(path: String) throws(Failure) {
+    let content: [UInt8]
+    do { content = try Files.read(path, limit: Self.fileLimit) } catch {
+      throw .usage(error.message)
+    }
+    let list: JSON
+    do { list = try JSON(parsing: content) } catch {
+      throw .usage("\(path.printable) is \(error.message)")
+    }
+    digest = sha256(content)
+    let operators = list["operators"].array ?? []
+    for entry in operators.flatMap({ ($0["logs"].array ?? []) + ($0["tiled_logs"].array ?? []) }) {
+      guard let key = entry["key"].string.flatMap(Base64.decode), !key.isEmpty else {
+        throw .usage("\(path.printable) has a log without a base64 key. Download the list again.")
+      }
+      let state = entry["state"]
+      guard state["pending"] == .null, state["rejected"] == .null else { continue }
+      let retired = state["retired"]["timestamp"].string.flatMap { Timestamp($0) }
+      if state["retired"] != .null, retired == nil { continue }
+      logs[sha256(key)] = Log(key: key, retired: retired)
+    }
+    guard logs.count >= Self.required else {
+      throw .usage(
+        "\(path.printable) names fewer than \(Self.required) usable logs, so no server could pass. "
+          + "It should be a log_list.json in Chrome's format, version 3.")
+    }
+  }
+
+  /// How many different logs vouch for the leaf, given a `STACK_OF(SCT)`.
+  func check(_ stamps: OpaquePointer?, for chain: VerifiedChain, at now: Timestamp)
+    throws(TrustFailure) -> Int
+  {
+    let count = Set(OpenSSL.items(of: stamps).compactMap { voucher(of: $0, chain, now) }).count
+    guard count >= Self.required else {
+      throw TrustFailure(
+        .transparency,
+        "the certificate has valid SCTs from \(count) of the logs in ct_logs, and needs "
+          + "\(Self.required). Update the list; a private CA's certificates are in no log.")
+    }
+    return count
+  }
+
+  /// The ID of the log, if the SCT is valid.
+  private func voucher(of stamp: OpaquePointer, _ chain: VerifiedChain, _ now: Timestamp)
+    -> [UInt8]?
+  {
+    func field(
+      _ getter: (OpaquePointer?, UnsafeMutablePointer<UnsafeMutablePointer<UInt8>?>?) -> Int
+    )
+      -> [UInt8]
+    {
+      var start: UnsafeMutablePointer<UInt8>?
+      let count = getter(stamp, &start)
+      return Array(UnsafeBufferPointer(start: start, count: count))
+    }
+    guard SCT_get_version(stamp) == SCT_VERSION_V1 else { return nil }
+    let identifier = field(SCT_get0_log_id)
+    let time = Timestamp(milliseconds: Int(clamping: SCT_get_timestamp(stamp)))
+    guard let log = logs[identifier], time <= now + Self.skew,
+      log.retired.map({ time < $0 }) ?? true,
+      let entry = entry(chain, isEmbedded: SCT_get_source(stamp) == SCT_SOURCE_X509V3_EXTENSION),
+      let key = Key(subjectPublicKeyInfo: log.key)
+    else { return nil }
+    // RFC 6962, 3.2: version 1 and the signature type are both zero.
+    let extensions = field(SCT_get0_extensions)
+    var signed = [0, 0] + bigEndian(time.milliseconds, width: 8)
+    signed += entry + bigEndian(extensions.count, width: 2) + extensions
+    return key.verifies(field(SCT_get0_signature), of: signed, digest: EVP_sha256())
+      ? identifier : nil
+  }
+
+  /// What the log saw: the certificate, or for an SCT inside it, the certificate before it had any.
+  private func entry(_ chain: VerifiedChain, isEmbedded: Bool) -> [UInt8]? {
+    guard isEmbedded else {
+      let certificate = chain.leaf.der
+      return [0, 0] + bigEndian(certificate.count, width: 3) + certificate
+    }
+    guard let issuer = chain.authorities.first, let copy = X509_dup(chain.leaf.pointer) else {
+      return nil
+    }
+    defer { X509_free(copy) }
+    X509_EXTENSION_free(X509_delete_ext(copy, X509_get_ext_by_NID(copy, NID_ct_precert_scts, -1)))
+    let body = OpenSSL.encode { i2d_re_X509_tbs(copy, $0) }
+    return [0, 1] + issuer.pin.digest + bigEndian(body.count, width: 3) + body
+  }
+
+  private func bigEndian(_ number: Int, width: Int) -> [UInt8] {
+    (0..<width).reversed().map { UInt8(truncatingIfNeeded: number >> (8 * $0)) }
+  }
+}

@@ -1,0 +1,121 @@
+import COpenSSL
+import Platform
+import Primitives
+
+/// A host and its policy, with every file that the policy names read and checked. Immutable, and
+/// shared by all loops.
+package final class TrustAnchor: Sendable {
+  /// Equal when the host, the policy and the content of its files are.
+  package struct Fingerprint: Hashable, Sendable {
+    fileprivate var host: String
+    fileprivate var policy: TrustPolicy
+    fileprivate var digests: [[UInt8]]
+  }
+
+  private static let expiryNotice = Interval.days(30)
+
+  package let host: String
+  package let policy: TrustPolicy
+  package let fingerprint: Fingerprint
+
+  let identity: Identity?
+  let logs: TransparencyLogs?
+  private let privateRoots: RootStore?
+
+  package init(host: String, policy: TrustPolicy) throws(Failure) {
+    self.host = host
+    self.policy = policy
+    let roots = try policy.caFile.map(Certificate.load)
+    privateRoots = roots.map(RootStore.init)
+    identity = try policy.clientIdentity.map(Identity.init)
+    logs = try policy.ctLogs.map(TransparencyLogs.init)
+    let digests = [roots, identity?.chain].map { sha256($0?.flatMap(\.der) ?? []) }
+    fingerprint = Fingerprint(host: host, policy: policy, digests: digests + [logs?.digest ?? []])
+  }
+
+  /// The files to watch.
+  package var paths: [String] {
+    [policy.caFile, policy.ctLogs].compactMap { $0 } + (policy.clientIdentity?.paths ?? [])
+  }
+
+  package func warnings(at now: Timestamp) -> [String] {
+    pinWarnings(at: now) + (identity?.warnings(at: now) ?? [])
+  }
+
+  private func pinWarnings(at now: Timestamp) -> [String] {
+    guard policy.hasPins else { return [] }
+    let renewal = "Review them and move pins_expire; for a preset, update pinion."
+    if let end = policy.pinsExpire, now >= end {
+      return ["its pins expired on \(end.date), so any trusted CA is accepted. \(renewal)"]
+    }
+    var warnings = [("pins", policy.pins), ("leaf_pins", policy.leafPins)]
+      .filter { Set($0.1).count == 1 }
+      .map { "\($0.0) has no backup pin, so a change of key will stop DNS. Add a second one." }
+    if let end = policy.pinsExpire, end - now <= Self.expiryNotice {
+      warnings.append("its pins expire on \(end.date). \(renewal)")
+    }
+    return warnings
+  }
+
+  /// Checks the chain that a server sent, leaf first: path, dates, purpose, strength and host.
+  package func validate(_ presented: [Certificate], at now: Timestamp) throws(TrustFailure)
+    -> VerifiedChain
+  {
+    guard let leaf = presented.first else {
+      throw TrustFailure(.invalidCertificate, "the server sent no certificate.")
+    }
+    let path = try path(from: leaf, through: Array(presented.dropFirst()), at: now)
+    guard leaf.covers(host) else { throw .wrongHost(host, in: leaf) }
+    // Nothing rests on the signature of the certificate that is trusted outright.
+    if let weak = path.first(where: { !$0.hasStrongKey })
+      ?? path.dropLast().first(where: { !$0.hasStrongSignature })
+    {
+      throw .weak(weak)
+    }
+    return VerifiedChain(leaf: leaf, authorities: Array(path.dropFirst()))
+  }
+
+  /// The stores stay apart, so that joining the system's roots does not mean copying them. Ending at
+  /// an intermediate in `ca_file` comes last, because a longer path has more keys for pins to match.
+  private func path(from leaf: Certificate, through others: [Certificate], at now: Timestamp)
+    throws(TrustFailure) -> [Certificate]
+  {
+    var rejections: [RootStore.Rejection] = []
+    func attempt(_ store: RootStore?, isPartial: Bool = false) -> [Certificate]? {
+      switch store?.path(from: leaf, through: others, isPartial: isPartial, at: now) {
+      case .success(let path): return path
+      case .failure(let rejection): rejections.append(rejection)
+      case nil: break
+      }
+      return nil
+    }
+    let usesSystem = privateRoots == nil || policy.trustSystemRoots
+    if let path = attempt(privateRoots) ?? attempt(usesSystem ? .system : nil)
+      ?? attempt(privateRoots, isPartial: true)
+    {
+      return path
+    }
+    guard let telling = rejections.first(where: { !$0.isUnknownIssuer }) else {
+      throw .unknownIssuer(of: others.last ?? leaf, caFile: policy.caFile)
+    }
+    throw TrustFailure(telling, at: now)
+  }
+}
+
+/// A chain that has passed validation. Pins, staples and SCTs are only ever checked against one of
+/// these, never against what the server happened to send.
+package struct VerifiedChain: Sendable {
+  package let leaf: Certificate
+  /// From the leaf's issuer to the root.
+  package let authorities: [Certificate]
+
+  fileprivate init(leaf: Certificate, authorities: [Certificate]) {
+    self.leaf = leaf
+    self.authorities = authorities
+  }
+
+  package var certificates: [Certificate] { [leaf] + authorities }
+
+  /// When the first of its certificates expires.
+  package var notAfter: Timestamp { authorities.map(\.notAfter).reduce(leaf.notAfter, min) }
+}

@@ -1,0 +1,89 @@
+import COpenSSL
+import Primitives
+
+// The wording of each refusal: what was seen, then what to do.
+extension TrustFailure {
+  init(_ rejection: RootStore.Rejection, at now: Timestamp) {
+    let certificate = rejection.certificate
+    let name = "the certificate \"\(certificate.subject)\""
+    switch rejection.code {
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+      self.init(
+        .notYetValid,
+        "\(name) is not valid until \(certificate.notBefore.date), and this host's clock says "
+          + "\(now.date) \(now.timeOfDay) UTC. Set the clock.")
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+      self.init(
+        .expired,
+        "\(name) expired on \(certificate.notAfter.date). If today is not \(now.date), set this "
+          + "host's clock; otherwise the server's operator must renew it.")
+    case X509_V_ERR_INVALID_PURPOSE:
+      self.init(.wrongPurpose, "\(name) is not for server authentication. It must be reissued.")
+    default:
+      let cause = String(cString: X509_verify_cert_error_string(Int(rejection.code)))
+      self.init(.invalidCertificate, "\(name) is invalid: \(cause). It must be reissued.")
+    }
+  }
+
+  static func unknownIssuer(of certificate: Certificate, caFile: String?) -> TrustFailure {
+    TrustFailure(
+      .unknownIssuer,
+      "the server's chain ends at \"\(certificate.issuer)\", which is not "
+        + (caFile.map { "in \($0.printable)" } ?? "among the system's roots")
+        + ". A proxy or a captive portal may be intercepting the connection. If this is the "
+        + "server's own CA, name its certificate in ca_file.")
+  }
+
+  static func wrongHost(_ host: String, in leaf: Certificate) -> TrustFailure {
+    let names = leaf.hostNames.prefix(4).map(\.quoted).joined(separator: ", ")
+    return TrustFailure(
+      .wrongHost,
+      "the certificate is for \(names.isEmpty ? "no host name" : names), not for \(host). A captive "
+        + "portal may be answering; otherwise correct the upstream's url or addresses.")
+  }
+
+  static func weak(_ certificate: Certificate) -> TrustFailure {
+    let flaw =
+      certificate.hasStrongKey
+      ? "a signature weaker than SHA-256" : "a weak key (\(certificate.keyDescription))"
+    return TrustFailure(
+      .weakCertificate,
+      "the certificate \"\(certificate.subject)\" has \(flaw). It must be reissued with SHA-256, "
+        + "and an RSA key of 2048 bits or an elliptic key of 256.")
+  }
+
+  static let clientCertificateMissing = TrustFailure(
+    .clientCertificateMissing,
+    "the server asked for a client certificate and did not go on without one. Set client_identity.")
+
+  static func clientCertificateRefused(_ cause: String) -> TrustFailure {
+    TrustFailure(
+      .clientCertificateRefused,
+      "the server refused the client certificate (\(cause)). Check that client_identity is from a "
+        + "CA that it trusts, and has not expired.")
+  }
+
+  /// From the reason code and text of an error in OpenSSL's TLS layer.
+  init(code: Int32, cause: String, minimum: TrustPolicy.Version) {
+    switch code {
+    case SSL_R_UNSUPPORTED_PROTOCOL, SSL_R_TLSV1_ALERT_PROTOCOL_VERSION, SSL_R_WRONG_SSL_VERSION:
+      self.init(
+        .protocolVersion,
+        "the server does not offer TLS \(minimum.rawValue) or later. Upgrade it"
+          + (minimum == .tls13 ? ", or lower min_tls_version." : "."))
+    case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE, SSL_R_TLSV1_ALERT_INSUFFICIENT_SECURITY,
+      SSL_R_WRONG_CIPHER_RETURNED, SSL_R_WRONG_SIGNATURE_TYPE, SSL_R_WRONG_CURVE:
+      self.init(
+        .noSharedCipher,
+        "the server agreed to none of pinion's ciphers (\(cause)). It must offer ECDHE with "
+          + "AES-GCM or ChaCha20.")
+    case SSL_R_WRONG_VERSION_NUMBER, SSL_R_PACKET_LENGTH_TOO_LONG:
+      self.init(
+        .notTLS,
+        "the reply is not TLS. A proxy or a captive portal may be answering; otherwise correct the "
+          + "upstream's port.")
+    default:
+      self.init(.handshake, "the TLS handshake failed: \(cause). Run \"pinion doctor\".")
+    }
+  }
+}

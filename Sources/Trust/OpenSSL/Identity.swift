@@ -1,0 +1,88 @@
+import COpenSSL
+import Platform
+import Primitives
+
+/// A certificate, the intermediates to send with it, and its private key.
+package final class Identity: Sendable {
+  /// Time enough to renew by hand. Certificates that live briefly warn in their last third instead.
+  private static let renewalNotice = Interval.days(30)
+
+  package let certificate: Certificate
+  let intermediates: [Certificate]
+  let key: Key
+  private let source: IdentitySource
+
+  /// The password is in memory only until this returns.
+  package init(_ source: IdentitySource) throws(Failure) {
+    self.source = source
+    var password: Secret?
+    if let place = source.password { password = try Secret(password: place) }
+    let certificates: [Certificate]
+    switch source.files {
+    case .pkcs12(let path): (key, certificates) = try PKCS12File.open(path, password: password)
+    case .pem(let certificatePath, let keyPath):
+      certificates = try Certificate.load(certificatePath)
+      key = try Key.load(keyPath, password: password)
+    }
+    defer { ERR_clear_error() }
+    let pointer = key.pointer
+    guard let own = certificates.first(where: { X509_check_private_key($0.pointer, pointer) == 1 })
+    else {
+      throw .usage(
+        "the key in \(source.keyPath.printable) does not match the certificate in "
+          + "\(source.certificatePath.printable). Use the pair that was issued together.")
+    }
+    guard own.hasStrongKey else {
+      throw .usage(
+        "the key in \(source.keyPath.printable) is too weak (\(own.keyDescription)). "
+          + "Use RSA of 2048 bits or more, or an elliptic curve of 256.")
+    }
+    certificate = own
+    intermediates = certificates.filter { $0 !== own }
+  }
+
+  package func warnings(at now: Timestamp) -> [String] {
+    // Others, not the group: sharing a key through a group, such as ssl-cert, is how it is done.
+    let exposed = source.secretPaths.filter {
+      (Files.status(of: $0)?.permissions ?? 0) & 0o004 != 0
+    }
+    var warnings = exposed.map { "any user can read \($0.printable). Run chmod o-r on it." }
+    let (end, place) = (certificate.notAfter, source.certificatePath.printable)
+    if now > end {
+      warnings.append("the certificate in \(place) expired on \(end.date). Renew it.")
+    } else if end - now < min(Self.renewalNotice, (end - certificate.notBefore) / 3) {
+      warnings.append("the certificate in \(place) expires on \(end.date). Renew it.")
+    }
+    return warnings
+  }
+
+  /// Makes an `SSL_CTX` present this identity.
+  func install(into context: OpaquePointer) -> Bool {
+    intermediates.withStack {
+      SSL_CTX_use_cert_and_key(context, certificate.pointer, key.pointer, $0, 1) == 1
+    }
+  }
+
+  var chain: [Certificate] { [certificate] + intermediates }
+}
+
+extension IdentitySource {
+  /// Every file that it reads.
+  package var paths: [String] {
+    (certificatePath == keyPath ? [] : [certificatePath]) + secretPaths
+  }
+
+  fileprivate var secretPaths: [String] { [keyPath, try? password?.path()].compactMap { $0 } }
+
+  fileprivate var certificatePath: String {
+    switch files {
+    case .pkcs12(let path), .pem(let path, _): path
+    }
+  }
+
+  fileprivate var keyPath: String {
+    switch files {
+    case .pkcs12(let path), .pem(_, let path): path
+    }
+  }
+}

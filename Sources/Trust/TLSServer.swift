@@ -1,0 +1,88 @@
+import COpenSSL
+import Platform
+import Primitives
+
+/// The TLS side of a listener, shared by all loops. After a renewal, make a new one: connections
+/// that are open keep what they need of the old.
+package final class TLSServer: @unchecked Sendable {
+  package let identity: Identity
+  /// The files to watch for a renewal.
+  package let paths: [String]
+  /// Equal when the certificates and protocols are.
+  package let fingerprint: [UInt8]
+
+  private let context: OpaquePointer
+
+  /// `protocols` are the ALPN names, best first. A client that offers none of them is let in.
+  package init(_ settings: ServerTLSSettings, protocols: [String]) throws(Failure) {
+    let source = IdentitySource(.pem(certificate: settings.certificate, key: settings.key))
+    identity = try Identity(source)
+    let authorities = try settings.clientCAFile.map(Certificate.load) ?? []
+    paths = source.paths + [settings.clientCAFile].compactMap { $0 }
+    fingerprint = sha256(
+      identity.chain.flatMap(\.der) + [0] + authorities.flatMap(\.der) + protocols.alpnList)
+    guard let context = SSL_CTX_new(TLS_server_method()) else {
+      throw Failure("cannot start TLS: \(OpenSSL.takeError())")
+    }
+    self.context = context
+    guard ProtocolFloor.apply(to: context, minimum: .tls12), identity.install(into: context),
+      ContextAttachment.attach(ProtocolChoice(protocols), to: context)
+    else {
+      throw .usage("cannot serve \(settings.certificate.printable): \(OpenSSL.takeError())")
+    }
+    SSL_CTX_set_alpn_select_cb(
+      context,
+      { connection, chosen, length, offer, offerLength, _ in
+        let choice: ProtocolChoice? = ContextAttachment.object(of: connection)
+        guard let name = choice?.choose(from: .init(start: offer, count: Int(offerLength))) else {
+          return SSL_TLSEXT_ERR_NOACK
+        }
+        chosen?.pointee = name.baseAddress
+        length?.pointee = UInt8(clamping: name.count)
+        return SSL_TLSEXT_ERR_OK
+      }, nil)
+    // Clients resume with tickets, which cost the server no memory. Their key dies with this
+    // context, so no session outlives a change of the client CAs.
+    SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, Int(SSL_SESS_CACHE_OFF), nil)
+    SSL_CTX_set_session_id_context(context, fingerprint, UInt32(fingerprint.count))
+    SSL_CTX_set_num_tickets(context, 1)
+    if !authorities.isEmpty { demandClientCertificates(from: authorities) }
+  }
+
+  deinit { SSL_CTX_free(context) }
+
+  package func stream(over socket: Socket) throws(Failure) -> any ByteStream {
+    let stream = try TLSStream(over: socket, context: context)
+    stream.actAsServer()
+    return stream
+  }
+
+  private func demandClientCertificates(from authorities: [Certificate]) {
+    let store = RootStore(authorities)
+    X509_STORE_set_flags(store.pointer, UInt(X509_V_FLAG_PARTIAL_CHAIN))
+    // Not the context's own store, from which OpenSSL would also extend the server's chain.
+    SSL_CTX_ctrl(context, SSL_CTRL_SET_VERIFY_CERT_STORE, 1, .init(store.pointer))
+    // Their names let a device pick the right one of its certificates.
+    for authority in authorities { SSL_CTX_add_client_CA(context, authority.pointer) }
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
+  }
+}
+
+private final class ProtocolChoice {
+  private let protocols: [String]
+
+  init(_ protocols: [String]) { self.protocols = protocols }
+
+  /// Points into the client's list, as OpenSSL expects.
+  func choose(from offer: UnsafeBufferPointer<UInt8>) -> UnsafeBufferPointer<UInt8>? {
+    for wanted in protocols {
+      var rest = offer[...]
+      while let length = rest.popFirst() {
+        let name = rest.prefix(Int(length))
+        if name.elementsEqual(wanted.utf8) { return UnsafeBufferPointer(rebasing: name) }
+        rest = rest.dropFirst(name.count)
+      }
+    }
+    return nil
+  }
+}
