@@ -1,0 +1,88 @@
+# Each target installs the Debian packages that it needs. `make help` lists the targets.
+
+LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
+  libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev ca-certificates
+LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
+HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
+  python3-prometheus-client python3-yaml
+TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
+  bind9-dnsutils curl nftables openssl
+
+# Debian's interpreter, because another one on the PATH would not see Debian's packages.
+PYTHON := /usr/bin/python3
+# Most end-to-end tests wait rather than compute, so workers may outnumber processors.
+WORKERS ?= 6
+export PINION ?= $(CURDIR)/.build/release/pinion
+export PATH := $(PATH):/usr/sbin:$(CURDIR)/.build/tools/usr/bin:$(CURDIR)/.build/tools/usr/sbin
+
+sources = $(shell find . -name .build -prune -o -name .git -prune -o -type f \( $(1) \) -print)
+starting_with = $(shell awk 'FNR == 1 && /$(1)/ { print FILENAME } { nextfile }' $(call sources,-true))
+SWIFT_SOURCES := Package.swift Sources Tests
+C_SOURCES = $(call sources,-name '*.[ch]')
+SHELL_SOURCES = $(call starting_with,^.!.*[\/ ](ba)?sh( |$$))
+TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
+
+.DEFAULT_GOAL := release
+.NOTPARALLEL:
+.PHONY: help libraries release run test lint format unit end-to-end fuzz soak bench kubernetes clean
+
+help: ## Lists these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
+
+libraries:
+	@command -v swift >/dev/null || { echo "Install Swift 6.3 first: https://www.swift.org/install"; exit 1; }
+	@Scripts/require-packages $(LIBRARIES)
+
+release: libraries ## Builds .build/release/pinion, which needs no Swift runtime
+	swift build -c release --static-swift-stdlib --product pinion
+
+run: release ## Serves on 127.0.0.1:5053 with the default upstreams and list
+	@printf '\nIn another terminal, try:\n  dig @127.0.0.1 -p 5053 example.com\n'
+	@printf '  .build/release/pinion query doubleclick.net --server 127.0.0.1:5053\n\n'
+	.build/release/pinion serve --listen 127.0.0.1:5053
+
+test: lint unit end-to-end ## Runs lint, the type checks and every test
+
+lint: ## Checks style and types
+	@Scripts/require-packages $(LINT_TOOLS)
+	swift format lint --strict --parallel --recursive $(SWIFT_SOURCES)
+	@echo clang-format; clang-format --dry-run --Werror $(C_SOURCES)
+	@echo shellcheck; shellcheck $(SHELL_SOURCES)
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy $(TYPED_PYTHON)
+	eslint --max-warnings 0 Dashboard
+	tsc -p Dashboard
+
+format: ## Rewrites Swift and C in the project's style
+	@Scripts/require-packages clang-format
+	swift format --in-place --parallel --recursive $(SWIFT_SOURCES)
+	@clang-format -i $(C_SOURCES)
+
+unit: libraries ## Runs the unit tests
+	swift test
+
+end-to-end: release ## Tests the release binary in network namespaces; ARGS go to pytest
+	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	@Scripts/unpack-servers prometheus
+	$(PYTHON) -m pytest -q --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
+
+fuzz: libraries ## Fuzzes each target for ten minutes; ARGS="SECONDS TARGET..."
+	Tests/Fuzz/run $(ARGS)
+
+soak: release ## Ten minutes of load, faults and reloads; ARGS=--help
+	@Scripts/require-packages $(HARNESS)
+	PYTHONPATH=Tests/EndToEnd $(PYTHON) Tests/Soak/soak.py $(ARGS)
+
+bench: release ## Measures pinion beside dnsdist and unbound; ARGS=--help
+	@Scripts/require-packages $(HARNESS) dnsperf
+	@Scripts/unpack-servers dnsdist unbound
+	PYTHONPATH=Tests/EndToEnd $(PYTHON) Benchmarks/bench.py $(ARGS)
+
+kubernetes: release ## Checks the sidecar and the chart against a real API server
+	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	Tests/Kubernetes/run $(ARGS)
+
+clean: ## Removes everything that was built
+	rm -rf .build
+
+-include Packaging/packaging.mk
