@@ -24,10 +24,7 @@ struct TransparencyLogs: Sendable {
   private var logs: [[UInt8]: Log] = [:]
 
   init(path: String) throws(Failure) {
-    let content: [UInt8]
-    do { content = try Files.read(path, limit: Self.fileLimit) } catch {
-      throw .usage(error.message)
-    }
+    let content = try Files.readInput(path, limit: Self.fileLimit)
     let list: JSON
     do { list = try JSON(parsing: content) } catch {
       throw .usage("\(path.printable) is \(error.message)")

@@ -25,8 +25,7 @@ package final class Certificate: @unchecked Sendable {
 
   /// Reads one certificate in DER or any number in PEM, and at least one.
   package static func load(_ path: String) throws(Failure) -> [Certificate] {
-    let content: [UInt8]
-    do { content = try Files.read(path, limit: fileLimit) } catch { throw .usage(error.message) }
+    let content = try Files.readInput(path, limit: fileLimit)
     guard let certificates = parse(content) else {
       throw .usage("\(path.printable) holds a damaged certificate. Copy the file again.")
     }
