@@ -6,7 +6,7 @@ LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
-  bind9-dnsutils curl nftables openssl
+  bind9-dnsutils chromium chromium-driver curl openssl python3-selenium
 
 # Debian's interpreter, because another one on the PATH would not see Debian's packages.
 PYTHON := /usr/bin/python3

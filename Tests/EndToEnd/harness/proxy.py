@@ -3,9 +3,11 @@
 import http.client
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -196,3 +198,16 @@ class Proxy(Client):
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def processor_seconds(self) -> float:
+        """The time that all threads have run, to the nanosecond."""
+        # The clock's number is what clock_getcpuclockid returns, which Python does not offer.
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
+    def threads(self, prefix: str = "") -> list[Path]:
+        tasks = Path(f"/proc/{self.process.pid}/task").iterdir()
+        return [task for task in tasks if (task / "comm").read_text().startswith(prefix)]
+
+    def wakeups(self) -> int:
+        reports = "".join((task / "status").read_text() for task in self.threads())
+        return sum(map(int, re.findall(r"\nvoluntary_ctxt_switches:\s+(\d+)", reports)))
