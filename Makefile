@@ -6,7 +6,8 @@ LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
-  bind9-dnsutils chromium chromium-driver curl openssl python3-selenium
+  python3-selenium chromium chromium-driver bind9-dnsutils curl openssl \
+  debhelper lintian mandoc zsh fish systemd
 
 # Debian's interpreter, because another one on the PATH would not see Debian's packages.
 PYTHON := /usr/bin/python3
@@ -85,4 +86,4 @@ kubernetes: release ## Checks the sidecar and the chart against a real API serve
 clean: ## Removes everything that was built
 	rm -rf .build
 
--include Packaging/packaging.mk
+include Packaging/packaging.mk

@@ -1,0 +1,91 @@
+"""Running out of descriptors or disk degrades service without a spin or an exit."""
+
+import contextlib
+import resource
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import question, wait_until
+
+NAME = "shop.example"
+
+
+def is_spinning(proxy):
+    before = proxy.processor_seconds()
+    time.sleep(1)
+    return proxy.processor_seconds() - before > 0.15
+
+
+@contextlib.contextmanager
+def no_descriptors_left(proxy):
+    limits = resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    yield
+    resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, limits)
+
+
+def test_without_descriptors_udp_goes_on_and_tcp_recovers(world, upstream):
+    proxy = world.proxy(upstream)
+    assert proxy.resolves(NAME)
+    with no_descriptors_left(proxy):
+        for _ in range(5):
+            world.enter_context(proxy.stream()).send(question(NAME))
+        assert not is_spinning(proxy) and proxy.resolves(NAME)
+    assert proxy.resolves("later.example", tcp=True)
+
+
+@pytest.mark.parametrize("transport", ["dot", "doh", "udp"])
+def test_without_descriptors_misses_fail_and_then_recover(world, upstream):
+    proxy = world.proxy(upstream, timeout="1500ms")
+    assert proxy.resolves(NAME)
+    with no_descriptors_left(proxy), proxy.open_socket() as client:
+        upstream.hang_up()
+        client.send(question("miss.example").to_wire())
+        assert not is_spinning(proxy) and client.recv(512)[3] & 15 == 2 and proxy.resolves(NAME)
+    wait_until(lambda: proxy.resolves("later.example"))
+
+
+def test_idle_clients_cannot_use_up_a_low_descriptor_limit(world, upstream):
+    proxy = world.proxy(upstream, wrapper=["prlimit", "--nofile=96:96"])
+    for _ in range(150):
+        world.enter_context(proxy.stream())
+    assert not is_spinning(proxy) and proxy.resolves(NAME) and proxy.resolves("later.example", tcp=True)
+
+
+def on_small_disk(folder, options):
+    folder.mkdir()
+    return {"state_dir": folder, "wrapper": [
+        "unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o {options} disk "$0" && exec "$@"', folder]}
+
+
+def fill_disk(proxy):
+    filler = Path(f"/proc/{proxy.process.pid}/root{proxy.state_dir}/filler")
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(bytes(2 << 20))
+    return filler
+
+
+def test_a_full_disk_stops_neither_answers_nor_list_changes_nor_a_clean_exit(world):
+    listed = world.file("ads.txt", "first.example\n")
+    proxy = world.proxy(blocking={"lists": [listed]}, query_log={"mode": "disk"},
+                        **on_small_disk(world.folder / "disk", "size=1m"))
+    filler = fill_disk(proxy)
+    world.file("ads.txt", "first.example\nsecond.example\n")
+    wait_until(lambda: proxy.metric("pinion_reloads_total") or proxy.blocks("second.example"))
+    assert all(proxy.resolves(f"host{number}.example") for number in range(100))
+    assert proxy.blocks("first.example") and not is_spinning(proxy)
+    filler.unlink()
+    proxy.reload()
+    wait_until(lambda: proxy.blocks("second.example"))
+    fill_disk(proxy)
+    assert proxy.stop() == 0
+
+
+@pytest.mark.parametrize("options", ["ro", "size=4k"], ids=["read-only", "no-room"])
+def test_it_starts_and_blocks_without_a_usable_state_folder(world, options):
+    listed = world.file("ads.txt", "".join(f"tracker{number}.example\n" for number in range(5000)))
+    proxy = world.proxy(blocking={"lists": [listed]}, **on_small_disk(world.folder / "disk", options))
+    assert proxy.blocks("tracker4999.example") and proxy.resolves(NAME)
+    assert proxy.stop() == 0 and str(proxy.state_dir) in proxy.log

@@ -1,0 +1,116 @@
+"""Several event loops behave as one proxy."""
+
+import os
+
+import pytest
+
+from harness import Response, answer, concurrently, question, status, usual_answer, values, wait_until
+
+NAME = "shop.example"
+THREADS = 3
+# Each query comes from a new port, so this many reach every loop, save once in 10^10 runs.
+SPREAD = 60
+
+
+@pytest.fixture
+def transport():
+    return "dot"
+
+
+@pytest.fixture
+def proxy(world, upstream):
+    return world.proxy(upstream, threads=THREADS, blocking={"rules": ["ads.example"]})
+
+
+def everywhere(check, name):
+    return all(check(name, tcp=number % 4 == 0) for number in range(SPREAD))
+
+
+def control(proxy, *arguments):
+    result = proxy.run(*arguments)
+    assert result.returncode == 0, result.stderr
+
+
+def test_every_loop_takes_a_share(proxy, upstream):
+    assert len(proxy.threads("pinion-loop")) == THREADS
+    assert all(proxy.resolves(f"host{number}.example") for number in range(SPREAD))
+    assert len({id(item.connection) for item in upstream.received}) == THREADS
+
+
+def test_auto_follows_the_usable_processors(world):
+    one = min(os.sched_getaffinity(0))
+    proxy = world.proxy(threads="auto", wrapper=["taskset", "--cpu-list", one])
+    assert proxy.resolves(NAME) and len(proxy.threads("pinion-loop")) == 1
+
+
+def test_auto_respects_a_containers_quota(world):
+    quota = 'mount -t tmpfs cgroup /sys/fs/cgroup && echo "50000 100000" >/sys/fs/cgroup/cpu.max && exec "$@"'
+    proxy = world.proxy(threads="auto", wrapper=["unshare", "--mount", "--cgroup", "sh", "-c", quota, "sh"])
+    assert proxy.resolves(NAME) and len(proxy.threads("pinion-loop")) == 1
+
+
+def test_metrics_and_the_query_log_cover_every_loop(proxy):
+    names = [f"host{number}.example" for number in range(200)]
+    assert all(concurrently(proxy.resolves, names)) and everywhere(proxy.blocks, "ads.example")
+    assert proxy.metric("pinion_queries_total", result="blocked") == SPREAD
+    for metric in ("pinion_upstream_queries_total", "pinion_cache_entries"):
+        assert proxy.metric(metric) == len(names)
+    assert proxy.metric("pinion_upstream_up") == 1 and proxy.metric("pinion_list_hits_total") == SPREAD
+    logged = [entry["name"] for entry in proxy.api("queries?limit=1000").json()["queries"]]
+    assert logged[:SPREAD] == ["ads.example"] * SPREAD and sorted(logged[SPREAD:]) == sorted(names)
+
+
+def test_the_cache_size_is_the_total(world, upstream):
+    upstream.script = lambda query: answer(query, *(f'@ 300 TXT "{line:0>250}"' for line in range(4)))
+    proxy = world.proxy(upstream, threads=THREADS, cache={"size": "256KiB"})
+    for number in range(500):
+        proxy.ask(f"host{number}.example", "TXT")
+    assert 128 * 1024 < proxy.metric("pinion_cache_bytes") <= 256 * 1024
+
+
+def test_a_clients_rate_is_the_total(world):
+    proxy = world.proxy(threads=THREADS, limits={"client_rate": 30}, blocking={"rules": ["ads.example"]})
+    single = world.proxy(limits={"client_rate": 30}, blocking={"rules": ["ads.example"]})
+    served = [[status(each.ask("ads.example")) == "NOERROR" for each in (proxy, single)] for _ in range(400)]
+    shared, alone = map(sum, zip(*served))
+    assert 0.6 * alone < shared < 1.5 * alone
+
+
+def test_a_reload_reaches_every_loop_and_counts_once(proxy, world):
+    assert everywhere(proxy.resolves, NAME)
+    replacement = world.upstream(script=lambda query: answer(query, "@ 60 A 192.0.2.99"))
+    proxy.reload()
+    assert proxy.metric("pinion_reloads_total") == 1
+    proxy.reload(upstreams=[replacement], blocking={"rules": ["new.example"]})
+    assert everywhere(proxy.blocks, "new.example")
+    assert everywhere(lambda name, tcp: values(proxy.ask(name, tcp=tcp)) == ["192.0.2.99"], NAME)
+
+
+def test_control_commands_have_reached_every_loop_when_they_return(proxy, upstream):
+    control(proxy, "pause", "1m")
+    assert everywhere(proxy.resolves, "ads.example")
+    control(proxy, "resume")
+    assert everywhere(proxy.blocks, "ads.example")
+    control(proxy, "allow", "ads.example")
+    assert everywhere(proxy.resolves, "ads.example")
+    control(proxy, "block", NAME)
+    assert everywhere(proxy.blocks, NAME)
+    control(proxy, "flush")
+    assert proxy.metric("pinion_cache_entries") == 0
+
+
+@pytest.mark.parametrize("later", [1, THREADS])
+def test_the_snapshot_holds_every_loops_entries(proxy, upstream, later):
+    names = [f"host{number}.example" for number in range(SPREAD)]
+    assert all(map(proxy.resolves, names)) and proxy.stop() == 0
+    proxy.configure(threads=later)
+    assert all(map(proxy.start().resolves, names)) and all(upstream.count(name) == 1 for name in names)
+
+
+def test_stopping_finishes_the_queries_of_every_loop(world, proxy, upstream):
+    upstream.script = lambda query: Response(usual_answer(query), delay=1)
+    clients = [world.enter_context(proxy.open_socket()) for _ in range(SPREAD)]
+    for number, client in enumerate(clients):
+        client.send(question(f"host{number}.example").to_wire())
+    wait_until(lambda: len(upstream.received) >= SPREAD)
+    assert proxy.stop() == 0 and all(client.recv(512)[3] & 15 == 0 for client in clients)
