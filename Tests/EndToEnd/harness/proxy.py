@@ -46,6 +46,17 @@ def replace_file(path: Path, content: str | bytes) -> Path:
     return draft.replace(path)
 
 
+def resident_bytes(process: int, field: str) -> int:
+    """Now with "VmRSS", or at the peak with "VmHWM"."""
+    return 1024 * int(Path(f"/proc/{process}/status").read_text().split(field + ":")[1].split()[0])
+
+
+def processor_seconds(process: int) -> float:
+    """The time that all of its threads have run, to the nanosecond."""
+    # The clock's number is what clock_getcpuclockid returns, which Python does not offer.
+    return time.clock_gettime(~process << 3 | 2)
+
+
 def _plain(value: Any) -> Any:
     return value.entry() if isinstance(value, Upstream) else str(value)
 
@@ -193,16 +204,13 @@ class Proxy(Client):
                          if sample.name == name and labels.items() <= sample.labels.items()))
 
     def memory(self, field: str = "VmRSS") -> int:
-        """Bytes resident now, or at the peak with "VmHWM"."""
-        return 1024 * int(Path(f"/proc/{self.process.pid}/status").read_text().split(field + ":")[1].split()[0])
+        return resident_bytes(self.process.pid, field)
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
     def processor_seconds(self) -> float:
-        """The time that all threads have run, to the nanosecond."""
-        # The clock's number is what clock_getcpuclockid returns, which Python does not offer.
-        return time.clock_gettime(~self.process.pid << 3 | 2)
+        return processor_seconds(self.process.pid)
 
     def threads(self, prefix: str = "") -> list[Path]:
         tasks = Path(f"/proc/{self.process.pid}/task").iterdir()

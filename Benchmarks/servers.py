@@ -1,0 +1,151 @@
+"""The proxies that are compared, set up alike, and the resolver that stands behind them."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BINARY, HOST, Client, World, new_port, processor_seconds, resident_bytes, wait_until
+
+ZONE = "bench.example"
+PROCESSORS = sorted(os.sched_getaffinity(0))
+# The proxy has one processor to itself, and the load and the origin share the others.
+FOR_PROXY, FOR_LOAD = PROCESSORS[:1], PROCESSORS[1:] or PROCESSORS
+
+
+def on_processors(processors: Sequence[int], command: Sequence[object]) -> list[str]:
+    return ["taskset", "--cpu-list", ",".join(map(str, processors)), *map(str, command)]
+
+
+@dataclass
+class Setup:
+    """What a proxy is asked to do: forward to `origin_port` over "dot" or "doh", and block the listed names."""
+
+    folder: Path
+    port: int
+    transport: str
+    origin_port: int
+    authority: Path
+    blocklist: Path
+
+    def write(self, name: str, content: str) -> Path:
+        (self.folder / name).write_text(content)
+        return self.folder / name
+
+
+def pinion(setup: Setup) -> list[object]:
+    address = f"{HOST}:{setup.origin_port}"
+    url = f"tls://{address}" if setup.transport == "dot" else f"https://{address}/dns-query"
+    return [BINARY, "serve", "--config", setup.write("pinion.yaml", json.dumps({
+        "listen": f"127.0.0.1:{setup.port}", "state_dir": "state", "admin": {"listen": f"127.0.0.1:{new_port()}"},
+        "upstreams": [{"url": url, "addresses": ["127.0.0.1"], "ca_file": str(setup.authority)}],
+        "blocking": {"lists": [str(setup.blocklist)]},
+    }))]
+
+
+def dnsdist(setup: Setup) -> list[object]:
+    path = ', dohPath="/dns-query"' if setup.transport == "doh" else ""
+    return ["dnsdist", "--supervised", "--disable-syslog", "--config", setup.write("dnsdist.conf", f"""
+        setSecurityPollSuffix("")
+        setLocal("127.0.0.1:{setup.port}")
+        setMaxTCPClientThreads(1)
+        setOutgoingDoHWorkerThreads(1)
+        newServer({{address="127.0.0.1:{setup.origin_port}", tls="openssl", subjectName="{HOST}",
+                   caStore="{setup.authority}", maxInFlight=1024{path}}}):setUp()
+        getPool(""):setCache(newPacketCache(50000))
+        local listed = newSuffixMatchNode()
+        for name in io.lines("{setup.blocklist}") do listed:add(name) end
+        addAction(SuffixMatchNodeRule(listed), SpoofAction("0.0.0.0"))
+    """)]
+
+
+def _unbound_command(folder: Path, settings: str) -> list[object]:
+    (folder / "unbound.conf").write_text(f"""server:
+        username: ""
+        chroot: ""
+        pidfile: ""
+        use-syslog: no
+        module-config: "iterator"
+        do-not-query-localhost: no
+        {settings}
+    """)
+    return ["unbound", "-d", "-c", folder / "unbound.conf"]
+
+
+def unbound(setup: Setup) -> list[object]:
+    zones = "".join(f"local-zone: {name} always_null\n" for name in setup.blocklist.read_text().split())
+    return _unbound_command(setup.folder, f"""
+        interface: 127.0.0.1@{setup.port}
+        tls-cert-bundle: {setup.authority}
+        num-queries-per-thread: 2048
+        include: {setup.write("zones.conf", zones)}
+        forward-zone:
+            name: .
+            forward-tls-upstream: yes
+            forward-addr: 127.0.0.1@{setup.origin_port}#{HOST}
+    """)
+
+
+PROXIES: dict[str, Callable[[Setup], list[object]]] = {"pinion": pinion, "dnsdist": dnsdist, "unbound": unbound}
+
+
+def speaks(proxy: str, transport: str) -> bool:
+    return (proxy, transport) != ("unbound", "doh")
+
+
+@dataclass
+class Server:
+    process: "subprocess.Popen[bytes]"
+    port: int
+    seconds_to_start: float
+
+    def processor_seconds(self) -> float:
+        return processor_seconds(self.process.pid)
+
+    def peak_megabytes(self) -> float:
+        return resident_bytes(self.process.pid, "VmHWM") / 1e6
+
+
+@contextlib.contextmanager
+def running(command: Sequence[object], folder: Path, port: int, is_ready: Callable[[Client], bool],
+            processors: Sequence[int]) -> Iterator[Server]:
+    def answers() -> bool:
+        assert process.poll() is None, f"{command[0]} ended:\n{(folder / 'log').read_text()}"
+        with contextlib.suppress(OSError):
+            return is_ready(Client("127.0.0.1", port))
+        return False
+
+    started = time.monotonic()
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(on_processors(processors, command), stdout=log, stderr=log)
+    try:
+        wait_until(answers, timeout=300, interval=0.002)
+        yield Server(process, port, time.monotonic() - started)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def start_origin(world: World) -> dict[str, int]:
+    """Starts a resolver that has an answer for every name in ZONE. Returns its port for each transport."""
+    plain, dot, doh = new_port(), new_port(), new_port()
+    command = _unbound_command(world.folder, f"""
+        interface: 127.0.0.1@{plain}
+        interface: 127.0.0.1@{dot}
+        interface: 127.0.0.1@{doh}
+        tls-port: {dot}
+        https-port: {doh}
+        tls-service-pem: {world.leaf.chain_file}
+        tls-service-key: {world.leaf.key_file}
+        incoming-num-tcp: 500
+        # The least that RFC 9113 recommends, so a client cannot count on more.
+        http-max-streams: 100
+        local-zone: {ZONE} redirect
+        local-data: "{ZONE} 3600 A 192.0.2.1"
+    """)
+    world.enter_context(running(command, world.folder, plain, lambda client: bool(client.ask(ZONE).answer), FOR_LOAD))
+    return {"dot": dot, "doh": doh}

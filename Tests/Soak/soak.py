@@ -1,0 +1,175 @@
+"""A steady load while upstreams are killed, frozen and restored in turn and the configuration is reloaded.
+
+Passes if no query goes unanswered, 99.99% get the right answer, and memory and descriptors stay flat.
+"""
+
+import argparse
+import collections
+import contextlib
+import itertools
+import random
+import socket
+import statistics
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import dns.message
+
+from harness import World, asked_name, expected_address, isolate, question, status, usual_answer, values
+
+# Longer than the proxy's timeout of four seconds, after which it owes at least a SERVFAIL.
+PATIENCE = 6
+FAULT_SECONDS, CALM_SECONDS, RELOAD_SECONDS = 5, 3, 3
+ALLOWED_GROWTH_MB, ALLOWED_GROWTH_DESCRIPTORS = 1, 4
+
+
+class Load:
+    """Queries at a fixed rate on one UDP socket or one TCP connection, each sent once and judged."""
+
+    def __init__(self, proxy, tcp):
+        self.label = "tcp" if tcp else "udp"
+        if tcp:
+            stream = proxy.stream(timeout=1)
+            self.send, self.receive = stream.send, stream.receive_bytes
+        else:
+            datagrams = proxy.open_socket(timeout=1)
+            datagrams.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
+            self.send, self.receive = datagrams.send, lambda: datagrams.recv(4096)
+        self.waiting, self.outcomes, self.latencies, self.sent = {}, collections.Counter(), [], 0
+
+    def names(self):
+        """Half popular names, whose short TTLs keep expiring; a fifth blocked; the rest never seen before."""
+        chance = random.Random(self.label)
+        for number in itertools.count():
+            yield chance.choices([f"popular{chance.randrange(300)}.example", f"ad{chance.randrange(1000)}.example",
+                                  f"{self.label}{number}.example"], [5, 2, 3])[0]
+
+    def ask(self, rate, seconds):
+        started = time.monotonic()
+        for number, name in zip(range(int(rate * seconds)), self.names()):
+            time.sleep(max(0, started + number / rate - time.monotonic()))
+            self.waiting[number % 65536, name] = time.monotonic()
+            self.send(question(name, id=number % 65536).to_wire())
+            self.sent += 1
+
+    def listen(self, finished):
+        while not finished.is_set():
+            with contextlib.suppress(TimeoutError):
+                self.judge(dns.message.from_wire(self.receive()))
+
+    def judge(self, response):
+        name = asked_name(response)
+        if (sent_at := self.waiting.pop((response.id, name), None)) is None:
+            self.outcomes["unasked"] += 1
+            return
+        self.latencies.append(time.monotonic() - sent_at)
+        is_right = values(response) == ["0.0.0.0" if name.startswith("ad") else expected_address(name)]
+        self.outcomes["right" if is_right else f"wrong ({status(response)})"] += 1
+
+
+def disturb(upstreams, finished):
+    """Returns the number of faults."""
+    for count, (fault, upstream) in enumerate(itertools.cycle(itertools.product(("kill", "freeze"), upstreams))):
+        if finished.wait(CALM_SECONDS):
+            return count
+        begin, end = (upstream.stop, upstream.start) if fault == "kill" else (
+            lambda: upstream.freeze(new_connections=True), upstream.thaw)
+        begin()
+        finished.wait(FAULT_SECONDS)
+        end()
+        upstream.received.clear()
+
+
+def write_list(world, version):
+    return world.file("ads.txt", "".join(f"ad{number}.example\n" for number in range(1000 + version)))
+
+
+def keep_reloading(world, proxy, finished):
+    """Changes the list, the rules and the upstreams by turns. Returns (megabytes, descriptors) after each."""
+    samples = []
+    for turn in itertools.count():
+        if finished.wait(RELOAD_SECONDS):
+            return samples
+        if turn % 3 == 0:
+            write_list(world, turn)
+            proxy.reload()
+        elif turn % 3 == 1:
+            proxy.reload(blocking={"rules": [f"rule{turn}.example"]})
+        else:
+            shift = turn // 3 % len(world.upstreams)
+            first, *others = world.upstreams[shift:] + world.upstreams[:shift]
+            proxy.reload(upstreams=[first.entry(pins=[world.root.pin, world.leaf.pin]), *others],
+                         strategy=("ordered", "fastest")[turn // 3 % 2])
+        samples.append((proxy.memory() / 1e6, proxy.descriptors()))
+
+
+def report(loads, samples):
+    """Prints the figures and returns what fell short."""
+    sent, outcomes = sum(load.sent for load in loads), sum((load.outcomes for load in loads), collections.Counter())
+    latencies = sorted(latency for load in loads for latency in load.latencies)
+    unanswered = sent - sum(latency <= PATIENCE for latency in latencies)
+    # The first quarter is left out, because the cache and the buffers are still filling.
+    quarter = len(samples) // 4
+    early, late = ([statistics.median(column) for column in zip(*part)]
+                   for part in (samples[quarter:2 * quarter], samples[-quarter:]))
+    print(f"queries: {sent} sent, {unanswered} unanswered, {outcomes['right'] / sent:.4%} right {dict(outcomes)}")
+    print(f"latency: median {statistics.median(latencies) * 1000:.1f} ms, 99th percentile "
+          f"{latencies[len(latencies) * 99 // 100] * 1000:.0f} ms, longest {latencies[-1] * 1000:.0f} ms")
+    print(f"second quarter to last quarter: {early[0]:.1f} to {late[0]:.1f} MB, "
+          f"{early[1]:.0f} to {late[1]:.0f} descriptors")
+    checks = {
+        "queries went unanswered": unanswered == 0,
+        "answers came twice or to the wrong client": outcomes["unasked"] == 0,
+        "fewer than 99.99% were right": outcomes["right"] >= 0.9999 * sent,
+        "memory grew": late[0] - early[0] <= ALLOWED_GROWTH_MB,
+        "descriptors grew": late[1] - early[1] <= ALLOWED_GROWTH_DESCRIPTORS,
+    }
+    return [complaint for complaint, holds in checks.items() if not holds]
+
+
+def soak(world, options):
+    for transport in ("dot", "doh", "doh1"):
+        world.upstream(transport, script=lambda query: usual_answer(query, ttl=20))
+    proxy = world.proxy(*world.upstreams, threads=options.threads, cache={"size": "1MiB"},
+                        blocking={"lists": [write_list(world, 0)]})
+    loads, finished = [Load(proxy, tcp=False), Load(proxy, tcp=True)], threading.Event()
+    with ThreadPoolExecutor(6) as pool:
+        listeners = [pool.submit(load.listen, finished) for load in loads]
+        faults = pool.submit(disturb, world.upstreams, finished)
+        samples = pool.submit(keep_reloading, world, proxy, finished)
+        try:
+            list(pool.map(lambda load, share: load.ask(options.rate * share, options.seconds), loads, (0.9, 0.1)))
+            time.sleep(PATIENCE)
+        finally:
+            finished.set()
+        for listener in listeners:
+            listener.result()
+    print(f"{options.seconds} s, {faults.result()} faults, {len(samples.result())} reloads, "
+          f"peak {proxy.memory('VmHWM') / 1e6:.1f} MB")
+    if complaints := report(loads, samples.result()):
+        print(proxy.log[-3000:], file=sys.stderr)
+    return complaints
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600, help="at least 30 (default: 600)")
+    parser.add_argument("--rate", type=int, default=500, help="queries a second (default: 500)")
+    parser.add_argument("--threads", type=int, default=1)
+    options = parser.parse_args()
+    if options.seconds < 30:
+        parser.error("a run under 30 seconds has too few samples to show a trend")
+    isolate()
+    with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
+        complaints = soak(world, options)
+    if complaints:
+        sys.exit("FAILED: " + "; ".join(complaints))
+    print("passed")
+
+
+if __name__ == "__main__":
+    main()
