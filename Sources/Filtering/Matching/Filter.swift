@@ -3,19 +3,93 @@ import Primitives
 
 /// Every group and list in force. It never changes, so all event loops share one.
 package final class Filter: Sendable {
-  package static let empty = Filter()
+  struct PatternPlace {
+    var list: Int
+    var number: Int
+  }
 
-  package let listNames: [String] = []
-  package let needsHardwareAddresses = false
-  package let hasSchedules = false
+  /// What lists may keep in memory for speed alone: enough for all of 250,000 names.
+  package static let usualBudget = 6 << 20
+  /// Each holds a file open and costs every query a probe or two. People bring a few dozen.
+  package static let listLimit = 500
 
-  package func groupName(_ group: Int) -> String? { nil }
+  package static let empty = Filter(names: [], lists: [], tables: [], policies: [Policy()])
 
-  package func text(of match: RuleMatch, for name: borrowing Name) -> String? { nil }
+  package let listNames: [String]
+  /// Whether any group or rule names a MAC address.
+  package let needsHardwareAddresses: Bool
+  package let hasSchedules: Bool
 
+  let lists: [CompiledList]
+  let tables: [NameTable]
+  /// The default, then the groups in order.
+  let policies: [PreparedPolicy]
+  /// The patterns of all lists, as `patternIndex` numbers them.
+  let patterns: [PatternPlace]
+  let patternIndex: PatternIndex
+
+  /// The first policy is for the clients in no group.
+  package convenience init(
+    lists named: [(name: String, list: CompiledList)], policies: [Policy],
+    budget: Int = usualBudget
+  ) throws(Failure) {
+    let lists = named.map(\.list)
+    var tables: [NameTable] = []
+    for (list, residency) in zip(lists, NameTable.residencies(of: lists, budget: budget)) {
+      tables.append(try NameTable(list, residency: residency))
+    }
+    self.init(names: named.map(\.name), lists: lists, tables: tables, policies: policies)
+  }
+
+  private init(names: [String], lists: [CompiledList], tables: [NameTable], policies: [Policy]) {
+    let patterns = lists.indices.flatMap { list in
+      lists[list].patterns.indices.map { PatternPlace(list: list, number: $0) }
+    }
+    let rules = patterns.lazy.map { lists[$0.list].patterns[$0.number] }
+    let groups = policies.compactMap(\.group)
+    listNames = names
+    self.lists = lists
+    self.tables = tables
+    self.patterns = patterns
+    self.policies = policies.map { PreparedPolicy($0, lists: lists, patterns: patterns) }
+    patternIndex = PatternIndex(rules)
+    hasSchedules = groups.contains { $0.schedule != nil }
+    needsHardwareAddresses =
+      groups.contains { $0.clients.contains(where: \.needsHardwareAddress) }
+      || rules.contains { $0.conditions?.needsHardwareAddress == true }
+  }
+
+  /// Nil for group 0, the clients in no group.
+  package func groupName(_ group: Int) -> String? {
+    policies.indices.contains(group) ? policies[group].group?.name : nil
+  }
+
+  /// The rule in its usual spelling, given the name that it matched. The text is untrusted.
+  package func text(of match: RuleMatch, for name: borrowing Name) -> String? {
+    guard let form = match.form else { return pattern(of: match)?.text }
+    return Name(wire: name.span.extracting(last: match.detail + 1)).map { form.text(name: "\($0)") }
+  }
+
+  func pattern(of match: RuleMatch) -> PatternRule? {
+    guard match.form == nil, match.list < lists.count,
+      match.detail < lists[match.list].patterns.count
+    else { return nil }
+    return lists[match.list].patterns[match.detail]
+  }
+
+  /// The verdict that a query would get, with the rules that lost.
   package func explain(
     _ name: borrowing Name, type: RecordType, client: ClientIdentity, minuteOfWeek: Int
   ) -> Ruling {
-    Ruling(verdict: .unmatched, group: nil, beaten: [])
+    let group = Screen(self).group(of: client, minuteOfWeek: minuteOfWeek)
+    var search = Search(self, isExplaining: true)
+    let verdict = search.verdict(in: self, for: name, type: type, group: group, client: client)
+    return Ruling(verdict: verdict, group: groupName(group), beaten: search.beaten)
+  }
+
+  /// Call when another filter takes over, so that the two never fill memory together. This one
+  /// still gives the right verdicts, more slowly.
+  package func retire() {
+    for table in tables { table.retire() }
   }
 }

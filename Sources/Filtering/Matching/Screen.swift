@@ -1,15 +1,34 @@
 import DNSWire
 import Primitives
 
-/// One event loop's way into a `Filter`.
+/// One event loop's way into a `Filter`. It owns the working memory, so that a verdict allocates
+/// nothing, unless it combines several rewrites.
 package final class Screen {
   package let filter: Filter
+  private var search: Search
 
-  package init(_ filter: Filter) { self.filter = filter }
+  package init(_ filter: Filter) {
+    self.filter = filter
+    search = Search(filter, isExplaining: false)
+  }
 
-  package func group(of client: borrowing ClientIdentity, minuteOfWeek: Int) -> Int { 0 }
+  /// The first group that has the client and is within its schedule, counted from 1, or else 0.
+  /// `minuteOfWeek` is in local time, and 0 on Monday at 00:00.
+  package func group(of client: borrowing ClientIdentity, minuteOfWeek: Int) -> Int {
+    for index in filter.policies.indices.dropFirst() {
+      guard let group = filter.policies[index].group,
+        group.clients.contains(where: { $0.matches(client) })
+      else { continue }
+      if group.schedule?.contains(minuteOfWeek: minuteOfWeek) != false { return index }
+    }
+    return 0
+  }
 
+  /// A group that this filter does not have, as after a reload, counts as group 0.
   package func verdict(
     for name: borrowing Name, type: RecordType, group: Int, client: borrowing ClientIdentity
-  ) -> Verdict { .unmatched }
+  ) -> Verdict {
+    let known = filter.policies.indices.contains(group) ? group : 0
+    return search.verdict(in: filter, for: name, type: type, group: known, client: client)
+  }
 }

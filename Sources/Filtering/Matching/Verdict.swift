@@ -18,14 +18,20 @@ package enum Verdict: Equatable, Sendable {
 
 /// Which rule matched, in eight bytes. The `Filter` that gave it can turn it into text.
 package struct RuleMatch: Hashable, Sendable {
-  /// From the top: 16 bits of list, 16 of `RuleForms`, and 32 that hold a name rule's number of
-  /// labels or, where there are no forms, a pattern rule's place in its list.
+  /// From the top: 16 bits of list, 16 for a name rule's `RuleForm`, and 32 for the length of its
+  /// name or, where there is no form, for a pattern rule's place in its list.
   package let bits: UInt64
 
   package init(bits: UInt64) { self.bits = bits }
 
+  init(list: Int, form: RuleForm?, detail: Int) {
+    bits = UInt64(list) << 48 | UInt64(form?.bit ?? 0) << 32 | UInt64(detail)
+  }
+
   /// An index into `Filter.listNames`.
   package var list: Int { Int(bits >> 48) }
+  var form: RuleForm? { RuleForm(strongestOf: UInt16(truncatingIfNeeded: bits >> 32)) }
+  var detail: Int { Int(bits & 0xFFFF_FFFF) }
 }
 
 /// The answer that a trusted rule dictates.

@@ -1,0 +1,126 @@
+import Primitives
+import TextTools
+
+/// Where everything lies in an index file. Numbers are big-endian, except in the sieves.
+///
+///     magic        "pinion index" and the format's version
+///     entries      for each name: its length, its `RuleForm` bits, the name; in order of hash
+///     patterns     the text of each `PatternRule`, and a line feed
+///     examples     of skipped lines: line number, reason, length, text
+///     fine sieve   8 bits a name; left out of a list too large to keep it in memory
+///     directory    where each bucket of entries starts, and where the last one ends
+///     sieve        9 bits a name
+///     trailer      the fields below, then a checksum of all that precedes it
+///
+/// Ordering by hash, not by name, doubles the size on disk, because neighbours share no prefix. In
+/// return a lookup needs no search, and no table of first names has to stay in memory.
+struct IndexLayout {
+  /// Raise the version also when a line of a list comes to mean something else.
+  static let magic = Array("pinion index\0\0\0\u{1}".utf8)
+  static let trailerLength = 11 * 8
+  /// Sixteen names fill about six cache lines, and cost the directory two bits each.
+  static let namesPerBucket = 16
+  /// Sixty-four of the longest names. Only names made to collide can reach it.
+  static let bucketLimit = 16384
+  static let entryHeaderLength = 3
+  /// Keeps the sort's scratch file and the number of its runs within reason.
+  static let nameLimit = 100_000_000
+
+  var names = 0
+  var entriesLength = 0
+  var patternsLength = 0
+  var examplesLength = 0
+  /// Bit `labels % 64` is set for each name, so that most lookups of a top-level domain are saved.
+  var depths: UInt64 = 0
+  /// Every `RuleForm` in the list.
+  var forms: UInt16 = 0
+  var rules = 0
+  var skipped = 0
+  var format = ListFormat.auto
+  var source = Checksum()
+
+  var buckets: Int { names / Self.namesPerBucket + 1 }
+
+  var entries: Range<Int> { Self.magic.count..<Self.magic.count + entriesLength }
+  var patterns: Range<Int> { entries.followed(by: patternsLength) }
+  var examples: Range<Int> { patterns.followed(by: examplesLength) }
+  var fineSieve: Range<Int> { examples.followed(by: names > 2_000_000 ? 0 : (names / 8 + 1) * 8) }
+  var directory: Range<Int> { fineSieve.followed(by: (buckets + 1) * 4) }
+  var sieve: Range<Int> { directory.followed(by: (names * 9 / 64 + 1) * 8) }
+  var trailer: Range<Int> { sieve.followed(by: Self.trailerLength) }
+
+  init() {}
+
+  init?(trailer: Span<UInt8>) {
+    var numbers: [Int] = []
+    for field in 0..<8 {
+      guard let number = UInt32(exactly: trailer.uint64(at: field * 8)) else { return nil }
+      numbers.append(Int(number))
+    }
+    guard numbers[7] < ListFormat.allCases.count else { return nil }
+    (names, entriesLength, patternsLength) = (numbers[0], numbers[1], numbers[2])
+    (examplesLength, rules, skipped) = (numbers[3], numbers[5], numbers[6])
+    forms = UInt16(truncatingIfNeeded: numbers[4])
+    format = ListFormat.allCases[numbers[7]]
+    depths = trailer.uint64(at: 64)
+    source = Checksum(bits: trailer.uint64(at: 72))
+  }
+
+  /// All of the trailer but its checksum.
+  func appendFields(to buffer: inout ByteBuffer) {
+    let formatNumber = ListFormat.allCases.firstIndex(of: format) ?? 0
+    for number in [
+      names, entriesLength, patternsLength, examplesLength, Int(forms), rules, skipped,
+      formatNumber,
+    ] { buffer.append(bigEndian: UInt64(number)) }
+    buffer.append(bigEndian: depths)
+    buffer.append(bigEndian: source.bits)
+  }
+}
+
+extension Range<Int> {
+  fileprivate func followed(by length: Int) -> Range<Int> { upperBound..<upperBound + length }
+}
+
+/// A name's hash, which is the same in every index, so that a query computes it once for all lists.
+///
+/// A sieve is a Bloom filter in which all of a name's bits lie in one word. The first lets one
+/// absent name in 40 through, and the fine one stops all but one in 30 of those. A name *clears*
+/// its bits, so that a sieve of zeros lets everything through: see `NameTable.retire`.
+struct NameHash {
+  private(set) var bits: UInt64 = 0
+
+  init() {}
+
+  init(_ name: Span<UInt8>) { bits = SeededHash(seed: 0x7069_6E69_6F6E)(name) }
+
+  /// An independent hash, for the fine sieve.
+  var second: NameHash {
+    var other = self
+    other.bits = (bits ^ bits >> 29) &* 0x9E37_79B9_7F4A_7C15
+    other.bits ^= other.bits >> 32
+    return other
+  }
+
+  /// What entries are ordered by.
+  var rank: UInt32 { UInt32(truncatingIfNeeded: bits >> 32) }
+
+  /// One of `count` places, rising with `rank`.
+  func place(among count: Int) -> Int {
+    Int(truncatingIfNeeded: ((bits >> 32) &* UInt64(truncatingIfNeeded: count)) >> 32)
+  }
+
+  var sieveMask: UInt64 {
+    (1 &<< bits) | (1 &<< (bits >> 6)) | (1 &<< (bits >> 12)) | (1 &<< (bits >> 18))
+  }
+
+  func passes(_ sieve: Span<UInt8>, mask: UInt64) -> Bool {
+    UInt64(littleEndian: sieve.load(at: place(among: sieve.count >> 3) &* 8)) & mask == 0
+  }
+
+  func add(to sieve: inout ByteBuffer) {
+    let offset = place(among: sieve.count >> 3) * 8
+    let word = UInt64(littleEndian: sieve.span.load(at: offset)) & ~sieveMask
+    sieve.store(bigEndian: word.byteSwapped, at: offset)
+  }
+}

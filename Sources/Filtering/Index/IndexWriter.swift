@@ -1,0 +1,110 @@
+import Primitives
+import TextTools
+
+/// Writes an index file from sorted entries.
+struct IndexWriter: ~Copyable {
+  private let store: any ByteStore
+  private var writer: StoreWriter
+  private var layout: IndexLayout
+  /// The entries of one rank: nearly always one name, perhaps listed several times.
+  private var pending = ByteBuffer()
+  private var pendingRank: UInt32 = 0
+
+  private static var collision: Failure { Failure("its names were made to collide in the index") }
+
+  init(_ store: any ByteStore, layout: IndexLayout) {
+    self.store = store
+    self.layout = layout
+    writer = StoreWriter(store)
+    pending.append(IndexLayout.magic.span)
+  }
+
+  mutating func add(_ entry: Entry, rank: UInt32) throws(Failure) {
+    if rank != pendingRank || layout.names == 0 {
+      try writer.write(pending.span)
+      pending.removeAll()
+      pendingRank = rank
+    }
+    layout.forms |= entry.forms
+    var offset = 0
+    while let earlier = Entry(in: pending.span, at: offset) {
+      if earlier.name.equals(entry.name) {
+        let forms = earlier.forms
+        layout.rules += (entry.forms & ~forms).nonzeroBitCount
+        return pending.store(bigEndian: forms | entry.forms, at: offset + 1)
+      }
+      offset += earlier.bytes.count
+    }
+    guard pending.count < IndexLayout.bucketLimit else { throw Self.collision }
+    pending.append(entry.bytes)
+    layout.names += 1
+    layout.rules += entry.forms.nonzeroBitCount
+    layout.entriesLength += entry.bytes.count
+  }
+
+  mutating func finish(patterns: Span<UInt8>, examples: Span<UInt8>) throws(Failure) {
+    guard layout.entriesLength <= UInt32.max else { throw Failure("its index exceeds 4 GiB") }
+    (layout.patternsLength, layout.examplesLength) = (patterns.count, examples.count)
+    try writer.write(pending.span)
+    try writer.flush()
+    try store.append(patterns)
+    try store.append(examples)
+    try writeTables()
+
+    var trailer = ByteBuffer()
+    layout.appendFields(to: &trailer)
+    var checksum = try store.checksum(of: 0..<store.count)
+    checksum.add(trailer.span)
+    trailer.append(bigEndian: checksum.bits)
+    try store.append(trailer.span)
+  }
+
+  /// Reads the entries back, because the tables' sizes depend on how many are distinct.
+  private mutating func writeTables() throws(Failure) {
+    var fineSieve = Self.emptySieve(length: layout.fineSieve.count)
+    var sieve = Self.emptySieve(length: layout.sieve.count)
+    var directory = ByteBuffer(capacity: layout.directory.count)
+    let buckets = layout.buckets
+    var (offset, bucketStart, depths) = (0, 0, UInt64(0))
+    try EntryReader(store, range: layout.entries).forEach { entry throws(Failure) in
+      let hash = NameHash(entry.name)
+      hash.add(to: &sieve)
+      if !fineSieve.isEmpty { hash.second.add(to: &fineSieve) }
+      while directory.count / 4 <= hash.place(among: buckets) {
+        directory.append(bigEndian: UInt32(offset))
+        bucketStart = offset
+      }
+      offset += entry.bytes.count
+      guard offset - bucketStart <= IndexLayout.bucketLimit else { throw Self.collision }
+      depths |= 1 &<< UInt64(entry.name.labelCount)
+    }
+    while directory.count / 4 <= buckets { directory.append(bigEndian: UInt32(offset)) }
+    layout.depths = depths
+    try store.append(fineSieve.span)
+    try store.append(directory.span)
+    try store.append(sieve.span)
+  }
+
+  private static func emptySieve(length: Int) -> ByteBuffer {
+    var sieve = ByteBuffer(capacity: length)
+    for _ in 0..<length / 8 { sieve.append(bigEndian: UInt64.max) }
+    return sieve
+  }
+}
+
+extension ByteStore {
+  package func checksum(of range: Range<Int>) throws(Failure) -> Checksum {
+    var checksum = Checksum()
+    try readPieces(range) { checksum.add($0) }
+    return checksum
+  }
+}
+
+extension Span<UInt8> {
+  /// Of a name in wire format without the root.
+  var labelCount: Int {
+    var (offset, labels) = (0, 0)
+    while offset < count { (offset, labels) = (offset &+ Int(self[offset]) &+ 1, labels &+ 1) }
+    return labels
+  }
+}

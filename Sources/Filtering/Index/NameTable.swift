@@ -1,0 +1,90 @@
+import Primitives
+
+/// The names of a compiled list, ready for lookups. Most absent names stop at the sieve. Any other
+/// is compared with the entries of one bucket, so the answer is exact.
+struct NameTable: Sendable {
+  /// What is read in place, beyond the sieve and the directory.
+  struct Residency {
+    var fineSieve = false
+    var entries = false
+  }
+
+  let depths: UInt64
+  private let sieve: SharedBytes
+  private let fineSieve: SharedBytes
+  private let directory: SharedBytes
+  /// Empty if they are read from the store, a bucket at a time.
+  private let entries: SharedBytes
+  private let storedEntries: Range<Int>
+  private let store: any ByteStore
+
+  init(_ list: CompiledList, residency: Residency) throws(Failure) {
+    let layout = list.layout
+    store = list.store
+    depths = layout.depths
+    storedEntries = layout.entries
+    sieve = try store.share(layout.sieve)
+    directory = try store.share(layout.directory)
+    fineSieve = try store.share(residency.fineSieve ? layout.fineSieve : 0..<0)
+    entries = try store.share(residency.entries ? layout.entries : 0..<0)
+  }
+
+  /// Every list needs its sieve and directory in memory, 1.4 bytes a name. Fine sieves and then
+  /// entries join them, smallest first, while all lists together stay within `budget` bytes.
+  static func residencies(of lists: [CompiledList], budget: Int) -> [Residency] {
+    var left = lists.reduce(budget) { $0 - $1.layout.sieve.count - $1.layout.directory.count }
+    func fits(_ part: Range<Int>) -> Bool {
+      guard part.count <= left else { return false }
+      left -= part.count
+      return true
+    }
+    var result = lists.map { _ in Residency() }
+    let order = lists.indices.sorted { lists[$0].layout.names < lists[$1].layout.names }
+    for index in order { result[index].fineSieve = fits(lists[index].layout.fineSieve) }
+    for index in order {
+      // Reading a store in memory would take its lock.
+      result[index].entries = lists[index].store is MemoryStore || fits(lists[index].layout.entries)
+    }
+    return result
+  }
+
+  @inline(always)
+  func mayHold(_ hash: NameHash, mask: UInt64) -> Bool { hash.passes(sieve.span, mask: mask) }
+
+  /// The `RuleForm` bits of a name. A disk that cannot be read counts as no match.
+  func forms(of name: Span<UInt8>, hash: NameHash, scratch: inout ByteBuffer) -> UInt16 {
+    let second = hash.second
+    guard fineSieve.count == 0 || second.passes(fineSieve.span, mask: second.sieveMask) else {
+      return 0
+    }
+    let bucket = hash.place(among: directory.count / 4 - 1)
+    let start = Int(directory.span.uint32(at: bucket * 4))
+    let end = Int(directory.span.uint32(at: bucket * 4 + 4))
+    guard start < end, end <= storedEntries.count, end - start <= IndexLayout.bucketLimit else {
+      return 0
+    }
+    if entries.count > 0 { return Self.forms(of: name, in: entries.span.extracting(start..<end)) }
+    scratch.removeAll()
+    let base = storedEntries.lowerBound
+    guard (try? store.read(base + start..<base + end, into: &scratch)) != nil else { return 0 }
+    return Self.forms(of: name, in: scratch.span)
+  }
+
+  private static func forms(of name: Span<UInt8>, in bucket: Span<UInt8>) -> UInt16 {
+    var offset = 0
+    while let entry = Entry(in: bucket, at: offset) {
+      if entry.name.equals(name) { return entry.forms }
+      offset &+= entry.bytes.count
+    }
+    return 0
+  }
+
+  /// Frees the memory at once, without waiting for other threads to finish with the table. Their
+  /// lookups get slower but stay right, because a sieve of zeros lets every name through.
+  func retire() {
+    store.release(sieve, canBeZeroed: true)
+    store.release(fineSieve, canBeZeroed: true)
+    store.release(directory, canBeZeroed: false)
+    store.release(entries, canBeZeroed: false)
+  }
+}

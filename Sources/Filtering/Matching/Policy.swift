@@ -1,0 +1,98 @@
+import DNSWire
+import Primitives
+
+/// The lists that apply to some clients, each as an index into the filter's lists.
+package struct Policy: Sendable {
+  /// Nil for the clients in no group.
+  package var group: GroupSettings?
+  package var lists: [Int]
+  package var allowlists: [Int]
+  package var rules: Int?
+
+  package init(
+    group: GroupSettings? = nil, lists: [Int] = [], allowlists: [Int] = [], rules: Int? = nil
+  ) {
+    self.group = group
+    self.lists = lists
+    self.allowlists = allowlists
+    self.rules = rules
+  }
+}
+
+/// Any rule of a higher tier beats every rule of a lower one.
+enum Tier: Int, CaseIterable {
+  case list, allowlist, inline
+
+  /// Of two rules that match, the one with the greater strength decides.
+  func strength(of kind: RuleForm.Kind) -> Int {
+    rawValue * 8 + (self == .allowlist ? 1 : max(Int(kind.rawValue), 1))
+  }
+
+  var rewriteStrength: Int { rawValue * 8 + 7 }
+
+  func allows(_ kind: RuleForm.Kind) -> Bool { self == .allowlist || kind.isException }
+}
+
+/// A policy in the form that a search needs.
+struct PreparedPolicy: Sendable {
+  struct Member {
+    var list: Int
+    var tier: Tier
+    /// The strength of the list's strongest name rule.
+    var ceiling: Int
+  }
+
+  let group: GroupSettings?
+  /// The lists that have name rules, highest tier first.
+  let members: [Member]
+  /// For each of the filter's lists. Nil where it does not apply.
+  let tiers: [Tier?]
+  let hasPatterns: Bool
+  /// What `$badfilter` rules remove, from their own tier and those below it. For a name, the
+  /// `RuleForm` bits of each tier, 16 bits apart.
+  let removedNames: SuffixMap<UInt64>
+  /// As numbered in `Filter.patterns`.
+  let removedPatterns: Set<Int>
+
+  init(_ policy: Policy, lists: [CompiledList], patterns: [Filter.PatternPlace]) {
+    var tiers = [Tier?](repeating: nil, count: lists.count)
+    var members: [Member] = []
+    let inline = policy.rules.map { [$0] } ?? []
+    for (tier, numbers) in [
+      (Tier.inline, inline), (.allowlist, policy.allowlists), (.list, policy.lists),
+    ] {
+      for list in numbers where tiers[list] == nil {
+        tiers[list] = tier
+        guard let form = RuleForm(strongestOf: lists[list].layout.forms) else { continue }
+        members.append(Member(list: list, tier: tier, ceiling: tier.strength(of: form.kind)))
+      }
+    }
+    group = policy.group
+    self.members = members
+    self.tiers = tiers
+    hasPatterns = patterns.contains { tiers[$0.list] != nil }
+    (removedNames, removedPatterns) = Self.removals(lists: lists, tiers: tiers, patterns: patterns)
+  }
+
+  private static func removals(
+    lists: [CompiledList], tiers: [Tier?], patterns: [Filter.PatternPlace]
+  ) -> (SuffixMap<UInt64>, Set<Int>) {
+    var names: [Name: UInt64] = [:]
+    var identities: [String: Int] = [:]
+    for place in patterns {
+      let rule = lists[place.list].patterns[place.number]
+      guard rule.isBadFilter, let tier = tiers[place.list] else { continue }
+      if let (text, form) = rule.nameRule, let name = Name(listed: text) {
+        for lower in 0...tier.rawValue { names[name, default: 0] |= UInt64(form.bit) << (16 * lower) }
+      } else {
+        identities[rule.identity] = max(identities[rule.identity] ?? 0, tier.rawValue)
+      }
+    }
+    let removed = (identities.isEmpty ? 0..<0 : patterns.indices).filter { index in
+      let place = patterns[index]
+      guard let tier = tiers[place.list] else { return false }
+      return identities[lists[place.list].patterns[place.number].identity] ?? -1 >= tier.rawValue
+    }
+    return (SuffixMap(names), Set(removed))
+  }
+}

@@ -1,0 +1,208 @@
+import DNSWire
+import Primitives
+import TextTools
+
+/// Finds the strongest rule for a question. Queries and explanations both use it.
+struct Search: ~Copyable {
+  private struct Suffix {
+    var hash = NameHash()
+    var mask: UInt64 = 0
+    var offset = 0
+  }
+
+  private struct Finding {
+    var match = RuleMatch(bits: 0)
+    var strength = 0
+    var allows = false
+  }
+
+  /// After this many expressions have hit their step limit on one name, the rest are not tried.
+  private static var runawayLimit: Int { 4 }
+
+  private let isExplaining: Bool
+  private let runner: ExpressionRunner?
+  private var suffixes = InlineArray<127, Suffix>(repeating: Suffix())
+  private var scratch = ByteBuffer(capacity: IndexLayout.bucketLimit)
+  /// For each pattern, the last search that tried it.
+  private var tried: [UInt32]
+  private var serial: UInt32 = 0
+  private var runaways = 0
+  private var best = Finding()
+  /// The matching `$dnsrewrite` rules, their exceptions included.
+  private var rewrites: [Finding] = []
+  /// Every matching rule, when explaining.
+  private var findings: [Finding] = []
+
+  init(_ filter: Filter, isExplaining: Bool) {
+    self.isExplaining = isExplaining
+    tried = Array(repeating: 0, count: filter.patterns.count)
+    runner = filter.patterns.isEmpty ? nil : ExpressionRunner()
+    rewrites.reserveCapacity(16)
+  }
+
+  var beaten: [RuleMatch] {
+    findings.sorted { $0.strength > $1.strength }.map(\.match).filter { $0 != best.match }
+  }
+
+  mutating func verdict(
+    in filter: Filter, for name: borrowing Name, type: RecordType, group: Int,
+    client: borrowing ClientIdentity
+  ) -> Verdict {
+    best = Finding()
+    let policies = filter.policies.span
+    findNames(name.span.extracting(droppingLast: 1), in: filter.tables.span, for: policies[group])
+    // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
+    if policies[group].hasPatterns && !name.isRoot {
+      findPatterns(name, type: type, client: client, in: filter, for: policies[group])
+      if !rewrites.isEmpty, let rewrite = chooseRewrite(in: filter) {
+        return .rewritten(best.match, rewrite)
+      }
+    }
+    return best.strength == 0 ? .unmatched : best.allows ? .allowed(best.match) : .blocked(best.match)
+  }
+
+  private mutating func consider(_ finding: Finding) {
+    if finding.strength > best.strength { best = finding }
+    if isExplaining { findings.append(finding) }
+  }
+
+  private mutating func findNames(
+    _ name: Span<UInt8>, in tables: Span<NameTable>, for policy: borrowing PreparedPolicy
+  ) {
+    let members = policy.members.span
+    guard !members.isEmpty else { return }
+    var (labels, offset) = (0, 0)
+    while offset < name.count {
+      let hash = NameHash(name.extracting(droppingFirst: offset))
+      suffixes[labels] = Suffix(hash: hash, mask: hash.sieveMask, offset: offset)
+      (labels, offset) = (labels &+ 1, offset &+ Int(name[offset]) &+ 1)
+    }
+    for index in members.indices {
+      let member = members[index]
+      guard member.ceiling > best.strength || isExplaining else { continue }
+      for label in 0..<labels {
+        let suffix = suffixes[label]
+        guard tables[member.list].depths &>> UInt64(truncatingIfNeeded: labels &- label) & 1 == 1,
+          tables[member.list].mayHold(suffix.hash, mask: suffix.mask)
+        else { continue }
+        confirm(suffix, of: name, in: tables[member.list], member: member, policy: policy)
+        if member.ceiling <= best.strength && !isExplaining { break }
+      }
+    }
+  }
+
+  private mutating func confirm(
+    _ suffix: Suffix, of name: Span<UInt8>, in table: borrowing NameTable,
+    member: PreparedPolicy.Member, policy: borrowing PreparedPolicy
+  ) {
+    let listed = name.extracting(droppingFirst: suffix.offset)
+    var forms = table.forms(of: listed, hash: suffix.hash, scratch: &scratch)
+    forms &= suffix.offset == 0 ? RuleForm.coveringName : RuleForm.coveringSubdomains
+    if forms != 0 && !policy.removedNames.isEmpty {
+      scratch.removeAll()
+      scratch.append(listed)
+      scratch.append(0)
+      let removed = Name(wire: scratch.span).flatMap { policy.removedNames[exactly: $0] } ?? 0
+      forms &= ~UInt16(truncatingIfNeeded: removed >> (16 * member.tier.rawValue))
+    }
+    while let form = RuleForm(strongestOf: forms) {
+      consider(
+        Finding(
+          match: RuleMatch(list: member.list, form: form, detail: listed.count),
+          strength: member.tier.strength(of: form.kind), allows: member.tier.allows(form.kind)))
+      forms &= ~form.bit
+    }
+  }
+
+  private mutating func findPatterns(
+    _ name: borrowing Name, type: RecordType, client: borrowing ClientIdentity, in filter: Filter,
+    for policy: borrowing PreparedPolicy
+  ) {
+    if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
+    runaways = 0
+    serial &+= 1
+    if serial == 0 {
+      for index in tried.indices { tried[index] = 0 }
+      serial = 1
+    }
+    let text = Self.dotted(name)
+    let dotted = text.span.extracting(first: name.count - 1)
+    filter.patternIndex.forEachCandidate(for: dotted) { index in
+      let place = filter.patterns[index]
+      guard tried[index] != serial, let tier = policy.tiers[place.list] else { return }
+      tried[index] = serial
+      let rule = filter.lists[place.list].patterns[place.number]
+      guard matches(rule.pattern, dotted), !policy.removedPatterns.contains(index),
+        rule.conditions?.hold(for: name, type: type, client: client) != false
+      else { return }
+      var finding = Finding(
+        match: RuleMatch(list: place.list, form: nil, detail: place.number),
+        strength: tier.strength(of: rule.kind), allows: tier.allows(rule.kind))
+      guard rule.conditions?.rewrite != nil, tier != .allowlist else { return consider(finding) }
+      finding.strength = tier.rewriteStrength
+      rewrites.append(finding)
+    }
+  }
+
+  /// Puts a dot before each label. A dot inside one becomes another byte, so that it cannot pass
+  /// for the start of a label.
+  private static func dotted(_ name: borrowing Name) -> InlineArray<255, UInt8> {
+    var text = InlineArray<255, UInt8>(repeating: 0)
+    let wire = name.span
+    var nextLabel = 0
+    for offset in 0..<wire.count - 1 {
+      if offset == nextLabel {
+        text[offset] = UInt8(ascii: ".")
+        nextLabel &+= Int(wire[offset]) &+ 1
+      } else {
+        text[offset] = wire[offset] == "." ? 0xFF : wire[offset]
+      }
+    }
+    return text
+  }
+
+  private mutating func matches(_ pattern: PatternRule.Pattern, _ dotted: Span<UInt8>) -> Bool {
+    switch pattern {
+    case .wildcard(let wildcard): return wildcard.matches(dotted)
+    case .expression(let expression, _):
+      guard runaways < Self.runawayLimit else { return false }
+      let outcome = runner?.run(expression, on: dotted.extracting(droppingFirst: 1))
+      if outcome == .gaveUp { runaways += 1 }
+      return outcome == .match
+    }
+  }
+
+  /// Of the rewrites in the highest tier that no exception turns off, a response code wins, then a
+  /// CNAME, and otherwise their records add up.
+  private mutating func chooseRewrite(in filter: Filter) -> Rewrite? {
+    func rewriting(_ finding: Finding) -> RuleConditions.Rewriting? {
+      filter.pattern(of: finding.match)?.conditions?.rewrite
+    }
+    rewrites.sort { ($1.strength, $0.match.bits) < ($0.strength, $1.match.bits) }
+    var chosen: Rewrite?
+    for finding in rewrites where !finding.allows {
+      if isExplaining { findings.append(finding) }
+      let isOff = rewrites.contains {
+        $0.allows && $0.strength >= finding.strength
+          && (rewriting($0) == .any || rewriting($0) == rewriting(finding))
+      }
+      guard !isOff, finding.strength >= best.strength, case .answer(let next) = rewriting(finding)
+      else { continue }
+      if next.precedence > chosen?.precedence ?? -1 {
+        (chosen, best) = (next, finding)
+      } else if chosen?.precedence == 0 {
+        for record in next.records where chosen?.records.contains(record) == false {
+          chosen?.records.append(record)
+        }
+        if isExplaining { findings.removeLast() }
+      }
+    }
+    return chosen
+  }
+}
+
+extension Rewrite {
+  fileprivate var precedence: Int {
+    responseCode != .noError ? 2 : records.first?.type == .cname ? 1 : 0
+  }
+}

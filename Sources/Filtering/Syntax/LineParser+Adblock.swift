@@ -1,0 +1,51 @@
+import Primitives
+
+// The syntaxes with patterns: adblock, and Pi-hole's regular expressions.
+extension LineParser {
+  mutating func parseAdblock(_ line: Span<UInt8>, into sink: some RuleSink) throws(SkipReason) {
+    // Nearly every line is `||name^`, which needs no `String`.
+    if line.starts(with: "||"), line.count > 3, line[2] != ".",
+      line.end(from: 2, while: { $0.isNameByte }) == line.count - 1, line[line.count - 1] == "^"
+    {
+      return try add(line.extracting(2..<line.count - 1), RuleForm(.block, .nameAndBelow), to: sink)
+    }
+    if isBrowserSyntax, Self.isUnanchoredPieceOfURL(line) { throw .path }
+    let rule = try PatternRule(parsing: line.text)
+    if !rule.isBadFilter, let (name, form) = rule.nameRule {
+      let bytes = Array(name.utf8)
+      return try add(bytes.span, form, to: sink)
+    }
+    if rule.conditions?.rewrite != nil && !options.trusted { throw .untrusted }
+    try sink.add(rule)
+  }
+
+  private static func isUnanchoredPieceOfURL(_ line: Span<UInt8>) -> Bool {
+    let start = line.starts(with: "@@") ? 2 : 0
+    let pattern = line.extracting(start..<line.end(from: start) { $0 != "$" })
+    return !pattern.contains { !$0.isNameByte && $0 != "*" } && !pattern.spells("*")
+      && isPieceOfURL(pattern)
+  }
+
+  /// Reads `EXPRESSION[;querytype=A,AAAA][;invert][;reply=…]` as the adblock rule that means the same.
+  func parsePiHole(_ line: String, into sink: some RuleSink) throws(SkipReason) {
+    let parts = line.fields(";")
+    var expression = String(parts[0])
+    var modifiers: [String] = []
+    for option in parts.dropFirst().map({ $0.lowercased().fields("=") }) {
+      switch (option[0], option.count) {
+      case ("invert", 1):
+        expression = "^(?!.*(?:\(expression)))"
+      case ("querytype", 2):
+        let sign = option[1].hasPrefix("!") ? "~" : ""
+        let types = option[1].dropFirst(sign.count).fields(",").map { sign + $0 }
+        modifiers.append("dnstype=" + types.joined(separator: "|"))
+      case ("reply", 2):
+        let bytes = Array(option[1].utf8)
+        if let address = try? destination(bytes.span) { modifiers.append("dnsrewrite=\(address)") }
+      default: throw .unknownModifier
+      }
+    }
+    let suffix = modifiers.isEmpty ? "" : "$" + modifiers.joined(separator: ",")
+    try sink.add(PatternRule(parsing: "/\(expression)/\(suffix)"))
+  }
+}

@@ -1,0 +1,180 @@
+import Primitives
+
+/// Receives the rules of a list.
+protocol RuleSink: AnyObject {
+  /// `name` is in lower-case wire format, without the root.
+  func add(name: Span<UInt8>, form: RuleForm)
+  func add(_ rule: PatternRule) throws(SkipReason)
+}
+
+/// Tells each line's syntax and turns the line into rules. The syntaxes with more to them than a
+/// name are in its extensions.
+struct LineParser: ~Copyable {
+  let options: ListSource
+  /// The list declares itself an adblock list, so an odd line is a piece of a URL, not a pattern.
+  var isBrowserSyntax: Bool
+  var zone = ZoneState()
+  private var isFirstEntry = true
+  private var name = ByteBuffer()
+
+  init(options: ListSource) {
+    self.options = options
+    isBrowserSyntax = options.format == .adblock
+  }
+
+  /// Returns the line's syntax, or nil for a line that is not meant to hold a rule.
+  mutating func parse(_ rawLine: Span<UInt8>, into sink: some RuleSink) throws(SkipReason)
+    -> ListFormat?
+  {
+    guard rawLine.count <= LineSplitter.lineLimit else { throw .tooLong }
+    let whole = rawLine.trimmed()
+    guard !whole.isEmpty, try !isComment(whole) else { return nil }
+    defer { isFirstEntry = false }
+    if zone.continuesRecord(whole) { return nil }
+    let nameEnd = whole.end { $0.isNameByte }
+    let line = nameEnd == whole.count ? whole : Self.withoutComment(whole, nameEnd: nameEnd)
+    let format = try format(of: line, nameEnd: nameEnd)
+    switch format {
+    case .names, .wildcard, .auto: try parseName(line, into: sink)
+    case .hosts: try parseHosts(line, into: sink)
+    case .adblock: try parseAdblock(line, into: sink)
+    case .regex: try parsePiHole(line.text, into: sink)
+    case .dnsmasq: try parseDnsmasq(line, into: sink)
+    case .unbound: return try parseUnbound(line, into: sink) ? format : nil
+    case .rpz: return try parseZone(line, into: sink) ? format : nil
+    }
+    return format
+  }
+
+  mutating func add(_ text: Span<UInt8>, _ form: RuleForm, to sink: some RuleSink)
+    throws(SkipReason)
+  {
+    try name.setName(text)
+    sink.add(name: name.span, form: form)
+  }
+
+  private mutating func isComment(_ line: Span<UInt8>) throws(SkipReason) -> Bool {
+    switch line[0] {
+    case "#":
+      if isBrowserSyntax, Self.isCosmetic(line, at: 0) { throw .cosmetic }
+      return true
+    case "!", ";": return true
+    case "/": return line.spells("//") || line.starts(with: "// ")
+    case "[":
+      let isHeader = ["[adblock", "[adguard", "[ublock"].contains { line.starts(with: $0) }
+      if isHeader && options.format == .auto { isBrowserSyntax = true }
+      return isHeader
+    default: return false
+    }
+  }
+
+  /// `##`, `#@#`, `#?#`, `#$#`, `#%#` and their combinations, before a selector or script.
+  private static func isCosmetic(_ line: Span<UInt8>, at mark: Int) -> Bool {
+    let close = line.end(from: mark + 1) { $0 == "@" || $0 == "?" || $0 == "$" || $0 == "%" }
+    return close + 1 < line.count && line[close] == "#" && line[close + 1] != "#"
+      && (close > mark + 1 || !line[close + 1].isBlank)
+  }
+
+  /// A comment starts after a blank, or with a single `#` right after a name.
+  @_lifetime(copy line)
+  private static func withoutComment(_ line: Span<UInt8>, nameEnd: Int) -> Span<UInt8> {
+    if line[nameEnd] == "#", !isCosmetic(line, at: nameEnd), !line.has("##", at: nameEnd) {
+      return line.extracting(first: nameEnd)
+    }
+    var offset = nameEnd
+    while offset < line.count {
+      let blank = line.end(from: offset) { !$0.isBlank }
+      offset = line.end(from: blank) { $0.isBlank }
+      guard offset < line.count else { break }
+      if line[offset] == "#" || line[offset] == "!" || line[offset] == ";"
+        || (line[offset] == "/" && line.has("//", at: offset))
+      {
+        return line.extracting(first: blank)
+      }
+    }
+    return line
+  }
+
+  private func format(of line: Span<UInt8>, nameEnd: Int) throws(SkipReason) -> ListFormat {
+    if options.format == .regex { return .regex }
+    let found = nameEnd == line.count ? .names : try detectFormat(of: line, nameEnd: nameEnd)
+    switch options.format {
+    case .auto, .adblock, found: return found
+    case .names, .wildcard: if found == .names || found == .wildcard { return found }
+    default: break
+    }
+    throw .notUnderstood
+  }
+
+  private func detectFormat(of line: Span<UInt8>, nameEnd: Int) throws(SkipReason) -> ListFormat {
+    let firstEnd = line.end(from: nameEnd) { !$0.isBlank }
+    let first = line.extracting(first: firstEnd)
+    let mark = first.end(from: nameEnd) { $0 != "#" }
+    if mark < firstEnd, Self.isCosmetic(line, at: mark) || first.ends(with: "##") {
+      throw .cosmetic
+    }
+    if line[0] == "|" || line.starts(with: "@@") || line[0] == "/" { return .adblock }
+    if line[nameEnd] == "=", line.has("=/", at: nameEnd),
+      line.extracting(first: nameEnd).spells(anyOf: Self.dnsmasqKeys)
+    {
+      return .dnsmasq
+    }
+    if line[nameEnd] == ":", line.extracting(first: nameEnd).spells(anyOf: Self.unboundKeys) {
+      return .unbound
+    }
+    if firstEnd < line.count {
+      if Self.isHostsAddress(first) { return .hosts }
+      if !first.contains(where: { $0 == "=" }) { return .rpz }
+    }
+    if line[0] == "=", line.end(from: 1, while: { $0.isNameByte }) == line.count { return .names }
+    if isBrowserSyntax { return .adblock }
+    if Self.isExpression(line) { return .regex }
+    return line.contains { !$0.isNameByte && $0 != "*" } ? .adblock : .wildcard
+  }
+
+  /// A line that only a regular expression would spell this way, with nothing of a URL in it.
+  private static func isExpression(_ line: Span<UInt8>) -> Bool {
+    let body = line.extracting(first: line.end { $0 != ";" })
+    if body.contains(where: { "/&%\"".utf8.contains($0) }) || line[0] == "<" { return false }
+    if body.contains(where: { "\\[(".utf8.contains($0) }) { return true }
+    if body.contains(where: { $0 == "=" }) { return false }
+    if body.count < line.count || line[0] == "^" || line.ends(with: "$") { return true }
+    if body.contains(where: { $0 == "^" || $0 == "$" }) || line.ends(with: "|") { return false }
+    return line.starts(with: ".*") || body.contains { "+?{|".utf8.contains($0) }
+  }
+
+  private static let headings = [
+    "domain", "domains", "host", "hosts", "hostname", "name", "names", "site", "url", "website",
+  ]
+
+  private mutating func parseName(_ line: Span<UInt8>, into sink: some RuleSink) throws(SkipReason)
+  {
+    let hasDot = line.contains { $0 == "." }
+    // A lone word is a top-level domain, unless it is a spreadsheet's title or a server's "Error".
+    if !hasDot, isFirstEntry, line[0].lowercased != line[0] || line.spells(anyOf: Self.headings) {
+      throw .heading
+    }
+    if isBrowserSyntax, Self.isPieceOfURL(line) { throw .path }
+    if Self.isLocalName(line) { throw .localName }
+    var scope = options.subdomains == false ? RuleForm.Scope.exact : .nameAndBelow
+    var start = 0
+    if line[0] == "=" {
+      (start, scope) = (1, .exact)
+    } else if line[0] == "." || (line[0] == "*" && line.starts(with: "*.")) {
+      (start, scope) = (line[0] == "." ? 1 : 2, .nameAndBelow)
+    }
+    let text = line.extracting(droppingFirst: start)
+    guard text.contains(where: { $0 == "*" }) else {
+      return try add(text, RuleForm(.listed, scope), to: sink)
+    }
+    try sink.add(PatternRule(parsing: (scope == .exact ? "|" : "||") + text.text + "^"))
+  }
+
+  /// For a line without anchors in a browser's list, such as `-728x90.` or `_banner_`.
+  static func isPieceOfURL(_ line: Span<UInt8>) -> Bool {
+    guard !line.isEmpty else { return false }
+    let last = line[line.count - 1]
+    return line[0] == "-" || line[0] == "_" || last == "." || last == "-" || last == "_"
+      || !line.extracting(droppingFirst: 1).contains { $0 == "." }
+  }
+}

@@ -1,0 +1,51 @@
+import Primitives
+
+/// A sink that also hears how each line went.
+protocol LineSink: RuleSink {
+  /// Follows the line's rules. A success is the line's syntax, or nil for a comment.
+  func finish(line: Span<UInt8>, number: Int, outcome: Result<ListFormat?, SkipReason>)
+}
+
+/// Reads a whole list into a sink. Compiling and explaining both go through it.
+final class ListReader<Sink: LineSink> {
+  private let sink: Sink
+  private var parser: LineParser
+  private var number = 0
+  private var hasContent = false
+  private var isWebPage = false
+
+  private init(options: ListSource, sink: Sink) {
+    self.sink = sink
+    parser = LineParser(options: options)
+  }
+
+  /// `afterPiece` sees each piece of the stored bytes once its lines are in the sink.
+  static func read(
+    _ source: any ByteStore, options: ListSource, into sink: Sink,
+    afterPiece: (Span<UInt8>) throws(Failure) -> Void = { _ in }
+  ) throws(Failure) {
+    let reader = ListReader(options: options, sink: sink)
+    let splitter = LineSplitter { reader.receive($0) }
+    try source.readPieces(0..<source.count) { piece throws(Failure) in
+      try splitter.add(piece)
+      try afterPiece(piece)
+    }
+    try splitter.finish()
+    if reader.isWebPage { throw Failure("it is a web page, not a list. Use the raw file") }
+  }
+
+  private func receive(_ line: Span<UInt8>) {
+    number += 1
+    if !hasContent, case let text = line.trimmed(), !text.isEmpty {
+      hasContent = true
+      isWebPage =
+        text.count > 1 && text[0] == "<" && (text[1].isLetter || text[1] == "!" || text[1] == "?")
+    }
+    guard !isWebPage else { return }
+    do {
+      sink.finish(line: line, number: number, outcome: .success(try parser.parse(line, into: sink)))
+    } catch {
+      sink.finish(line: line, number: number, outcome: .failure(error))
+    }
+  }
+}

@@ -1,0 +1,89 @@
+import DNSWire
+import Primitives
+
+/// An adblock pattern that is not a regular expression.
+struct Wildcard: Sendable {
+  /// Must match a whole name. An end without an anchor has a star.
+  private let bytes: [UInt8]
+  /// For `||`. The pattern then starts with `*.`, and sees the name with a dot before it.
+  private let startsAtLabel: Bool
+
+  private static let schemes = ["://", "//", "http://", "https://", "http*://", "*://"]
+
+  init(parsing text: Substring) throws(SkipReason) {
+    var rest = Substring(text.lowercased())
+    var start = rest.take(prefix: "||") ? "*." : rest.take(prefix: "|") ? "" : "*"
+    let endsWithBar = rest.take(suffix: "|")
+    let isClosed = rest.take(suffix: "^") || endsWithBar
+    if start != "*.", Self.schemes.contains(where: { rest.take(prefix: $0) }) {
+      guard isClosed else { throw .path }
+      start = ""
+    }
+    if rest.utf8.contains(where: { "/:?=&^%;".utf8.contains($0) }) {
+      throw IPAddress(rest.filter { $0 != "[" && $0 != "]" }) == nil ? .path : .address
+    }
+    guard rest.utf8.allSatisfy({ $0.isNameByte || $0 == "*" }), rest.contains(where: { $0 != "." })
+    else { throw .notUnderstood }
+    // A name without anchors means what it means on a line of its own, and not every name that
+    // happens to contain it.
+    let isBare = start == "*" && !isClosed && !rest.hasSuffix(".") && rest.contains(".")
+    let isName = isBare && (rest.take(prefix: "*.") || !rest.hasPrefix(".")) && !rest.contains("*")
+    if isName { start = "*." } else if isBare { rest = Substring(text.lowercased()) }
+    if isClosed { _ = rest.take(suffix: ".") }
+    guard let ascii = String(rest).asciiLabels, ascii.utf8.count < Name.maximumLength else {
+      throw .badName
+    }
+    if ascii.contains("."), ascii.allSatisfy({ $0.isNumber || $0 == "." }) { throw .address }
+    startsAtLabel = start == "*."
+    bytes = Array((start + ascii + (isClosed || isName ? "" : "*")).utf8)
+  }
+
+  /// The pattern as a name and a scope, if it is that simple.
+  var name: (String, RuleForm.Scope)? {
+    let body = bytes.dropFirst(startsAtLabel ? 2 : 0)
+    let stars = body.prefix { $0 == "*" }.count
+    let isBelow = stars > 0 && body.dropFirst(stars).first == UInt8(ascii: ".")
+    let name = body.dropFirst(isBelow ? stars + 1 : 0)
+    guard !name.contains(where: { $0 == "*" }) else { return nil }
+    let scope: RuleForm.Scope = isBelow ? .below : startsAtLabel ? .nameAndBelow : .exact
+    return (String(decoding: name, as: UTF8.self), scope)
+  }
+
+  var literals: [[UInt8]] { bytes.split { $0 == "*" }.map(Array.init) }
+
+  /// `dotted` is the name with a dot before each label.
+  func matches(_ dotted: Span<UInt8>) -> Bool {
+    let pattern = bytes.span
+    var (position, offset) = (0, startsAtLabel ? 0 : 1)
+    // Only the latest star ever needs to take more, so the time is at worst quadratic.
+    var (afterStar, starOffset) = (-1, 0)
+    while offset < dotted.count {
+      if position < pattern.count && pattern[position] == "*" {
+        position += 1
+        (afterStar, starOffset) = (position, offset)
+      } else if position < pattern.count && pattern[position] == dotted[offset] {
+        (position, offset) = (position + 1, offset + 1)
+      } else if afterStar >= 0 {
+        starOffset += 1
+        (position, offset) = (afterStar, starOffset)
+      } else {
+        return false
+      }
+    }
+    return pattern.end(from: position) { $0 == "*" } == pattern.count
+  }
+}
+
+extension Substring {
+  fileprivate mutating func take(prefix: String) -> Bool {
+    guard hasPrefix(prefix) else { return false }
+    removeFirst(prefix.count)
+    return true
+  }
+
+  fileprivate mutating func take(suffix: String) -> Bool {
+    guard hasSuffix(suffix) else { return false }
+    removeLast(suffix.count)
+    return true
+  }
+}

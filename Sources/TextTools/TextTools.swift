@@ -1,1 +1,0 @@
-// Safe wrappers for PCRE2, libidn2 and zlib.
