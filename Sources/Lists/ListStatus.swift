@@ -10,6 +10,7 @@ package struct ListStatus: Equatable, Sendable {
   package var isSubscription = false
   /// False for a subscription that has never been downloaded.
   package var isLoaded = false
+  package var isUpdating = false
   /// The syntax of most of its lines.
   package var format = ListFormat.auto
   /// When a local file was last changed, or a subscription last checked with success.
@@ -32,6 +33,7 @@ extension ListStatus: JSONConvertible {
   package var json: JSON {
     [
       "name": name, "source": source, "subscription": isSubscription, "loaded": isLoaded,
+      "updating": isUpdating,
       "format": isLoaded ? format.rawValue : nil, "updated": updated, "rules": rules,
       "skipped": skipped,
       "skipped_examples": examples.map {

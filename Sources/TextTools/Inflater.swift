@@ -37,7 +37,7 @@ package final class Inflater {
         step($0, into: &output, room: room)
       }
       guard [Z_OK, Z_STREAM_END, Z_BUF_ERROR].contains(status) else {
-        throw Failure("its gzip data is damaged")
+        throw .usage("its gzip data is damaged")
       }
       used = input.count - Int(stream.pointee.avail_in)
       isComplete = status == Z_STREAM_END
@@ -45,7 +45,9 @@ package final class Inflater {
     } while used < input.count || output.count == room
   }
 
-  private func step(_ input: UnsafeBufferPointer<UInt8>, into output: inout ByteBuffer, room: Int) -> Int32 {
+  private func step(_ input: UnsafeBufferPointer<UInt8>, into output: inout ByteBuffer, room: Int)
+    -> Int32
+  {
     var status = Z_OK
     stream.pointee.next_in = input.baseAddress
     stream.pointee.avail_in = uInt(input.count)

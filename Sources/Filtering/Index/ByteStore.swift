@@ -18,6 +18,8 @@ package protocol ByteStore: AnyObject, Sendable {
 }
 
 extension ByteStore {
+  func append(_ buffer: borrowing ByteBuffer) throws(Failure) { try append(buffer.span) }
+
   package func readPieces(_ range: Range<Int>, _ body: (Span<UInt8>) throws(Failure) -> Void)
     throws(Failure)
   {

@@ -56,7 +56,8 @@ package final class CompiledList: Sendable {
     var examples: [SkippedLine] = []
     var offset = 0
     while offset + 6 <= bytes.count, let reason = SkipReason(rawValue: bytes[offset + 4]) {
-      let text = bytes.extracting(droppingFirst: offset + 6).extracting(first: Int(bytes[offset + 5]))
+      let text = bytes.extracting(droppingFirst: offset + 6).extracting(
+        first: Int(bytes[offset + 5]))
       let line = Int(bytes.uint32(at: offset))
       examples.append(SkippedLine(line: line, text: String(decoding: text), reason: reason))
       offset += 6 + text.count

@@ -15,6 +15,15 @@ struct Entry: ~Escapable {
     bytes = entries.extracting(offset..<end)
   }
 
+  static func find(_ name: Span<UInt8>, in entries: Span<UInt8>) -> (offset: Int, forms: UInt16)? {
+    var offset = 0
+    while let entry = Entry(in: entries, at: offset) {
+      if entry.name.equals(name) { return (offset, entry.forms) }
+      offset &+= entry.bytes.count
+    }
+    return nil
+  }
+
   var forms: UInt16 { bytes.uint16(at: 1) }
 
   var name: Span<UInt8> {
@@ -44,6 +53,12 @@ final class EntryReader {
       try store.read(piece, into: &buffer)
       unread = piece.upperBound..<unread.upperBound
     }
+    return try Self.show(buffer, at: offset, to: body)
+  }
+
+  private static func show<Value>(
+    _ buffer: borrowing ByteBuffer, at offset: Int, to body: (Entry) throws(Failure) -> Value
+  ) throws(Failure) -> Value? {
     guard let entry = Entry(in: buffer.span, at: offset) else { return nil }
     return try body(entry)
   }
@@ -57,19 +72,19 @@ final class EntryReader {
 }
 
 /// Appends to a store in large pieces.
-struct StoreWriter: ~Copyable {
+final class StoreWriter {
   private let store: any ByteStore
   private var buffer = ByteBuffer()
 
   init(_ store: any ByteStore) { self.store = store }
 
-  mutating func write(_ bytes: Span<UInt8>) throws(Failure) {
+  func write(_ bytes: Span<UInt8>) throws(Failure) {
     buffer.append(bytes)
     if buffer.count >= 65536 { try flush() }
   }
 
-  mutating func flush() throws(Failure) {
-    try store.append(buffer.span)
+  func flush() throws(Failure) {
+    try store.append(buffer)
     buffer.removeAll()
   }
 }

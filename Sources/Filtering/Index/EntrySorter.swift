@@ -40,7 +40,7 @@ struct EntrySorter: ~Copyable {
 
   private mutating func spill() throws(Failure) {
     let start = scratch.count
-    var writer = StoreWriter(scratch)
+    let writer = StoreWriter(scratch)
     try drain { entry, _ throws(Failure) in try writer.write(entry.bytes) }
     try writer.flush()
     runs.append(start..<scratch.count)

@@ -4,19 +4,19 @@ import TextTools
 /// Writes an index file from sorted entries.
 struct IndexWriter: ~Copyable {
   private let store: any ByteStore
-  private var writer: StoreWriter
+  private let writer: StoreWriter
   private var layout: IndexLayout
   /// The entries of one rank: nearly always one name, perhaps listed several times.
   private var pending = ByteBuffer()
   private var pendingRank: UInt32 = 0
 
-  private static var collision: Failure { Failure("its names were made to collide in the index") }
+  private static var collision: Failure { .usage("its names were made to collide in the index") }
 
   init(_ store: any ByteStore, layout: IndexLayout) {
     self.store = store
     self.layout = layout
     writer = StoreWriter(store)
-    pending.append(IndexLayout.magic.span)
+    for byte in IndexLayout.magic { pending.append(byte) }
   }
 
   mutating func add(_ entry: Entry, rank: UInt32) throws(Failure) {
@@ -26,14 +26,9 @@ struct IndexWriter: ~Copyable {
       pendingRank = rank
     }
     layout.forms |= entry.forms
-    var offset = 0
-    while let earlier = Entry(in: pending.span, at: offset) {
-      if earlier.name.equals(entry.name) {
-        let forms = earlier.forms
-        layout.rules += (entry.forms & ~forms).nonzeroBitCount
-        return pending.store(bigEndian: forms | entry.forms, at: offset + 1)
-      }
-      offset += earlier.bytes.count
+    if let (offset, forms) = Entry.find(entry.name, in: pending.span) {
+      layout.rules += (entry.forms & ~forms).nonzeroBitCount
+      return pending.store(bigEndian: forms | entry.forms, at: offset + 1)
     }
     guard pending.count < IndexLayout.bucketLimit else { throw Self.collision }
     pending.append(entry.bytes)
@@ -42,8 +37,10 @@ struct IndexWriter: ~Copyable {
     layout.entriesLength += entry.bytes.count
   }
 
-  mutating func finish(patterns: Span<UInt8>, examples: Span<UInt8>) throws(Failure) {
-    guard layout.entriesLength <= UInt32.max else { throw Failure("its index exceeds 4 GiB") }
+  mutating func finish(patterns: borrowing ByteBuffer, examples: borrowing ByteBuffer)
+    throws(Failure)
+  {
+    guard layout.entriesLength <= UInt32.max else { throw .usage("its index exceeds 4 GiB") }
     (layout.patternsLength, layout.examplesLength) = (patterns.count, examples.count)
     try writer.write(pending.span)
     try writer.flush()

@@ -3,6 +3,8 @@ import TextTools
 
 /// Turns a list's text into an index.
 package final class ListCompiler {
+  /// Of a list's unpacked text: about fifty million names.
+  package static let sizeLimit = 1 << 30
   /// Patterns stay in memory, at about 300 bytes each and 600 for a regular expression. The largest
   /// published lists have a few thousand.
   static let patternLimit = 100_000
@@ -24,7 +26,8 @@ package final class ListCompiler {
 
   private init(sorter: consuming EntrySorter) { self.sorter = sorter }
 
-  /// `index` and `scratch` start empty. A failure reads like "it is a web page".
+  /// `index` and `scratch` start empty. A fault in the list is a usage failure, which reads like
+  /// "it is a web page". Any other failure is a store's.
   package static func compile(
     _ source: any ByteStore, options: ListSource, into index: any ByteStore,
     scratch: any ByteStore, runLength: Int? = nil
@@ -44,7 +47,7 @@ package final class ListCompiler {
     layout.rules = patternHashes.count
     var writer = IndexWriter(index, layout: layout)
     try sorter.finish { entry, rank throws(Failure) in try writer.add(entry, rank: rank) }
-    try writer.finish(patterns: patterns.span, examples: examples.span)
+    try writer.finish(patterns: patterns, examples: examples)
   }
 }
 
@@ -53,7 +56,7 @@ extension ListCompiler: LineSink {
     guard failure == nil else { return }
     namesRead += 1
     if namesRead > IndexLayout.nameLimit {
-      failure = Failure("it has more than \(IndexLayout.nameLimit) names")
+      failure = .usage("it has more than \(IndexLayout.nameLimit) names")
     }
     do { try sorter.add(name: name, forms: form.bit) } catch { failure = error }
   }

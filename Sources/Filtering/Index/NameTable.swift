@@ -63,20 +63,13 @@ struct NameTable: Sendable {
     guard start < end, end <= storedEntries.count, end - start <= IndexLayout.bucketLimit else {
       return 0
     }
-    if entries.count > 0 { return Self.forms(of: name, in: entries.span.extracting(start..<end)) }
+    if entries.count > 0 {
+      return Entry.find(name, in: entries.span.extracting(start..<end))?.forms ?? 0
+    }
     scratch.removeAll()
     let base = storedEntries.lowerBound
     guard (try? store.read(base + start..<base + end, into: &scratch)) != nil else { return 0 }
-    return Self.forms(of: name, in: scratch.span)
-  }
-
-  private static func forms(of name: Span<UInt8>, in bucket: Span<UInt8>) -> UInt16 {
-    var offset = 0
-    while let entry = Entry(in: bucket, at: offset) {
-      if entry.name.equals(name) { return entry.forms }
-      offset &+= entry.bytes.count
-    }
-    return 0
+    return Entry.find(name, in: scratch.span)?.forms ?? 0
   }
 
   /// Frees the memory at once, without waiting for other threads to finish with the table. Their

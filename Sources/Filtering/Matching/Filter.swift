@@ -61,7 +61,7 @@ package final class Filter: Sendable {
 
   /// Nil for group 0, the clients in no group.
   package func groupName(_ group: Int) -> String? {
-    policies.indices.contains(group) ? policies[group].group?.name : nil
+    policies.indices.contains(group) ? policies[group].groupName : nil
   }
 
   /// The rule in its usual spelling, given the name that it matched. The text is untrusted.

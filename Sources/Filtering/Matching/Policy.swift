@@ -2,7 +2,7 @@ import DNSWire
 import Primitives
 
 /// The lists that apply to some clients, each as an index into the filter's lists.
-package struct Policy: Sendable {
+package struct Policy: Equatable, Sendable {
   /// Nil for the clients in no group.
   package var group: GroupSettings?
   package var lists: [Int]
@@ -42,7 +42,9 @@ struct PreparedPolicy: Sendable {
     var ceiling: Int
   }
 
-  let group: GroupSettings?
+  let groupName: String?
+  private let clients: [ClientMatcher]
+  private let schedule: Schedule?
   /// The lists that have name rules, highest tier first.
   let members: [Member]
   /// For each of the filter's lists. Nil where it does not apply.
@@ -67,11 +69,20 @@ struct PreparedPolicy: Sendable {
         members.append(Member(list: list, tier: tier, ceiling: tier.strength(of: form.kind)))
       }
     }
-    group = policy.group
+    groupName = policy.group?.name
+    clients = policy.group?.clients ?? []
+    schedule = policy.group?.schedule
     self.members = members
     self.tiers = tiers
     hasPatterns = patterns.contains { tiers[$0.list] != nil }
     (removedNames, removedPatterns) = Self.removals(lists: lists, tiers: tiers, patterns: patterns)
+  }
+
+  func applies(to client: borrowing ClientIdentity, minuteOfWeek: Int) -> Bool {
+    for index in clients.indices where clients[index].matches(client) {
+      return schedule?.contains(minuteOfWeek: minuteOfWeek) != false
+    }
+    return false
   }
 
   private static func removals(
@@ -83,7 +94,9 @@ struct PreparedPolicy: Sendable {
       let rule = lists[place.list].patterns[place.number]
       guard rule.isBadFilter, let tier = tiers[place.list] else { continue }
       if let (text, form) = rule.nameRule, let name = Name(listed: text) {
-        for lower in 0...tier.rawValue { names[name, default: 0] |= UInt64(form.bit) << (16 * lower) }
+        for lower in 0...tier.rawValue {
+          names[name, default: 0] |= UInt64(form.bit) << (16 * lower)
+        }
       } else {
         identities[rule.identity] = max(identities[rule.identity] ?? 0, tier.rawValue)
       }

@@ -16,10 +16,7 @@ package final class Screen {
   /// `minuteOfWeek` is in local time, and 0 on Monday at 00:00.
   package func group(of client: borrowing ClientIdentity, minuteOfWeek: Int) -> Int {
     for index in filter.policies.indices.dropFirst() {
-      guard let group = filter.policies[index].group,
-        group.clients.contains(where: { $0.matches(client) })
-      else { continue }
-      if group.schedule?.contains(minuteOfWeek: minuteOfWeek) != false { return index }
+      if filter.policies[index].applies(to: client, minuteOfWeek: minuteOfWeek) { return index }
     }
     return 0
   }

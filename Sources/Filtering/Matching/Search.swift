@@ -45,12 +45,12 @@ struct Search: ~Copyable {
   }
 
   mutating func verdict(
-    in filter: Filter, for name: borrowing Name, type: RecordType, group: Int,
-    client: borrowing ClientIdentity
+    in filter: Filter, for name: Name, type: RecordType, group: Int,
+    client: ClientIdentity
   ) -> Verdict {
     best = Finding()
-    let policies = filter.policies.span
-    findNames(name.span.extracting(droppingLast: 1), in: filter.tables.span, for: policies[group])
+    let policies = filter.policies
+    findNames(name.span.extracting(droppingLast: 1), in: filter.tables, for: policies[group])
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
     if policies[group].hasPatterns && !name.isRoot {
       findPatterns(name, type: type, client: client, in: filter, for: policies[group])
@@ -58,7 +58,8 @@ struct Search: ~Copyable {
         return .rewritten(best.match, rewrite)
       }
     }
-    return best.strength == 0 ? .unmatched : best.allows ? .allowed(best.match) : .blocked(best.match)
+    return best.strength == 0
+      ? .unmatched : best.allows ? .allowed(best.match) : .blocked(best.match)
   }
 
   private mutating func consider(_ finding: Finding) {
@@ -67,9 +68,10 @@ struct Search: ~Copyable {
   }
 
   private mutating func findNames(
-    _ name: Span<UInt8>, in tables: Span<NameTable>, for policy: borrowing PreparedPolicy
+    _ name: Span<UInt8>, in allTables: [NameTable], for policy: borrowing PreparedPolicy
   ) {
     let members = policy.members.span
+    let tables = allTables.span
     guard !members.isEmpty else { return }
     var (labels, offset) = (0, 0)
     while offset < name.count {
@@ -115,7 +117,7 @@ struct Search: ~Copyable {
   }
 
   private mutating func findPatterns(
-    _ name: borrowing Name, type: RecordType, client: borrowing ClientIdentity, in filter: Filter,
+    _ name: Name, type: RecordType, client: ClientIdentity, in filter: Filter,
     for policy: borrowing PreparedPolicy
   ) {
     if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
@@ -146,7 +148,7 @@ struct Search: ~Copyable {
 
   /// Puts a dot before each label. A dot inside one becomes another byte, so that it cannot pass
   /// for the start of a label.
-  private static func dotted(_ name: borrowing Name) -> InlineArray<255, UInt8> {
+  private static func dotted(_ name: Name) -> InlineArray<255, UInt8> {
     var text = InlineArray<255, UInt8>(repeating: 0)
     let wire = name.span
     var nextLabel = 0

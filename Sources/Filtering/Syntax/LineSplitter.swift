@@ -6,8 +6,6 @@ import TextTools
 final class LineSplitter {
   /// Ten times the longest line in a published list. A longer one is passed on cut to one more.
   static let lineLimit = 65536
-  /// Fifty million names, which is five times the largest published list.
-  static let sizeLimit = 1 << 30
 
   private let receive: (Span<UInt8>) -> Void
   private var packed = Opening()
@@ -31,10 +29,12 @@ final class LineSplitter {
 
   func finish() throws(Failure) {
     if !packed.isKnown { try chooseUnpacking() }
-    guard inflater?.isComplete != false else { throw Failure("its gzip data is cut off") }
+    guard inflater?.isComplete != false else { throw .usage("its gzip data is cut off") }
     if !unpacked.isKnown { chooseEncoding() }
-    if !partial.isEmpty { receive(partial.span) }
+    if !partial.isEmpty { passOn(partial) }
   }
+
+  private func passOn(_ line: borrowing ByteBuffer) { receive(line.span) }
 
   private func chooseUnpacking() throws(Failure) {
     let start = packed.take()
@@ -44,7 +44,7 @@ final class LineSplitter {
       ("bzip2", Array("BZh91AY".utf8)),
     ]
     if let (kind, _) = others.first(where: { start.starts(with: $0.1) }) {
-      throw Failure("it is packed with \(kind). Use a plain or gzip file")
+      throw .usage("it is packed with \(kind). Use a plain or gzip file")
     }
     if start.starts(with: [0x1F, 0x8B]) { inflater = Inflater() }
     try add(start.span)
@@ -52,7 +52,7 @@ final class LineSplitter {
 
   private func addUnpacked(_ bytes: Span<UInt8>) throws(Failure) {
     size += bytes.count
-    guard size <= Self.sizeLimit else { throw Failure("it unpacks to more than 1 GiB") }
+    guard size <= ListCompiler.sizeLimit else { throw .usage("it unpacks to more than 1 GiB") }
     if unpacked.isKnown {
       decode(bytes)
     } else if unpacked.collect(bytes) {
@@ -83,7 +83,7 @@ final class LineSplitter {
       } else {
         partial.append(piece.extracting(first: Self.lineLimit + 1 - partial.count))
         guard stop < bytes.count else { return }
-        receive(partial.span)
+        passOn(partial)
         partial.removeAll()
       }
       start = stop + (bytes[stop] == "\r" && bytes.has("\n", at: stop + 1) ? 2 : 1)

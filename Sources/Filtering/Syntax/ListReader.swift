@@ -31,16 +31,22 @@ final class ListReader<Sink: LineSink> {
       try afterPiece(piece)
     }
     try splitter.finish()
-    if reader.isWebPage { throw Failure("it is a web page, not a list. Use the raw file") }
+    if reader.isWebPage { throw .usage("it is a web page, not a list. Use the raw file") }
+  }
+
+  /// A page opens with a tag, or has its first after a few lines of a server's warnings.
+  private func lookForMarkup(in text: Span<UInt8>) {
+    let isTag =
+      text.count > 1 && text[0] == "<" && (text[1].isLetter || "!?".utf8.contains(text[1]))
+    if isTag && (!hasContent || text.starts(with: "<html") || text.starts(with: "<!doctype")) {
+      isWebPage = true
+    }
+    if !text.isEmpty { hasContent = true }
   }
 
   private func receive(_ line: Span<UInt8>) {
     number += 1
-    if !hasContent, case let text = line.trimmed(), !text.isEmpty {
-      hasContent = true
-      isWebPage =
-        text.count > 1 && text[0] == "<" && (text[1].isLetter || text[1] == "!" || text[1] == "?")
-    }
+    if !hasContent || number <= 20 { lookForMarkup(in: line.trimmed()) }
     guard !isWebPage else { return }
     do {
       sink.finish(line: line, number: number, outcome: .success(try parser.parse(line, into: sink)))

@@ -46,7 +46,7 @@ final class RuleConditions: Sendable {
     (clients.included + clients.excluded).contains(where: \.needsHardwareAddress)
   }
 
-  func hold(for name: borrowing Name, type: RecordType, client: borrowing ClientIdentity) -> Bool {
+  func hold(for name: Name, type: RecordType, client: ClientIdentity) -> Bool {
     types.admits { $0 == type } && clients.admits { $0.matches(client) }
       && sparedDomains?.closest(to: name) == nil
   }

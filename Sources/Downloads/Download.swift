@@ -1,0 +1,93 @@
+import Primitives
+
+/// Fetches one document over HTTP or HTTPS. It blocks, so it belongs on a thread of its own.
+package struct Download: Sendable {
+  /// Gives a host's addresses. The system's resolver is never asked, because it may be pinion.
+  package typealias Resolve = @Sendable (String) -> [IPAddress]
+
+  /// What lets a server answer that nothing has changed (RFC 9110 §13.1).
+  package struct Validators: Equatable, Sendable {
+    package var entityTag: String?
+    package var lastModified: String?
+
+    /// Drops a value that is not safe to send back in a header.
+    package init(entityTag: String? = nil, lastModified: String? = nil) {
+      func safe(_ text: String) -> String? {
+        (1...256).contains(text.utf8.count) && text.utf8.allSatisfy { (0x20..<0x7F).contains($0) }
+          ? text : nil
+      }
+      self.entityTag = entityTag.flatMap(safe)
+      self.lastModified = lastModified.flatMap(safe)
+    }
+  }
+
+  package enum Outcome: Equatable, Sendable {
+    case fetched(Validators)
+    case unchanged
+  }
+
+  private static let redirectLimit = 10
+
+  package var url: WebAddress
+  /// The most bytes that the body may have.
+  package var limit: Int
+  package var validators: Validators
+  /// Invites gzip, which the receiver must then recognise and unpack.
+  package var acceptsGzip = false
+  private let resolve: Resolve
+
+  package init(
+    url: WebAddress, limit: Int, validators: Validators = Validators(), resolve: @escaping Resolve
+  ) {
+    self.url = url
+    self.limit = limit
+    self.validators = validators
+    self.resolve = resolve
+  }
+
+  /// After a failure, what `receive` got is incomplete. Messages never show a URL's path.
+  package func run(into receive: @escaping (Span<UInt8>) throws(Failure) -> Void) throws(Failure)
+    -> Outcome
+  {
+    var location = url
+    for _ in 0...Self.redirectLimit {
+      let addresses = location.address.map { [$0] } ?? resolve(location.host)
+      guard !addresses.isEmpty else { throw Failure("cannot find the address of \(location.host)") }
+      let reply = try Transfer(location, limit: limit, receive: receive)
+        .run(addresses: addresses, headers: headers)
+      switch reply.status {
+      case 200: return .fetched(reply.validators)
+      case 304 where validators != Validators(): return .unchanged
+      case 301, 302, 303, 307, 308: location = try Self.follow(reply.redirect, from: location)
+      default: throw Failure("\(location.origin) answered with HTTP status \(reply.status)")
+      }
+    }
+    throw Failure("\(url.origin) redirects more than \(Self.redirectLimit) times")
+  }
+
+  /// The whole of a small document.
+  package func bytes() throws(Failure) -> [UInt8] {
+    var body: [UInt8] = []
+    _ = try run { body += Array($0) }
+    return body
+  }
+
+  private var headers: [String] {
+    [
+      validators.entityTag.map { "If-None-Match: \($0)" },
+      validators.lastModified.map { "If-Modified-Since: \($0)" },
+      acceptsGzip ? "Accept-Encoding: gzip" : nil,
+    ].compactMap { $0 }
+  }
+
+  private static func follow(_ redirect: String?, from location: WebAddress) throws(Failure)
+    -> WebAddress
+  {
+    guard let next = redirect.flatMap({ WebAddress($0) }), ["http", "https"].contains(next.scheme)
+    else { throw Failure("\(location.origin) redirects to something that is not a web address") }
+    guard next.scheme == "https" || location.scheme == "http" else {
+      throw Failure("\(location.origin) redirects from HTTPS down to HTTP, which is not followed")
+    }
+    return next
+  }
+}

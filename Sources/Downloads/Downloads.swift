@@ -1,1 +1,0 @@
-// Fetches a URL through libcurl.

@@ -1,0 +1,206 @@
+import Downloads
+import Filtering
+import Platform
+import Primitives
+
+/// Keeps the running proxy's filter up to date. It lives on the control loop, and hands everything
+/// slow to other threads.
+package final class ListKeeper {
+  /// New settings with their lists loaded, but not yet in force.
+  package struct Prepared: Sendable {
+    fileprivate let set: ListSet
+  }
+
+  /// So that one slow publisher does not hold up the rest.
+  private static let downloadLimit = 3
+
+  /// Called with each new filter.
+  package var onChange: (Filter) -> Void = { _ in }
+
+  private let loop: EventLoop
+  private let resolve: Download.Resolve
+  private var set: ListSet
+  /// These three are by the keys of subscriptions.
+  private var refreshes: [String: RefreshPlan] = [:]
+  private var requested: Set<String> = []
+  private var downloading: Set<String> = []
+  private var waiters: [(keys: Set<String>, completion: ([ListStatus]) -> Void)] = []
+  private var isRebuilding = false
+  /// Counts commits, so that a filter built for older settings is dropped.
+  private var generation = 0
+  private var timer: Timer?
+  private var random = SystemRandomNumberGenerator()
+
+  /// Blocks until every list that is available without a network is in force.
+  package init(_ settings: ListSettings, loop: EventLoop, resolve: @escaping Download.Resolve)
+    throws(Failure)
+  {
+    let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: true)
+    shelf.removeLeftovers()
+    set = try ListSet(settings, loader: ListLoader(shelf: shelf, isUrgent: true))
+    self.loop = loop
+    self.resolve = resolve
+    adoptPlan()
+    logChanges(since: [])
+  }
+
+  /// Loads the lists as `init` does, without writing to the state folder.
+  package static func inspect(_ settings: ListSettings) throws(Failure) -> [ListStatus] {
+    try ListSet(inspecting: settings).statuses
+  }
+
+  package var filter: Filter { self.set.filter }
+
+  /// The lists in force, for work on another thread.
+  package var lists: ListSet { self.set }
+
+  /// The files whose change calls for a reload.
+  package var localPaths: [String] { self.set.plan.lists.compactMap(\.path) }
+
+  package var statuses: [ListStatus] {
+    zip(set.plan.lists, set.statuses).map { list, status in
+      var status = status
+      status.failures = refreshes[list.key]?.failures ?? 0
+      status.isUpdating = downloading.contains(list.key) || requested.contains(list.key)
+      return status
+    }
+  }
+
+  /// Begins downloading. Call it once `resolve` works.
+  package func start() {
+    timer = Timer(on: loop) { [weak self] in self?.advance() }
+    advance()
+  }
+
+  package func stop() { timer = nil }
+
+  /// Reads the local lists again. Nothing changes until `commit`.
+  package func prepare(
+    _ settings: ListSettings, completion: @escaping (Result<Prepared, Failure>) -> Void
+  ) {
+    let (loader, current) = (Self.loader(for: settings), set)
+    loop.offload(
+      {
+        Result { () throws(Failure) in
+          Prepared(set: try ListSet(settings, loader: loader, after: current))
+        }
+      }, completion: completion)
+  }
+
+  package func commit(_ prepared: Prepared) {
+    generation += 1
+    install(prepared.set)
+    adoptPlan()
+    advance()
+  }
+
+  /// Downloads every subscription, and reports once the results are in force.
+  package func refreshNow(completion: @escaping ([ListStatus]) -> Void) {
+    requested.formUnion(Set(refreshes.keys).subtracting(downloading))
+    waiters.append((Set(refreshes.keys), completion))
+    advance()
+  }
+
+  private static func loader(for settings: ListSettings) -> ListLoader {
+    ListLoader(shelf: Shelf(stateFolder: settings.stateFolder, isWritable: true), isUrgent: false)
+  }
+
+  private func adoptPlan() {
+    var plans: [String: RefreshPlan] = [:]
+    for list in set.plan.lists where list.url != nil {
+      let age = set.loaded[list.key]?.updated.map { Clock.wall - $0 }
+      plans[list.key] = refreshes[list.key] ?? RefreshPlan(age: age, now: Clock.now, using: &random)
+    }
+    refreshes = plans
+    requested.formIntersection(plans.keys)
+    let (shelf, keys) = (Self.loader(for: set.plan.settings).shelf, Set(set.loaded.keys))
+    // Removing a large file takes a while.
+    loop.offload({ shelf.removeAll(except: keys) }, completion: { _ in })
+  }
+
+  /// Puts a set in force. Downloads that ended while it was being made are not lost.
+  private func install(_ next: ListSet) {
+    let (old, before) = (set, set.statuses)
+    set = next
+    for list in next.plan.lists where list.url != nil {
+      if let latest = old.loaded[list.key], latest.compiled != nil { set.loaded[list.key] = latest }
+    }
+    guard old.filter !== next.filter else { return }
+    old.filter.retire()
+    onChange(next.filter)
+    logChanges(since: before)
+  }
+
+  /// Starts whatever is due, and sleeps until more is.
+  private func advance() {
+    if !set.isFilterCurrent && !isRebuilding { rebuild() }
+    let now = Clock.now
+    timer?.cancel()
+    for list in set.plan.lists where timer != nil && !downloading.contains(list.key) {
+      let planned = refreshes[list.key]?.due(refresh: set.plan.settings.refresh, now: now)
+      guard let due = requested.contains(list.key) ? now : planned else { continue }
+      if due > now {
+        timer?.arm(noLaterThan: due)
+      } else if downloading.count < Self.downloadLimit {
+        download(list)
+      }
+    }
+    guard !isRebuilding else { return }
+    let waiting = waiters.map { (keys: $0.keys.intersection(refreshes.keys), completion: $0.1) }
+    waiters = waiting.filter { !$0.keys.isEmpty }
+    for waiter in waiting where waiter.keys.isEmpty { waiter.completion(statuses) }
+  }
+
+  private func download(_ list: PlannedList) {
+    requested.remove(list.key)
+    downloading.insert(list.key)
+    let (loader, current) = (Self.loader(for: set.plan.settings), set.loaded[list.key] ?? .init())
+    loop.offload { [resolve] in
+      loader.update(list, current: current, resolve: resolve)
+    } completion: { [weak self] in
+      self?.finishDownload(of: list, with: $0)
+    }
+  }
+
+  private func finishDownload(of list: PlannedList, with result: LoadedList) {
+    downloading.remove(list.key)
+    for index in waiters.indices { waiters[index].keys.remove(list.key) }
+    if refreshes[list.key] != nil {
+      set.loaded[list.key] = result
+      refreshes[list.key]?.finished(
+        isSuccess: result.lastError == nil, at: Clock.now, using: &random)
+    }
+    if let error = result.lastError {
+      let effect = result.compiled == nil ? "It blocks nothing yet" : "The last good copy stays"
+      Log.warning("list \(list.name): update failed: \(error). \(effect)", limitedBy: list.key)
+    }
+    advance()
+  }
+
+  private func rebuild() {
+    isRebuilding = true
+    loop.offload { [set] in
+      Result { () throws(Failure) in try set.rebuilt() }
+    } completion: { [weak self, generation] result in
+      guard let self else { return }
+      switch result {
+      case .success(let next):
+        if generation == self.generation { install(next) }
+        isRebuilding = false
+        advance()
+      case .failure(let failure):
+        Log.error("cannot put the updated lists in force: \(failure)", limitedBy: "rebuild")
+        isRebuilding = false
+        for waiter in exchange(&waiters, with: []) { waiter.completion(statuses) }
+      }
+    }
+  }
+
+  private func logChanges(since before: [ListStatus]) {
+    for status in set.statuses where status.isLoaded {
+      let old = before.first { $0.name == status.name && $0.isLoaded }
+      guard old?.rules != status.rules || old?.skipped != status.skipped else { continue }
+      Log.info("list \(status.name): \(status.rules) rules, \(status.skipped) lines skipped")
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import Filtering
+import Platform
+import Primitives
+
+/// One list, however many groups use it.
+struct PlannedList: Equatable, Sendable {
+  enum Origin: Equatable {
+    /// Inline rules, or a list in the binary.
+    case text([UInt8])
+    case file(String)
+    case subscription(WebAddress)
+  }
+
+  var name: String
+  let origin: Origin
+  let options: ListSource
+  /// The same for the same source read in the same way. It names the list's state files.
+  let key: String
+
+  init(_ options: ListSource, origin: Origin) {
+    let (source, defaultName) =
+      switch origin {
+      case .text(let bytes): (String(decoding: bytes, as: UTF8.self), options.source)
+      case .file(let path): (path, Files.name(of: path))
+      case .subscription(let url):
+        (url.description, options.isURL ? url.fileName ?? url.host : options.source)
+      }
+    let identity = Array((CompilerProcess.arguments(for: options).joined() + source).utf8)
+    key = SeededHash(seed: 0)(identity.span).padded(to: 16, radix: 16)
+    name = (options.name ?? defaultName).printable
+    self.origin = origin
+    self.options = options
+  }
+
+  var url: WebAddress? { if case .subscription(let url) = origin { url } else { nil } }
+  var path: String? { if case .file(let path) = origin { path } else { nil } }
+
+  /// A URL's query string may hold a key.
+  var shownSource: String {
+    url.map { String($0.description.prefix { $0 != "?" }) } ?? options.source
+  }
+}
+
+/// The distinct lists of a configuration, and who uses which.
+struct ListPlan: Equatable, Sendable {
+  let settings: ListSettings
+  private(set) var lists: [PlannedList] = []
+  private(set) var policies: [Policy] = []
+
+  init(_ settings: ListSettings) throws(Failure) {
+    self.settings = settings
+    let usual = Policy(
+      lists: try add(settings.sources.lists), allowlists: try add(settings.sources.allowlists),
+      rules: add(rules: settings.sources.rules, named: "rules"))
+    policies = [usual]
+    for group in settings.groups {
+      var policy = usual
+      policy.group = group
+      if let lists = group.lists { policy.lists = try add(lists) }
+      if let allowlists = group.allowlists { policy.allowlists = try add(allowlists) }
+      if let rules = group.rules { policy.rules = add(rules: rules, named: "rules:\(group.name)") }
+      policies.append(policy)
+    }
+    guard lists.count <= Filter.listLimit else {
+      throw .usage("\(lists.count) lists are more than the limit of \(Filter.listLimit). Join some")
+    }
+  }
+
+  private mutating func add(_ sources: [ListSource]) throws(Failure) -> [Int] {
+    var numbers: [Int] = []
+    for source in sources { numbers.append(add(PlannedList(source, origin: try source.origin()))) }
+    return numbers
+  }
+
+  private mutating func add(rules: [String], named name: String) -> Int? {
+    guard !rules.isEmpty else { return nil }
+    let text = Array(rules.map(\.trimmed).joined(separator: "\n").utf8)
+    return add(PlannedList(ListSource(source: name, trusted: true), origin: .text(text)))
+  }
+
+  /// Names label metrics, so a second `hosts` becomes `hosts-2`.
+  private mutating func add(_ list: PlannedList) -> Int {
+    if let known = lists.firstIndex(where: { $0.key == list.key }) { return known }
+    var (unique, number) = (list, 1)
+    while lists.contains(where: { $0.name == unique.name }) {
+      number += 1
+      unique.name = "\(list.name)-\(number)"
+    }
+    lists.append(unique)
+    return lists.count - 1
+  }
+}
+
+extension WebAddress {
+  fileprivate var fileName: String? {
+    path.prefix { $0 != "?" }.split(separator: "/").last.map(String.init)
+  }
+}

@@ -1,0 +1,99 @@
+import DNSWire
+import Downloads
+import Filtering
+import Primitives
+
+/// The lists of one configuration, loaded, and the filter that they make. Every call may block.
+package struct ListSet: Sendable {
+  private(set) var plan: ListPlan
+  /// By key.
+  var loaded: [String: LoadedList]
+  package private(set) var filter: Filter
+  /// What `filter` was made from.
+  private var inForce: [CompiledList?]
+
+  /// For commands. It opens no socket, and reads the state folder without writing to it.
+  package init(inspecting settings: ListSettings) throws(Failure) {
+    let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: false)
+    try self.init(settings, loader: ListLoader(shelf: shelf, isUrgent: true))
+  }
+
+  init(_ settings: ListSettings, loader: ListLoader, after previous: ListSet? = nil) throws(Failure)
+  {
+    plan = try ListPlan(settings)
+    loaded = [:]
+    for list in plan.lists {
+      loaded[list.key] = try loader.load(list, previous: previous?.loaded[list.key])
+    }
+    (filter, inForce) = (previous?.filter ?? .empty, previous?.inForce ?? [])
+    if previous?.plan != plan || !isFilterCurrent { self = try rebuilt() }
+  }
+
+  var isFilterCurrent: Bool {
+    plan.lists.map { loaded[$0.key]?.compiled }.elementsEqual(inForce, by: ===)
+  }
+
+  func rebuilt() throws(Failure) -> ListSet {
+    var next = self
+    next.inForce = plan.lists.map { loaded[$0.key]?.compiled }
+    let nothing = try CompiledList(text: MemoryStore(), options: ListSource(source: ""))
+    let lists = zip(plan.lists, next.inForce).map { ($0.name, $1 ?? nothing) }
+    next.filter = try Filter(lists: lists, policies: plan.policies)
+    return next
+  }
+
+  /// In the order of `filter.listNames`.
+  package var statuses: [ListStatus] {
+    zip(plan.lists, inForce).map { list, compiled in
+      var status = ListStatus(name: list.name, source: list.shownSource)
+      status.isSubscription = list.url != nil
+      status.updated = loaded[list.key]?.updated
+      status.lastError = loaded[list.key]?.lastError
+      guard let compiled else { return status }
+      status.isLoaded = true
+      status.format = compiled.format
+      (status.rules, status.skipped) = (compiled.rules, compiled.skipped)
+      status.examples = compiled.examples
+      return status
+    }
+  }
+
+  /// Where rules that matched `name` stand in their lists, for those whose text can be read again.
+  package func origins(of matches: [RuleMatch], for name: Name) -> [RuleMatch: RuleOrigin] {
+    let shelf = Shelf(stateFolder: plan.settings.stateFolder, isWritable: false)
+    var origins: [RuleMatch: RuleOrigin] = [:]
+    for (number, wanted) in Dictionary(grouping: matches, by: \.list)
+    where number < plan.lists.count {
+      let list = plan.lists[number]
+      guard let text = ListLoader(shelf: shelf, isUrgent: true).text(of: list),
+        let found = try? filter.origins(of: wanted, for: name, in: text, options: list.options)
+      else { continue }
+      origins.merge(found) { first, _ in first }
+    }
+    return origins
+  }
+
+  package enum Progress {
+    case received(list: String, bytes: Int)
+    case finished(ListStatus)
+  }
+
+  /// Downloads every subscription into the state folder, for when no proxy is running.
+  package static func update(
+    _ settings: ListSettings, resolve: @escaping Download.Resolve,
+    progress: @escaping (Progress) -> Void
+  ) throws(Failure) -> [ListStatus] {
+    let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: true)
+    let loader = ListLoader(shelf: shelf, isUrgent: true)
+    var set = try ListSet(settings, loader: loader)
+    for (number, list) in set.plan.lists.enumerated() where list.url != nil {
+      progress(.received(list: list.name, bytes: 0))
+      set.loaded[list.key] = loader.update(
+        list, current: set.loaded[list.key] ?? LoadedList(), resolve: resolve
+      ) { progress(.received(list: list.name, bytes: $0)) }
+      if !set.isFilterCurrent { set = try set.rebuilt() }
+      progress(.finished(set.statuses[number]))
+    }
+    return set.statuses
+  }
+}

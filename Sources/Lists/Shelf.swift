@@ -1,0 +1,127 @@
+import CBlocklists
+import Platform
+import Primitives
+
+/// The `lists` folder in the state folder, and the places that stand in for it when it is missing,
+/// full or not ours to write.
+struct Shelf: Sendable {
+  /// The end of a file's name. An index and a record have their format's version inside; a copy
+  /// is exactly what its publisher sent, so its name has the version.
+  enum Kind: String {
+    case index = "index"
+    case copy = "v1.list"
+    case record = "json"
+  }
+
+  enum Place: Equatable {
+    case shelf(String)
+    case temporary(String)
+    case memory
+  }
+
+  /// The copy of a subscription outlives it for a while, in case it comes back without a network.
+  private static let gracePeriod = Interval.days(30)
+
+  private let folder: String?
+  private let isWritable: Bool
+
+  init(stateFolder: String?, isWritable: Bool) {
+    folder = stateFolder.map { Files.join($0, "lists") }
+    self.isWritable = isWritable
+  }
+
+  /// Best first. `/var/tmp` comes before `/tmp`, which is often memory.
+  var places: [Place] {
+    let temporary = [Environment.value(of: "TMPDIR"), "/var/tmp", "/tmp"].compactMap { $0 }
+    return (folder.flatMap { isWritable ? [.shelf($0)] : nil } ?? [])
+      + temporary.filter { !$0.isEmpty }.map(Place.temporary) + [.memory]
+  }
+
+  func path(_ key: String, _ kind: Kind) -> String? {
+    folder.map { Files.join($0, "\(key).\(kind.rawValue)") }
+  }
+
+  func open(_ key: String, _ kind: Kind) -> FileStore? {
+    guard let path = path(key, kind), Files.status(of: path)?.isRegular == true else { return nil }
+    return (try? File(reading: path)).map(FileStore.init)
+  }
+
+  /// Runs `work` with a new file in each place in turn, until it gives a result. It throws only
+  /// what another place might cure.
+  func withDraft<Value>(_ key: String, _ kind: Kind, _ work: (Draft) throws(Failure) -> Value)
+    throws(Failure) -> Value
+  {
+    var first: Failure?
+    for place in places {
+      do {
+        let value = try work(Draft(name: "\(key).\(kind.rawValue)", in: place))
+        if let first, case .shelf = places[0] {
+          Log.warning("\(first). Lists work, but will not survive a restart", limitedBy: "shelf")
+        }
+        return value
+      } catch { first = first ?? error }
+    }
+    throw first ?? Failure("there is nowhere to write")
+  }
+
+  /// Losing this file costs only a download.
+  func save(record: JSON, for key: String) {
+    guard case .shelf = places[0],
+      let draft = try? Draft(name: "\(key).\(Kind.record.rawValue)", in: places[0])
+    else { return }
+    let bytes = Array(record.text.utf8)
+    if (try? draft.file.write(bytes.span)) != nil { draft.keep(isDurable: false) }
+  }
+
+  func removeLeftovers() {
+    if let folder, isWritable { Replacement.removeLeftovers(in: folder) }
+  }
+
+  func removeAll(except keys: Set<String>) {
+    guard let folder, isWritable else { return }
+    for name in Files.names(in: folder) {
+      let (key, path) = (String(name.prefix { $0 != "." }), Files.join(folder, name))
+      guard !keys.contains(key), let kind = Kind(rawValue: String(name.dropFirst(key.count + 1))),
+        let status = Files.status(of: path)
+      else { continue }
+      if kind == .index || Clock.wall - status.modified > Self.gracePeriod { Files.remove(path) }
+    }
+  }
+}
+
+/// A file being written. Unless it is on the shelf and is kept, it lasts only while it is open.
+struct Draft {
+  let file: File
+  private let place: Shelf.Place
+  private let replacement: Replacement?
+
+  init(name: String, in place: Shelf.Place) throws(Failure) {
+    self.place = place
+    if case .shelf(let folder) = place {
+      try Files.makeFolder(folder)
+      let replacement = try Replacement(of: Files.join(folder, name))
+      (file, self.replacement) = (replacement.file, replacement)
+    } else {
+      (file, replacement) = (try Self.scratch(in: place), nil)
+    }
+  }
+
+  /// Another file in the same place, without a name.
+  func scratch() throws(Failure) -> File { try Self.scratch(in: place) }
+
+  /// The open file serves this process even if that fails.
+  func keep(isDurable: Bool) {
+    do { try replacement?.commit(isDurable: isDurable) } catch {
+      Log.warning("\(error). The list will not survive a restart", limitedBy: "shelf")
+    }
+  }
+
+  private static func scratch(in place: Shelf.Place) throws(Failure) -> File {
+    switch place {
+    case .shelf(let folder), .temporary(let folder): return try File.temporary(in: folder)
+    case .memory:
+      let number = try systemCall(to: "keep a list in memory") { pinion_open_memory_file("list") }
+      return File(adopting: number, path: "a list in memory")
+    }
+  }
+}
