@@ -45,21 +45,23 @@ struct PlannedList: Equatable, Sendable {
 struct ListPlan: Equatable, Sendable {
   let settings: ListSettings
   private(set) var lists: [PlannedList] = []
-  private(set) var policies: [Policy] = []
+  private(set) var selections: [ListSelection] = []
 
   init(_ settings: ListSettings) throws(Failure) {
     self.settings = settings
-    let usual = Policy(
+    let usual = ListSelection(
       lists: try add(settings.sources.lists), allowlists: try add(settings.sources.allowlists),
       rules: add(rules: settings.sources.rules, named: "rules"))
-    policies = [usual]
+    selections = [usual]
     for group in settings.groups {
-      var policy = usual
-      policy.group = group
-      if let lists = group.lists { policy.lists = try add(lists) }
-      if let allowlists = group.allowlists { policy.allowlists = try add(allowlists) }
-      if let rules = group.rules { policy.rules = add(rules: rules, named: "rules:\(group.name)") }
-      policies.append(policy)
+      var selection = usual
+      selection.group = group
+      if let lists = group.lists { selection.lists = try add(lists) }
+      if let allowlists = group.allowlists { selection.allowlists = try add(allowlists) }
+      if let rules = group.rules {
+        selection.rules = add(rules: rules, named: "rules:\(group.name)")
+      }
+      selections.append(selection)
     }
     guard lists.count <= Filter.listLimit else {
       throw .usage("\(lists.count) lists are more than the limit of \(Filter.listLimit). Join some")

@@ -38,7 +38,7 @@ package struct ListSet: Sendable {
     next.inForce = plan.lists.map { loaded[$0.key]?.compiled }
     let nothing = try CompiledList(text: MemoryStore(), options: ListSource(source: ""))
     let lists = zip(plan.lists, next.inForce).map { ($0.name, $1 ?? nothing) }
-    next.filter = try Filter(lists: lists, policies: plan.policies)
+    next.filter = try Filter(lists: lists, selections: plan.selections)
     return next
   }
 

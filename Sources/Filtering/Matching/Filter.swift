@@ -13,7 +13,7 @@ package final class Filter: Sendable {
   /// Each holds a file open and costs every query a probe or two. People bring a few dozen.
   package static let listLimit = 500
 
-  package static let empty = Filter(names: [], lists: [], tables: [], policies: [Policy()])
+  package static let empty = Filter(names: [], lists: [], tables: [], selections: [ListSelection()])
 
   package let listNames: [String]
   /// Whether any group or rule names a MAC address.
@@ -23,14 +23,14 @@ package final class Filter: Sendable {
   let lists: [CompiledList]
   let tables: [NameTable]
   /// The default, then the groups in order.
-  let policies: [PreparedPolicy]
+  let selections: [PreparedSelection]
   /// The patterns of all lists, as `patternIndex` numbers them.
   let patterns: [PatternPlace]
   let patternIndex: PatternIndex
 
-  /// The first policy is for the clients in no group.
+  /// The first selection is for the clients in no group.
   package convenience init(
-    lists named: [(name: String, list: CompiledList)], policies: [Policy],
+    lists named: [(name: String, list: CompiledList)], selections: [ListSelection],
     budget: Int = usualBudget
   ) throws(Failure) {
     let lists = named.map(\.list)
@@ -38,20 +38,22 @@ package final class Filter: Sendable {
     for (list, residency) in zip(lists, NameTable.residencies(of: lists, budget: budget)) {
       tables.append(try NameTable(list, residency: residency))
     }
-    self.init(names: named.map(\.name), lists: lists, tables: tables, policies: policies)
+    self.init(names: named.map(\.name), lists: lists, tables: tables, selections: selections)
   }
 
-  private init(names: [String], lists: [CompiledList], tables: [NameTable], policies: [Policy]) {
+  private init(
+    names: [String], lists: [CompiledList], tables: [NameTable], selections: [ListSelection]
+  ) {
     let patterns = lists.indices.flatMap { list in
       lists[list].patterns.indices.map { PatternPlace(list: list, number: $0) }
     }
     let rules = patterns.lazy.map { lists[$0.list].patterns[$0.number] }
-    let groups = policies.compactMap(\.group)
+    let groups = selections.compactMap(\.group)
     listNames = names
     self.lists = lists
     self.tables = tables
     self.patterns = patterns
-    self.policies = policies.map { PreparedPolicy($0, lists: lists, patterns: patterns) }
+    self.selections = selections.map { PreparedSelection($0, lists: lists, patterns: patterns) }
     patternIndex = PatternIndex(rules)
     hasSchedules = groups.contains { $0.schedule != nil }
     needsHardwareAddresses =
@@ -61,7 +63,7 @@ package final class Filter: Sendable {
 
   /// Nil for group 0, the clients in no group.
   package func groupName(_ group: Int) -> String? {
-    policies.indices.contains(group) ? policies[group].groupName : nil
+    selections.indices.contains(group) ? selections[group].groupName : nil
   }
 
   /// The rule in its usual spelling, given the name that it matched. The text is untrusted.

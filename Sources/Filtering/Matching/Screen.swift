@@ -15,8 +15,8 @@ package final class Screen {
   /// The first group that has the client and is within its schedule, counted from 1, or else 0.
   /// `minuteOfWeek` is in local time, and 0 on Monday at 00:00.
   package func group(of client: borrowing ClientIdentity, minuteOfWeek: Int) -> Int {
-    for index in filter.policies.indices.dropFirst() {
-      if filter.policies[index].applies(to: client, minuteOfWeek: minuteOfWeek) { return index }
+    for index in filter.selections.indices.dropFirst() {
+      if filter.selections[index].applies(to: client, minuteOfWeek: minuteOfWeek) { return index }
     }
     return 0
   }
@@ -25,7 +25,7 @@ package final class Screen {
   package func verdict(
     for name: borrowing Name, type: RecordType, group: Int, client: borrowing ClientIdentity
   ) -> Verdict {
-    let known = filter.policies.indices.contains(group) ? group : 0
+    let known = filter.selections.indices.contains(group) ? group : 0
     return search.verdict(in: filter, for: name, type: type, group: known, client: client)
   }
 }

@@ -49,11 +49,11 @@ struct Search: ~Copyable {
     client: ClientIdentity
   ) -> Verdict {
     best = Finding()
-    let policies = filter.policies
-    findNames(name.span.extracting(droppingLast: 1), in: filter.tables, for: policies[group])
+    let selections = filter.selections
+    findNames(name.span.extracting(droppingLast: 1), in: filter.tables, for: selections[group])
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
-    if policies[group].hasPatterns && !name.isRoot {
-      findPatterns(name, type: type, client: client, in: filter, for: policies[group])
+    if selections[group].hasPatterns && !name.isRoot {
+      findPatterns(name, type: type, client: client, in: filter, for: selections[group])
       if !rewrites.isEmpty, let rewrite = chooseRewrite(in: filter) {
         return .rewritten(best.match, rewrite)
       }
@@ -68,9 +68,9 @@ struct Search: ~Copyable {
   }
 
   private mutating func findNames(
-    _ name: Span<UInt8>, in allTables: [NameTable], for policy: borrowing PreparedPolicy
+    _ name: Span<UInt8>, in allTables: [NameTable], for selection: borrowing PreparedSelection
   ) {
-    let members = policy.members.span
+    let members = selection.members.span
     let tables = allTables.span
     guard !members.isEmpty else { return }
     var (labels, offset) = (0, 0)
@@ -87,7 +87,7 @@ struct Search: ~Copyable {
         guard tables[member.list].depths &>> UInt64(truncatingIfNeeded: labels &- label) & 1 == 1,
           tables[member.list].mayHold(suffix.hash, mask: suffix.mask)
         else { continue }
-        confirm(suffix, of: name, in: tables[member.list], member: member, policy: policy)
+        confirm(suffix, of: name, in: tables[member.list], member: member, selection: selection)
         if member.ceiling <= best.strength && !isExplaining { break }
       }
     }
@@ -95,16 +95,16 @@ struct Search: ~Copyable {
 
   private mutating func confirm(
     _ suffix: Suffix, of name: Span<UInt8>, in table: borrowing NameTable,
-    member: PreparedPolicy.Member, policy: borrowing PreparedPolicy
+    member: PreparedSelection.Member, selection: borrowing PreparedSelection
   ) {
     let listed = name.extracting(droppingFirst: suffix.offset)
     var forms = table.forms(of: listed, hash: suffix.hash, scratch: &scratch)
     forms &= suffix.offset == 0 ? RuleForm.coveringName : RuleForm.coveringSubdomains
-    if forms != 0 && !policy.removedNames.isEmpty {
+    if forms != 0 && !selection.removedNames.isEmpty {
       scratch.removeAll()
       scratch.append(listed)
       scratch.append(0)
-      let removed = Name(wire: scratch.span).flatMap { policy.removedNames[exactly: $0] } ?? 0
+      let removed = Name(wire: scratch.span).flatMap { selection.removedNames[exactly: $0] } ?? 0
       forms &= ~UInt16(truncatingIfNeeded: removed >> (16 * member.tier.rawValue))
     }
     while let form = RuleForm(strongestOf: forms) {
@@ -118,7 +118,7 @@ struct Search: ~Copyable {
 
   private mutating func findPatterns(
     _ name: Name, type: RecordType, client: ClientIdentity, in filter: Filter,
-    for policy: borrowing PreparedPolicy
+    for selection: borrowing PreparedSelection
   ) {
     if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
     runaways = 0
@@ -131,10 +131,10 @@ struct Search: ~Copyable {
     let dotted = text.span.extracting(first: name.count - 1)
     filter.patternIndex.forEachCandidate(for: dotted) { index in
       let place = filter.patterns[index]
-      guard tried[index] != serial, let tier = policy.tiers[place.list] else { return }
+      guard tried[index] != serial, let tier = selection.tiers[place.list] else { return }
       tried[index] = serial
       let rule = filter.lists[place.list].patterns[place.number]
-      guard matches(rule.pattern, dotted), !policy.removedPatterns.contains(index),
+      guard matches(rule.pattern, dotted), !selection.removedPatterns.contains(index),
         rule.conditions?.hold(for: name, type: type, client: client) != false
       else { return }
       var finding = Finding(

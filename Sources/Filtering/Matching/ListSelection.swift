@@ -2,7 +2,7 @@ import DNSWire
 import Primitives
 
 /// The lists that apply to some clients, each as an index into the filter's lists.
-package struct Policy: Equatable, Sendable {
+package struct ListSelection: Equatable, Sendable {
   /// Nil for the clients in no group.
   package var group: GroupSettings?
   package var lists: [Int]
@@ -33,8 +33,8 @@ enum Tier: Int, CaseIterable {
   func allows(_ kind: RuleForm.Kind) -> Bool { self == .allowlist || kind.isException }
 }
 
-/// A policy in the form that a search needs.
-struct PreparedPolicy: Sendable {
+/// A selection in the form that a search needs.
+struct PreparedSelection: Sendable {
   struct Member {
     var list: Int
     var tier: Tier
@@ -56,12 +56,12 @@ struct PreparedPolicy: Sendable {
   /// As numbered in `Filter.patterns`.
   let removedPatterns: Set<Int>
 
-  init(_ policy: Policy, lists: [CompiledList], patterns: [Filter.PatternPlace]) {
+  init(_ selection: ListSelection, lists: [CompiledList], patterns: [Filter.PatternPlace]) {
     var tiers = [Tier?](repeating: nil, count: lists.count)
     var members: [Member] = []
-    let inline = policy.rules.map { [$0] } ?? []
+    let inline = selection.rules.map { [$0] } ?? []
     for (tier, numbers) in [
-      (Tier.inline, inline), (.allowlist, policy.allowlists), (.list, policy.lists),
+      (Tier.inline, inline), (.allowlist, selection.allowlists), (.list, selection.lists),
     ] {
       for list in numbers where tiers[list] == nil {
         tiers[list] = tier
@@ -69,9 +69,9 @@ struct PreparedPolicy: Sendable {
         members.append(Member(list: list, tier: tier, ceiling: tier.strength(of: form.kind)))
       }
     }
-    groupName = policy.group?.name
-    clients = policy.group?.clients ?? []
-    schedule = policy.group?.schedule
+    groupName = selection.group?.name
+    clients = selection.group?.clients ?? []
+    schedule = selection.group?.schedule
     self.members = members
     self.tiers = tiers
     hasPatterns = patterns.contains { tiers[$0.list] != nil }
