@@ -79,9 +79,15 @@ bench: release ## Measures pinion beside dnsdist and unbound; ARGS=--help
 	@Scripts/unpack-servers dnsdist unbound
 	PYTHONPATH=Tests/EndToEnd $(PYTHON) Benchmarks/bench.py $(ARGS)
 
-kubernetes: release ## Checks the sidecar and the chart against a real API server
+.build/kubernetes:
+	@command -v micromamba >/dev/null || { echo "Install micromamba first: it fetches Kubernetes."; exit 1; }
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge \
+	  kubernetes-server kubernetes-client kubernetes-helm etcd
+
+kubernetes: release .build/kubernetes ## Checks the sidecar and the chart against a real API server
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
-	Tests/Kubernetes/run $(ARGS)
+	PATH="$(CURDIR)/.build/kubernetes/bin:$$PATH" \
+	  $(PYTHON) -m pytest -q -m cluster Tests/EndToEnd/test_cluster.py $(ARGS)
 
 clean: ## Removes everything that was built
 	rm -rf .build
