@@ -3,6 +3,8 @@ import Primitives
 /// The twelve bytes that start every message (RFC 1035 §4.1.1).
 package struct Header: Sendable {
   package static var length: Int { 12 }
+  /// What the two length bytes on a stream can express (RFC 1035 §4.2.2).
+  package static var largestMessage: Int { 65535 }
 
   package struct Flags: OptionSet, Sendable {
     package var rawValue: UInt16

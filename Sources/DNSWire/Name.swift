@@ -54,7 +54,7 @@ package struct Name: Sendable {
   }
 
   /// True for `ancestor` itself and every name below it.
-  package func isWithin(_ ancestor: borrowing Name) -> Bool {
+  package func isWithin(_ ancestor: Name) -> Bool {
     var offset = 0
     while count - offset > ancestor.count { offset += Int(storage[offset]) + 1 }
     return span.extracting(droppingFirst: offset).equals(ancestor.span)
@@ -124,49 +124,14 @@ extension Name {
   }
 }
 
-/// Walks the labels of a name in a message, following compression pointers (RFC 1035 §4.1.4).
-struct LabelReader {
-  /// Where the name ends in the message. Known once `next` has returned nil.
-  private(set) var end = 0
-  private var position: Int
-  /// A pointer must lead before everything read so far, which rules out loops.
-  private var earliest: Int
-  private var length = 1
-  private var pointers = 0
-
-  init(at offset: Int) {
-    position = offset
-    earliest = offset
-  }
-
-  /// The bytes of the next label, or nil at the root.
-  @inline(always)
-  mutating func next(in message: Span<UInt8>) throws(WireError) -> Range<Int>? {
-    while true {
-      guard position < message.count else { throw .cutOff(at: position) }
-      let head = Int(message[position])
-      if head == 0 {
-        if end == 0 { end = position &+ 1 }
-        return nil
-      }
-      if head <= Name.maximumLabelLength {
-        length &+= head &+ 1
-        guard length <= Name.maximumLength else { throw .nameTooLong(at: position) }
-        position &+= head &+ 1
-        guard position < message.count else { throw .cutOff(at: position) }
-        return position &- head..<position
-      }
-      guard head >= 0xC0 else { throw .unknownLabelType(at: position) }
-      guard position &+ 2 <= message.count else { throw .cutOff(at: position) }
-      let target = Int(message.uint16(at: position) & 0x3FFF)
-      // No name has more than 127 labels, so none needs more pointers than that.
-      pointers &+= 1
-      guard target >= Header.length, target < earliest, pointers <= 127 else {
-        throw .badPointer(at: position)
-      }
-      if end == 0 { end = position &+ 2 }
-      (position, earliest) = (target, target)
-    }
+extension Span<UInt8> {
+  /// Whether these bytes spell `name`, uncompressed.
+  func equals(ignoringCase name: Name) -> Bool {
+    let expected = name.span
+    if equals(expected) { return true }
+    guard count == expected.count else { return false }
+    for offset in indices where self[offset].lowercased != expected[offset] { return false }
+    return true
   }
 }
 

@@ -50,6 +50,10 @@ package struct ByteBuffer: ~Copyable, @unchecked Sendable {
     append(bytes.span)
   }
 
+  package mutating func append(literal text: StaticString) {
+    text.withUTF8Buffer { append($0.span) }
+  }
+
   package mutating func append<Number: FixedWidthInteger & BitwiseCopyable>(bigEndian value: Number)
   {
     reserve(MemoryLayout<Number>.size)

@@ -1,0 +1,177 @@
+import Primitives
+
+/// The bounds put on an answer's TTLs, in seconds.
+package struct TTLBounds: Sendable {
+  package var minimum: UInt32
+  package var maximum: UInt32
+  package var negativeMaximum: UInt32
+
+  package init(minimum: UInt32 = 0, maximum: UInt32 = .max, negativeMaximum: UInt32 = .max) {
+    self.minimum = minimum
+    self.maximum = maximum
+    self.negativeMaximum = negativeMaximum
+  }
+}
+
+/// An upstream's response that has been checked, in the form that is cached and served: serving it
+/// is a copy and a patch.
+package struct Answer: Sendable {
+  /// More than any server's Extended DNS Errors, and little enough to fit a datagram.
+  private static var extendedErrorLimit: Int { 400 }
+
+  /// The message with its question in lower case and without OPT, then the 16-bit offset of each
+  /// TTL, then its Extended DNS Error options.
+  private var storage: [UInt8] = []
+  private var messageLength: UInt16 = 0
+  private var recordCount: UInt16 = 0
+  /// Where the additional section starts.
+  private(set) var essentialLength: UInt16 = 0
+  package private(set) var responseCode: ResponseCode
+  /// How many seconds it may be cached for.
+  package private(set) var lifetime = UInt32.max
+  package private(set) var hasAlias = false
+  package private(set) var hasPrivateAddress = false
+
+  /// - Parameters:
+  ///   - age: the seconds that it has spent in an HTTP cache.
+  ///   - scratch: working space, so that the answer itself is the only allocation.
+  package init(
+    reading message: Span<UInt8>, to question: Question, age: UInt32 = 0,
+    bounds: TTLBounds, scratch: inout ByteBuffer
+  ) throws(WireError) {
+    var header = try Header(reading: message)
+    guard header.flags.contains(.response), header.flags.isDisjoint(with: .opcode),
+      message.count <= Header.largestMessage
+    else { throw .notAResponse }
+    guard question.isAsked(in: message) else { throw .anotherQuestion }
+    responseCode = header.responseCode
+    let survey = try Survey(message, header, question)
+    responseCode.rawValue |= survey.upperCodeBits
+    (hasAlias, hasPrivateAddress) = (survey.hasAlias, survey.hasPrivateAddress)
+
+    // OPT is nearly always last. Whatever follows it is optional, and goes with it.
+    let length = survey.opt?.start ?? message.count
+    messageLength = UInt16(truncatingIfNeeded: length)
+    essentialLength = UInt16(truncatingIfNeeded: survey.essentialLength)
+    header.additionalCount = survey.additionalCount
+    scratch.removeAll()
+    scratch.append(message.extracting(first: length))
+    header.store(in: &scratch)
+    scratch.store(question.name.span, at: Header.length)
+
+    let isNegative = responseCode == .nameError || !survey.hasData
+    var records = RecordReader(header, from: question.end)
+    while let record = try records.next(in: message.extracting(first: length)) {
+      let ttl = Self.ttl(of: record, in: message, isNegative: isNegative, age: age, bounds: bounds)
+      scratch.store(bigEndian: ttl, at: record.ttlOffset)
+      scratch.append(bigEndian: UInt16(truncatingIfNeeded: record.ttlOffset))
+      recordCount &+= 1
+      lifetime = min(lifetime, ttl)
+    }
+    let isComplete = responseCode == .noError || responseCode == .nameError
+    // RFC 2308 §5: without an SOA, nothing says how long a negative answer holds.
+    if !isComplete || header.flags.contains(.truncated) || (isNegative && !survey.hasSOA) {
+      lifetime = 0
+    }
+    if let opt = survey.opt { Self.appendExtendedErrors(of: opt, in: message, to: &scratch) }
+    storage = Array(scratch.span)
+  }
+
+  /// A whole, valid message.
+  package var message: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get { storage.span.extracting(first: Int(messageLength)) }
+  }
+
+  package var question: Question? { try? Question(reading: message) }
+
+  package func isFor(_ question: Question) -> Bool { question.isAsked(in: message) }
+
+  package var byteCount: Int { storage.count }
+
+  var ttlOffsets: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get {
+      storage.span.extracting(droppingFirst: Int(messageLength))
+        .extracting(first: Int(recordCount) &* 2)
+    }
+  }
+
+  var extendedErrors: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get {
+      storage.span.extracting(droppingFirst: Int(messageLength) &+ Int(recordCount) &* 2)
+    }
+  }
+
+  /// Calls `visit` with each CNAME's target, in order, until it returns false.
+  package func forEachAlias(after questionEnd: Int, _ visit: (Name) -> Bool) {
+    guard hasAlias, let header = try? Header(reading: message) else { return }
+    var records = RecordReader(header, from: questionEnd)
+    while let record = try? records.next(in: message), record.section == .answer {
+      if record.type == .cname, let target = record.target(in: message), !visit(target) { return }
+    }
+  }
+
+  private static func ttl(
+    of record: Record, in message: Span<UInt8>, isNegative: Bool, age: UInt32, bounds: TTLBounds
+  ) -> UInt32 {
+    // RFC 2181 §8 reads a TTL with its top bit set as zero.
+    var ttl = record.ttl > Int32.max ? 0 : record.ttl
+    var ceiling = bounds.maximum
+    if isNegative, record.section == .authority {
+      ceiling = min(ceiling, bounds.negativeMaximum)
+      if record.type == .soa { ttl = min(ttl, message.uint32(at: record.data.upperBound &- 4)) }
+    }
+    return min(max(ttl > age ? ttl &- age : 0, bounds.minimum), ceiling)
+  }
+
+  private static func appendExtendedErrors(
+    of opt: Record, in message: Span<UInt8>, to output: inout ByteBuffer
+  ) {
+    let limit = output.count + extendedErrorLimit
+    var options = OptionReader(opt.data)
+    while let (code, value) = options.next(in: message) {
+      guard code == EDNS.extendedErrorOption, value.count >= 2,
+        output.count + 4 + value.count <= limit
+      else { continue }
+      output.append(message.extracting(value.lowerBound - 4..<value.upperBound))
+    }
+  }
+}
+
+/// One pass over a response that checks every record and notes what it holds.
+private struct Survey {
+  var opt: Record?
+  var upperCodeBits: UInt16 = 0
+  var essentialLength: Int
+  /// The additional records before OPT.
+  var additionalCount: UInt16 = 0
+  var hasData = false
+  var hasSOA = false
+  var hasAlias = false
+  var hasPrivateAddress = false
+
+  init(_ message: Span<UInt8>, _ header: Header, _ question: Question) throws(WireError) {
+    essentialLength = question.end
+    var records = RecordReader(header, from: question.end)
+    while let record = try records.next(in: message) {
+      try record.checkData(in: message)
+      if record.type == .opt {
+        let edns = try EDNS(record, in: message)
+        guard opt == nil, !edns.hasBrokenOptions else { throw .badOPT(at: record.start) }
+        (opt, upperCodeBits) = (record, edns.upperCodeBits)
+        continue
+      }
+      switch record.section {
+      case .answer:
+        hasData = hasData || record.type == question.type || question.type == .any
+        hasAlias = hasAlias || record.type == .cname
+      case .authority: hasSOA = hasSOA || record.type == .soa
+      case .additional: if opt == nil { additionalCount &+= 1 }
+      }
+      if record.section != .additional { essentialLength = record.data.upperBound }
+      // Linux connects to this host when given the unspecified address.
+      if record.hasAddress(in: message, where: { $0.isPrivate || $0.isUnspecified }) {
+        hasPrivateAddress = true
+      }
+    }
+  }
+}

@@ -1,0 +1,87 @@
+import Primitives
+
+package struct Question: Equatable, Sendable {
+  package static var internetClass: UInt16 { 1 }
+
+  package var name: Name
+  package var type: RecordType
+  package var recordClass: UInt16
+
+  package init(_ name: Name, _ type: RecordType, recordClass: UInt16 = internetClass) {
+    self.name = name
+    self.type = type
+    self.recordClass = recordClass
+  }
+
+  /// Reads the first question. Its name cannot be compressed, as nothing precedes it.
+  package init(reading message: Span<UInt8>) throws(WireError) {
+    var offset = Header.length
+    name = try Name(reading: message, at: &offset)
+    guard offset &+ 4 <= message.count else { throw .cutOff(at: offset) }
+    type = RecordType(rawValue: message.uint16(at: offset))
+    recordClass = message.uint16(at: offset &+ 2)
+  }
+
+  /// Where the records begin in a message that holds this question.
+  package var end: Int { Header.length &+ name.count &+ 4 }
+
+  /// Whether this is the message's question, whatever the case of its letters.
+  package func isAsked(in message: Span<UInt8>) -> Bool {
+    guard message.count >= end, message.uint16(at: 4) == 1,
+      message.uint16(at: end &- 4) == type.rawValue, message.uint16(at: end &- 2) == recordClass
+    else { return false }
+    return message.extracting(Header.length..<end &- 4).equals(ignoringCase: name)
+  }
+
+  /// Appends a query for this question. It asks for the AD bit, so that one answer serves clients
+  /// that want it and clients that do not (RFC 6840 §5.7).
+  package func appendQuery(
+    id: UInt16, options: QueryOptions = [], isPadded: Bool = false, to message: inout ByteBuffer
+  ) {
+    let start = message.count
+    var flags = Header.Flags.recursionDesired.union(.authenticData)
+    if options.contains(.checkingDisabled) { flags.formUnion(.checkingDisabled) }
+    message.append(bigEndian: UInt32(id) << 16 | UInt32(flags.rawValue))
+    message.append(bigEndian: 0x0001_0000_0000_0001 as UInt64)  // One question, one OPT record.
+    message.append(name.span)
+    message.append(bigEndian: UInt32(type.rawValue) << 16 | UInt32(recordClass))
+    let writer = OPTWriter(in: &message, code: .noError, wantsDNSSEC: options.contains(.dnssecOK))
+    if isPadded { writer.pad(&message, from: start, toMultipleOf: EDNS.queryBlock) }
+  }
+}
+
+/// The bits of a query that change its answer, and so belong in the cache's key.
+package struct QueryOptions: OptionSet, Sendable {
+  package var rawValue: UInt8
+
+  package init(rawValue: UInt8) { self.rawValue = rawValue }
+
+  package static var dnssecOK: Self { Self(rawValue: 1) }
+  package static var checkingDisabled: Self { Self(rawValue: 2) }
+}
+
+/// A client's message, read in place.
+package struct Query: Sendable {
+  package var header: Header
+  package var question: Question
+  package var edns: EDNS?
+
+  package init(reading message: Span<UInt8>) throws(WireError) {
+    header = try Header(reading: message)
+    guard header.questionCount == 1 else { throw .questionCount(Int(header.questionCount)) }
+    question = try Question(reading: message)
+    var records = RecordReader(header, from: question.end)
+    while let record = try records.next(in: message) {
+      guard record.type == .opt else { continue }
+      guard edns == nil else { throw .badOPT(at: record.start) }
+      edns = try EDNS(record, in: message)
+    }
+  }
+
+  package var options: QueryOptions {
+    var options = QueryOptions()
+    if edns?.wantsDNSSEC == true { options.formUnion(.dnssecOK) }
+    if header.flags.contains(.checkingDisabled) { options.formUnion(.checkingDisabled) }
+    return options
+  }
+}

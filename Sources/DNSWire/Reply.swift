@@ -1,0 +1,215 @@
+import Primitives
+
+/// How a reply travels to its client, which decides its size limit and its padding.
+package enum Channel: UInt8, Sendable {
+  case udp, tcp, tls, https
+
+  package var isEncrypted: Bool { self == .tls || self == .https }
+}
+
+/// Builds replies, one after another, in one reused buffer.
+package struct Reply: ~Copyable {
+  /// What to do with the TTLs of an upstream's answer.
+  package enum Ageing {
+    case by(seconds: UInt32)
+    case fixed(ttl: UInt32)
+
+    fileprivate func callAsFunction(_ ttl: UInt32) -> UInt32 {
+      switch self {
+      case .by(let seconds): ttl > seconds ? ttl &- seconds : 0
+      case .fixed(let ttl): ttl
+      }
+    }
+  }
+
+  private var bytes = ByteBuffer(capacity: 2048)
+  private var header = Header(id: 0, flags: [])
+  private var questionEnd = 0
+  /// Where the records that may be left out start, if there are any.
+  private var essentialLength = 0
+  private var isAuthentic = false
+
+  package init() {}
+
+  package var span: Span<UInt8> {
+    @_lifetime(borrow self) borrowing get { bytes.span }
+  }
+
+  package var copy: [UInt8] { Array(span) }
+  package var answerCount: Int { Int(header.answerCount) }
+
+  /// Starts from a message's header and question, which keeps the client's ID and letter case.
+  /// `answers` records may follow the question, when this resumes a reply that had to wait.
+  package mutating func begin(_ start: Span<UInt8>, to query: Query, answers: Int = 0) {
+    begin(start, echoing: query.header)
+    header.answerCount = UInt16(truncatingIfNeeded: answers)
+    questionEnd = query.question.end
+  }
+
+  /// A whole reply to a message whose question cannot be read.
+  package mutating func reject(_ message: Span<UInt8>, _ received: Header, with code: ResponseCode)
+  {
+    begin(message.extracting(first: Header.length), echoing: received)
+    header.questionCount = 0
+    header.flags.rawValue |= code.rawValue & 0xF
+    header.store(in: &bytes)
+  }
+
+  /// Drops the records added so far.
+  package mutating func removeRecords() {
+    bytes.truncate(to: questionEnd)
+    (header.answerCount, header.authorityCount, header.additionalCount) = (0, 0, 0)
+  }
+
+  package mutating func add(_ data: RecordData, owner: Name, ttl: UInt32) {
+    beginRecord(owner, data.type, ttl: ttl, length: data.bytes.count)
+    bytes.append(data.bytes.span)
+    header.answerCount &+= 1
+  }
+
+  package mutating func add(_ address: IPAddress, owner: Name, ttl: UInt32) {
+    if address.isVersion4 {
+      beginRecord(owner, .a, ttl: ttl, length: 4)
+      bytes.append(bigEndian: address.version4Bits)
+    } else {
+      beginRecord(owner, .aaaa, ttl: ttl, length: 16)
+      bytes.append(bigEndian: address.high)
+      bytes.append(bigEndian: address.low)
+    }
+    header.answerCount &+= 1
+  }
+
+  /// The SOA that lets a client cache a negative answer, with the contents of RFC 6303 §3.
+  package mutating func addAuthority(zone: Name, ttl: UInt32) {
+    let names: StaticString = "\u{9}localhost\0\u{6}nobody\u{7}invalid\0"
+    beginRecord(zone, .soa, ttl: ttl, length: names.utf8CodeUnitCount &+ 20)
+    bytes.append(literal: names)
+    let numbers: InlineArray<5, UInt32> = [1, 3600, 1200, 604_800, ttl]
+    for index in numbers.indices { bytes.append(bigEndian: numbers[index]) }
+    header.authorityCount &+= 1
+  }
+
+  /// Adds an upstream's records.
+  package mutating func add(_ answer: Answer, ageing: Ageing) {
+    let message = answer.message
+    guard let original = try? Header(reading: message) else { return }
+    header.flags.formUnion(original.flags.intersection(.truncated))
+    guard header.answerCount == 0 else { return addExpanded(message, original, ageing) }
+    // The question has the same length here, so every offset and compression pointer still holds.
+    bytes.append(message.extracting(droppingFirst: questionEnd))
+    let offsets = answer.ttlOffsets
+    for index in 0..<offsets.count / 2 {
+      let offset = Int(offsets.uint16(at: index &* 2))
+      bytes.store(bigEndian: ageing(message.uint32(at: offset)), at: offset)
+    }
+    header.answerCount = original.answerCount
+    header.authorityCount = original.authorityCount
+    header.additionalCount = original.additionalCount
+    essentialLength = Int(answer.essentialLength)
+    isAuthentic = original.flags.contains(.authenticData)
+  }
+
+  /// Ends a reply that passes on an upstream's answer, with its Extended DNS Errors.
+  package mutating func finish(
+    passingOn answer: Answer, to query: Query, over channel: Channel,
+    error: ExtendedError? = nil
+  ) {
+    finish(answer.responseCode, query, channel, error, options: answer.extendedErrors)
+  }
+
+  package mutating func finish(
+    _ code: ResponseCode, to query: Query, over channel: Channel,
+    error: ExtendedError? = nil
+  ) {
+    finish(code, query, channel, error, options: Span())
+  }
+
+  private mutating func finish(
+    _ code: ResponseCode, _ query: Query, _ channel: Channel, _ error: ExtendedError?,
+    options: Span<UInt8>
+  ) {
+    // RFC 1035 §4.2.1 allows 512 bytes, and RFC 6891 §6.2.3 reads smaller offers as that.
+    let offer = min(max(Int(query.edns?.payloadSize ?? 0), 512), EDNS.payloadLimit)
+    let limit = channel == .udp ? offer : Header.largestMessage
+    fit(within: limit &- (query.edns == nil ? 0 : EDNS.recordLength))
+    if let edns = query.edns {
+      let writer = OPTWriter(in: &bytes, code: code, wantsDNSSEC: edns.wantsDNSSEC)
+      if let error, bytes.count &+ error.optionLength <= limit { writer.add(error, to: &bytes) }
+      if !options.isEmpty, bytes.count &+ options.count <= limit {
+        writer.add(options: options, to: &bytes)
+      }
+      if edns.isPadded, channel.isEncrypted {
+        writer.pad(&bytes, from: 0, toMultipleOf: EDNS.responseBlock)
+      }
+      header.additionalCount &+= 1
+    }
+    // RFC 6840 §5.8.
+    if isAuthentic, query.header.flags.contains(.authenticData) || query.edns?.wantsDNSSEC == true {
+      header.flags.formUnion(.authenticData)
+    }
+    header.flags.rawValue |= code.rawValue & 0xF
+    header.store(in: &bytes)
+  }
+
+  private mutating func begin(_ start: Span<UInt8>, echoing received: Header) {
+    let echoed = Header.Flags.opcode.union(.recursionDesired).union(.checkingDisabled)
+    let flags = received.flags.intersection(echoed).union(.response).union(.recursionAvailable)
+    header = Header(id: received.id, flags: flags)
+    isAuthentic = false
+    bytes.removeAll()
+    bytes.append(start)
+  }
+
+  /// Leaving out additional records needs no TC bit (RFC 2181 §9). A client discards the records of
+  /// a truncated reply, so none are sent.
+  private mutating func fit(within limit: Int) {
+    guard bytes.count > limit else { return }
+    if header.additionalCount > 0, essentialLength <= limit {
+      bytes.truncate(to: essentialLength)
+      header.additionalCount = 0
+    } else {
+      removeRecords()
+      header.flags.formUnion(.truncated)
+    }
+  }
+
+  private mutating func beginRecord(
+    _ owner: Name, _ type: RecordType, ttl: UInt32, length: Int
+  ) {
+    if isNameAsked(owner) {
+      bytes.append(bigEndian: 0xC000 | UInt16(Header.length))
+    } else {
+      bytes.append(owner.span)
+    }
+    bytes.append(bigEndian: UInt32(type.rawValue) << 16 | UInt32(Question.internetClass))
+    bytes.append(bigEndian: ttl)
+    bytes.append(bigEndian: UInt16(truncatingIfNeeded: length))
+  }
+
+  private func isNameAsked(_ name: Name) -> Bool {
+    bytes.span.extracting(Header.length..<questionEnd &- 4).equals(ignoringCase: name)
+  }
+
+  /// Behind a local CNAME the records move, so their names are written out in full.
+  private mutating func addExpanded(_ message: Span<UInt8>, _ original: Header, _ ageing: Ageing) {
+    guard let start = try? Question(reading: message).end else { return }
+    var records = RecordReader(original, from: start)
+    while let record = try? records.next(in: message), record.section != .additional,
+      bytes.count <= Header.largestMessage
+    {
+      let before = bytes.count
+      do {
+        _ = try bytes.appendName(from: message, at: record.start)
+        bytes.append(bigEndian: UInt32(record.type.rawValue) << 16 | UInt32(record.recordClass))
+        bytes.append(bigEndian: ageing(record.ttl))
+        bytes.append(bigEndian: 0 as UInt16)
+        let data = bytes.count
+        try record.appendData(from: message, to: &bytes)
+        bytes.store(bigEndian: UInt16(truncatingIfNeeded: bytes.count - data), at: data - 2)
+      } catch {
+        return bytes.truncate(to: before)
+      }
+      if record.section == .answer { header.answerCount &+= 1 } else { header.authorityCount &+= 1 }
+    }
+  }
+}
