@@ -1,0 +1,178 @@
+import DNSWire
+import Primitives
+
+/// What tells one cached answer or one query in flight from another, beside the question itself.
+struct CacheKey: Equatable {
+  var hash: UInt32
+  var options: QueryOptions
+  /// A remembered SERVFAIL is kept apart, so that it does not displace an answer that can still be
+  /// served stale.
+  var isFailure = false
+
+  init(_ question: Question, _ options: QueryOptions, hash: SeededHash) {
+    let salt = UInt64(question.type.rawValue) << 24 | UInt64(question.recordClass) << 8
+    self.hash = UInt32(
+      truncatingIfNeeded: hash(question.name.span, salt: salt | UInt64(options.rawValue)))
+    self.options = options
+  }
+
+  var forFailure: CacheKey {
+    var key = self
+    key.isFailure = true
+    return key
+  }
+}
+
+/// Upstream answers, bounded in bytes. The least recently used goes first.
+struct Cache {
+  struct Entry {
+    var answer: Answer
+    var storedAt: Instant
+    var key: CacheKey
+    var isBeingRefreshed = false
+    fileprivate var newer = none
+    fileprivate var older = none
+    fileprivate var nextInBucket = none
+  }
+
+  /// An entry's slot and bucket, and the headers that Swift and `malloc` put before its bytes.
+  private static var overhead: Int { MemoryLayout<Entry>.stride + 8 + 32 + 16 }
+  private static var none: Int32 { -1 }
+
+  private(set) var byteCount = 0
+  private(set) var evictions = 0
+  private var capacity = 0
+  /// Dense: removing an entry moves the last one into its place.
+  private var entries: [Entry] = []
+  private var buckets = [none]
+  private var newest = none
+  private var oldest = none
+
+  var count: Int { entries.count }
+
+  mutating func resize(to bytes: Int) {
+    capacity = bytes
+    evict(toFit: 0)
+  }
+
+  /// Valid until the next insertion or removal.
+  subscript(index: Int) -> Entry { entries[index] }
+
+  /// Finds an entry, however old, and marks it as just used.
+  mutating func use(_ question: Question, _ key: CacheKey) -> Int? {
+    guard let index = find(question, key) else { return nil }
+    if index != newest {
+      unlink(index)
+      linkAsNewest(index)
+    }
+    return index
+  }
+
+  mutating func markAsBeingRefreshed(_ index: Int) { entries[index].isBeingRefreshed = true }
+
+  mutating func store(_ answer: Answer, for question: Question, _ key: CacheKey, at time: Instant) {
+    remove(question, key)
+    let cost = Self.cost(of: answer)
+    guard cost <= capacity else { return }
+    evict(toFit: cost)
+    byteCount += cost
+    entries.append(Entry(answer: answer, storedAt: time, key: key))
+    linkAsNewest(entries.count - 1)
+    if entries.count > buckets.count { rehash() } else { chain(entries.count - 1) }
+  }
+
+  mutating func remove(_ question: Question, _ key: CacheKey) {
+    if let index = find(question, key) { remove(at: index) }
+  }
+
+  /// Returns how many entries it removed.
+  @discardableResult
+  mutating func removeAll(where isUnwanted: (Name) -> Bool) -> Int {
+    let before = count
+    for index in entries.indices.reversed() {
+      if entries[index].answer.question.map({ isUnwanted($0.name) }) ?? true { remove(at: index) }
+    }
+    return before - count
+  }
+
+  func forEachFromOldest(_ visit: (Entry) -> Void) {
+    var index = oldest
+    while index != Self.none {
+      visit(entries[Int(index)])
+      index = entries[Int(index)].newer
+    }
+  }
+
+  private static func cost(of answer: Answer) -> Int { answer.byteCount + overhead }
+
+  private func bucket(of key: CacheKey) -> Int { Int(key.hash) & (buckets.count &- 1) }
+
+  private func find(_ question: Question, _ key: CacheKey) -> Int? {
+    var index = Int(buckets[bucket(of: key)])
+    while index != Self.none {
+      if entries[index].key == key, entries[index].answer.isFor(question) { return index }
+      index = Int(entries[index].nextInBucket)
+    }
+    return nil
+  }
+
+  private mutating func evict(toFit cost: Int) {
+    while byteCount + cost > capacity {
+      remove(at: Int(oldest))
+      evictions += 1
+    }
+  }
+
+  private mutating func remove(at index: Int) {
+    byteCount -= Self.cost(of: entries[index].answer)
+    unlink(index)
+    redirectChain(from: index, to: entries[index].nextInBucket)
+    let last = entries.count - 1
+    if index != last {
+      redirectChain(from: last, to: Int32(index))
+      setNewer(of: entries[last].older, to: Int32(index))
+      setOlder(of: entries[last].newer, to: Int32(index))
+      entries.swapAt(index, last)
+    }
+    entries.removeLast()
+  }
+
+  private mutating func rehash() {
+    buckets = Array(repeating: Self.none, count: buckets.count * 4)
+    for index in entries.indices { chain(index) }
+  }
+
+  private mutating func chain(_ index: Int) {
+    let bucket = bucket(of: entries[index].key)
+    entries[index].nextInBucket = exchange(&buckets[bucket], with: Int32(index))
+  }
+
+  /// Makes whatever points to `index` in its bucket point to `replacement`.
+  private mutating func redirectChain(from index: Int, to replacement: Int32) {
+    let bucket = bucket(of: entries[index].key)
+    var previous = Int(buckets[bucket])
+    guard previous != index else { return buckets[bucket] = replacement }
+    while entries[previous].nextInBucket != index { previous = Int(entries[previous].nextInBucket) }
+    entries[previous].nextInBucket = replacement
+  }
+
+  private mutating func unlink(_ index: Int) {
+    let (newer, older) = (entries[index].newer, entries[index].older)
+    setNewer(of: older, to: newer)
+    setOlder(of: newer, to: older)
+  }
+
+  private mutating func linkAsNewest(_ index: Int) {
+    (entries[index].newer, entries[index].older) = (Self.none, newest)
+    setNewer(of: newest, to: Int32(index))
+    newest = Int32(index)
+  }
+
+  private mutating func setNewer(of index: Int32, to newer: Int32) {
+    if index == Self.none { oldest = newer } else { entries[Int(index)].newer = newer }
+  }
+
+  private mutating func setOlder(of index: Int32, to older: Int32) {
+    if index == Self.none { newest = older } else { entries[Int(index)].older = older }
+  }
+}

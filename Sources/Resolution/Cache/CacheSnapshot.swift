@@ -1,0 +1,78 @@
+import DNSWire
+import Primitives
+
+/// The cache as a file, so that it survives a restart.
+///
+/// All numbers are big-endian:
+///
+///     "pinion-cache"  version:4  saved:8 (Unix milliseconds)  entries…  checksum:8
+///     entry = route fingerprint:8  age in seconds:4  query options:1  length:2  DNS message
+package enum CacheSnapshot {
+  private static var magic: [UInt8] { Array("pinion-cache".utf8) }
+  private static var version: UInt32 { 1 }
+  private static var headerLength: Int { 24 }
+  private static var entryHeaderLength: Int { 15 }
+
+  /// Joins what each loop's `Resolver.cacheEntries` gave into a file.
+  package static func file(of parts: [[UInt8]], savedAt time: Timestamp) -> ByteBuffer {
+    var file = ByteBuffer(capacity: parts.reduce(headerLength + 8) { $0 + $1.count })
+    let magic = magic
+    file.append(magic.span)
+    file.append(bigEndian: version)
+    file.append(bigEndian: time.milliseconds)
+    for part in parts { file.append(part.span) }
+    file.append(bigEndian: checksum(file.span))
+    return file
+  }
+
+  static func entries(of cache: Cache, routing: Routing, at now: Instant) -> [UInt8] {
+    var bytes = ByteBuffer()
+    cache.forEachFromOldest { entry in
+      guard !entry.key.isFailure, let question = entry.answer.question,
+        let fingerprint = routing.fingerprint(for: question.name)
+      else { return }
+      bytes.append(bigEndian: fingerprint)
+      bytes.append(bigEndian: (now - entry.storedAt).asTTL)
+      bytes.append(entry.key.options.rawValue)
+      bytes.append(bigEndian: UInt16(entry.answer.message.count))
+      bytes.append(entry.answer.message)
+    }
+    return Array(bytes.span)
+  }
+
+  /// Gives `keep` each entry that is still of use, with its age, after the checks that an upstream's
+  /// answer gets. False, with nothing kept, for a damaged file or another version.
+  static func read(
+    _ file: Span<UInt8>, under policy: Policy, at now: Timestamp,
+    keep: (Answer, Question, QueryOptions, _ age: Interval) -> Void
+  ) -> Bool {
+    guard file.count >= headerLength + 8, Array(file.extracting(first: 12)) == magic,
+      file.uint32(at: 12) == version, case let body = file.extracting(droppingLast: 8),
+      file.uint64(at: body.count) == checksum(body)
+    else { return false }
+    let away = now - Timestamp(milliseconds: Int(truncatingIfNeeded: body.uint64(at: 16)))
+    var scratch = ByteBuffer()
+    var next = headerLength
+    while next + entryHeaderLength <= body.count {
+      let (start, messageStart) = (next, next + entryHeaderLength)
+      next = messageStart + Int(body.uint16(at: start + 13))
+      guard next <= body.count, case let message = body.extracting(messageStart..<next),
+        let question = try? Question(reading: message),
+        policy.routing.fingerprint(for: question.name) == body.uint64(at: start),
+        let answer = try? Answer(
+          reading: message, to: question, bounds: policy.settings.cache.bounds, scratch: &scratch),
+        answer.lifetime > 0
+      else { continue }
+      let lifetime = Interval.seconds(Int(answer.lifetime))
+      // A clock that went back, as on a board without a battery, leaves the age unknown: such an
+      // answer may bridge an outage, but is not fresh. The extra second undoes the rounding.
+      let saved = Interval.seconds(Int(body.uint32(at: start + 8)) + 1)
+      let age = away < .zero ? max(saved, lifetime) : saved + away
+      guard age < lifetime + policy.settings.cache.serveStale else { continue }
+      keep(answer, question, QueryOptions(rawValue: body[start + 12]), age)
+    }
+    return true
+  }
+
+  private static func checksum(_ bytes: Span<UInt8>) -> UInt64 { SeededHash(seed: 0)(bytes) }
+}

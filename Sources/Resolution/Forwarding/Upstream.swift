@@ -1,0 +1,123 @@
+import DNSWire
+import Primitives
+
+/// Stands for one attempt to have one upstream answer one question.
+package struct Ticket: Hashable, Sendable {
+  var flight: Int32
+  var serial: UInt32
+}
+
+/// A way to reach an upstream: DoH, DoT or clear text.
+///
+/// A link holds tickets, not queries. It fetches the bytes from its `Upstream` when it can send
+/// them, and reports there what comes back, but never from inside one of these calls.
+package protocol UpstreamLink: AnyObject {
+  /// Whether a query can vanish without notice, so that it is worth sending twice.
+  var isLossy: Bool { get }
+  func send(_ ticket: Ticket)
+  /// Drops every connection and ticket without a report. The next query connects afresh.
+  func reset()
+}
+
+/// One upstream on one loop: what is known about it, and the counter at which its link reports.
+package final class Upstream {
+  package enum Event {
+    case failed(UpstreamError)
+    case recovered
+  }
+
+  package enum Phase { case connect, tls }
+
+  package var name: String { metrics.name }
+
+  /// For the log.
+  package var onEvent: (Event) -> Void = { _ in }
+
+  private(set) var link: (any UpstreamLink)?
+  /// Cleared when the upstream leaves the configuration, and when the forwarder goes.
+  var forwarder: Forwarder?
+  /// Its place among the forwarder's upstreams.
+  var index = 0
+  /// The match domain of a route that it serves, which it can be expected to answer for.
+  var domain = Name.root
+  var metrics: UpstreamMetrics
+  var health = UpstreamHealth()
+  var stallWatch = StallWatch()
+  var attemptCount = 0
+  var isProbing = false
+  var isLooping = false
+  var loopCheckDue = Instant(sinceBoot: .zero)
+
+  /// The link should hold the upstream without owning it.
+  package init(name: String, makeLink: (Upstream) -> any UpstreamLink) {
+    metrics = UpstreamMetrics(name: name)
+    link = makeLink(self)
+  }
+
+  /// False once the query has been answered elsewhere or has timed out.
+  package func isWanted(_ ticket: Ticket) -> Bool { forwarder?.flight(for: ticket) != nil }
+
+  /// Appends the ticket's query, unless it is no longer wanted.
+  package func appendQuery(
+    for ticket: Ticket, id: UInt16, isPadded: Bool, to message: inout ByteBuffer, at now: Instant
+  ) -> Bool {
+    guard let flight = forwarder?.flight(for: ticket) else { return false }
+    flight.question.appendQuery(
+      id: id, options: flight.key.options, isPadded: isPadded, to: &message)
+    flight.noteDeparture(of: ticket, at: now)
+    metrics.queries += 1
+    return true
+  }
+
+  /// Whether `message` repeats the ticket's question. A datagram that does not may be forged.
+  package func isQuestion(of ticket: Ticket, repeatedIn message: Span<UInt8>) -> Bool {
+    forwarder?.flight(for: ticket)?.question.isAsked(in: message) ?? false
+  }
+
+  /// `age` is the seconds that the message has spent in an HTTP cache.
+  package func received(
+    _ message: Span<UInt8>, age: UInt32 = 0, for ticket: Ticket, at now: Instant
+  ) {
+    forwarder?.received(message, age: age, for: ticket, from: self, at: now)
+    isAlive(at: now)
+  }
+
+  /// One query failed, or all of these did for one cause, which then counts once.
+  package func failed(_ tickets: [Ticket], with error: UpstreamError, at now: Instant) {
+    forwarder?.failed(tickets, at: self, with: error, now: now)
+    isAlive(at: now)
+  }
+
+  package func finished(_ phase: Phase, after elapsed: Interval, at now: Instant) {
+    switch phase {
+    case .connect: metrics.connectDuration.observe(elapsed)
+    case .tls: metrics.tlsDuration.observe(elapsed)
+    }
+    isAlive(at: now)
+  }
+
+  /// The link is getting somewhere, so the wait so far is not a stall.
+  package func isAlive(at now: Instant) {
+    stallWatch.heard(at: now, isStillWaiting: attemptCount > 0)
+    if let deadline = stallWatch.deadline { forwarder?.wake(noLaterThan: deadline) }
+  }
+
+  package func countPinFailure() { metrics.pinFailures += 1 }
+
+  func record(_ error: UpstreamError, at now: Instant) {
+    guard error.scope != .interruption else { return }
+    metrics.errors[error.reason, default: 0] += 1
+    metrics.lastError = error.message
+    health.failed(isDecisive: error.scope != .query, at: now)
+    onEvent(.failed(error))
+  }
+
+  /// `elapsed` is nil for a probe, whose easy question says nothing about speed.
+  func recordAnswer(after elapsed: Interval?, at now: Instant) {
+    if health.isDown { onEvent(.recovered) }
+    metrics.lastError = nil
+    guard let elapsed else { return health.answeredProbe() }
+    health.answered(after: elapsed, at: now)
+    metrics.queryDuration.observe(elapsed)
+  }
+}

@@ -1,0 +1,77 @@
+import DNSWire
+import Filtering
+import Primitives
+
+/// What would happen to a question and why, short of what an upstream's answer may hold.
+package struct Explanation: Sendable {
+  package enum Verdict: String, Sendable { case blocked, allowed, local, forwarded, refused }
+
+  package var verdict = Verdict.forwarded
+  package var ground = Ground.none
+  /// The deciding rule or local record, as text.
+  package var rule: String?
+  package var list: String?
+  /// The deciding rule, if it comes from a list.
+  package var match: RuleMatch?
+  /// The list rules that matched and lost, strongest first.
+  package var beaten: [RuleMatch] = []
+  package var group: String?
+  /// The answer's records, where pinion makes them itself.
+  package var records: [RecordData] = []
+  /// The route's match domain, unless it is the default route.
+  package var matchDomain: Name?
+  package var upstreams: [String] = []
+
+  package init(
+    _ question: Question, from client: ClientIdentity, under policy: Policy,
+    circumstances: any Circumstances, at now: Instant
+  ) {
+    guard policy.settings.access.allows(client.address) else {
+      (verdict, ground) = (.refused, .accessList)
+      return
+    }
+    let judge = Judge(policy, circumstances: circumstances)
+    var standing = Standing(client: client)
+    judge.identify(&standing)
+    let decision = judge.decide(question, &standing)
+    (ground, match) = (standing.ground, standing.match)
+    let cause = ground.rule(detail: standing.detail, name: question.name, filter: policy.filter)
+    (rule, list) = (cause?.text, cause?.list)
+
+    let ruling = policy.filter.explain(
+      question.name, type: question.type, client: standing.client,
+      minuteOfWeek: circumstances.minuteOfWeek)
+    group = ruling.group
+    beaten = ([ruling.verdict.match].compactMap { $0 } + ruling.beaten).filter { $0 != match }
+
+    switch decision {
+    case .records(let all):
+      let used = all.filter { $0.data.answers(question) }
+      (verdict, rule, records) = (.local, (used.first ?? all.first)?.description, used.map(\.data))
+    case .rewrite(let rewrite):
+      verdict = rewrite.records.isEmpty ? .blocked : .local
+      records = rewrite.records.filter { $0.answers(question) }
+    case .block: verdict = .blocked
+    case .proceed: route(question.name, policy.routing, at: now)
+    }
+  }
+
+  private mutating func route(_ name: Name, _ routing: Routing, at now: Instant) {
+    switch routing.destination(of: name, isPortalOpen: routing.isPortalOpen(at: now)) {
+    case .special: (verdict, ground) = (.local, .specialUse)
+    case .nowhere: (verdict, ground) = (.refused, .noRoute)
+    case .route(let index):
+      let route = routing.routes[index]
+      verdict = list == nil ? .forwarded : .allowed
+      (matchDomain, upstreams) = (route.domain.isRoot ? nil : route.domain, route.upstreams)
+      if routing.isPortal(index), ground == .none { ground = .portal }
+    }
+  }
+}
+
+extension RecordData {
+  func answers(_ question: Question) -> Bool {
+    question.recordClass == Question.internetClass
+      && (type == question.type || type == .cname || question.type == .any)
+  }
+}

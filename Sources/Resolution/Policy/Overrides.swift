@@ -1,0 +1,64 @@
+import DNSWire
+import Primitives
+
+/// A rule made with `pinion allow` or `pinion block`. It covers the name and everything below it.
+package struct ManualRule: Hashable, Sendable {
+  package enum Action: String, CaseIterable, Sendable { case allow, block }
+
+  package var name: Name
+  package var action: Action
+  package var expires: Timestamp?
+
+  package init(_ action: Action, _ name: Name, expires: Timestamp? = nil) {
+    self.name = name
+    self.action = action
+    self.expires = expires
+  }
+}
+
+/// A time without blocking.
+package struct Pause: Hashable, Sendable {
+  /// Nil for everyone.
+  package var client: IPAddress?
+  package var until: Timestamp
+
+  package init(client: IPAddress? = nil, until: Timestamp) {
+    self.client = client
+    self.until = until
+  }
+}
+
+/// What people have asked for while the proxy runs. It beats every list and inline rule, and each
+/// part ends by itself, without a timer.
+package struct Overrides: Sendable {
+  struct Entry {
+    var action: ManualRule.Action
+    var expires: Timestamp?
+    var nameLength: Int
+  }
+
+  private let rules: SuffixMap<[Entry]>
+  private let pauses: [Pause]
+
+  /// The rule for the closest domain wins; for one domain, the last that has not expired.
+  package init(rules: [ManualRule] = [], pauses: [Pause] = []) {
+    self.rules = SuffixMap(
+      Dictionary(grouping: rules, by: \.name).mapValues { rules in
+        rules.map { Entry(action: $0.action, expires: $0.expires, nameLength: $0.name.count) }
+      })
+    self.pauses = pauses
+  }
+
+  func isPaused(for client: IPAddress, at now: @autoclosure () -> Timestamp) -> Bool {
+    pauses.contains { ($0.client ?? client) == client && now() < $0.until }
+  }
+
+  func rule(for name: Name, at now: @autoclosure () -> Timestamp) -> Entry? {
+    var found: Entry?
+    _ = rules.closest(to: name) { entries, _ in
+      found = entries.last { $0.expires.map { now() < $0 } ?? true }
+      return found != nil
+    }
+    return found
+  }
+}

@@ -1,0 +1,51 @@
+import DNSWire
+
+/// Names that mean nothing to a public resolver, and that asking it about would only leak.
+enum SpecialUse: Sendable {
+  /// RFC 6761 §6.3.
+  case localhost
+  /// NXDOMAIN, except that a captive portal's network may know the name.
+  case privateZone
+  /// NXDOMAIN on every network.
+  case nowhere
+  /// NODATA. A forwarded discovery query would let clients skip the filter (RFC 9462 §6.4).
+  case discovery
+
+  struct Zone: Sendable {
+    var use: SpecialUse
+    /// The length of its name, which is the end of any name within it.
+    var nameLength: Int
+  }
+
+  static func zones(blockingPrivateRelay: Bool) -> SuffixMap<Zone> {
+    let relay = blockingPrivateRelay ? ["mask.icloud.com", "mask-h2.icloud.com"] : []
+    let names: [(SpecialUse, [String])] = [
+      (.localhost, ["localhost"]),
+      (.privateZone, ["local", "test", "internal", "lan", "home.arpa"] + reverseZones),
+      // The last is the canary that keeps Firefox from switching to its own DoH server.
+      (.nowhere, relay + ["onion", "invalid", "alt", "use-application-dns.net"]),
+      (.discovery, ["resolver.arpa"]),
+    ]
+    var zones: [Name: Zone] = [:]
+    for (use, texts) in names {
+      for name in texts.compactMap({ Name($0) }) {
+        zones[name] = Zone(use: use, nameLength: name.count)
+      }
+    }
+    return SuffixMap(zones)
+  }
+
+  /// RFC 6303 and RFC 7793, with both halves of fc00::/7.
+  private static var reverseZones: [String] {
+    let ranges = (16...31).map { "\($0).172" } + (64...127).map { "\($0).100" }
+    let version4 = [
+      "0", "10", "127", "168.192", "254.169", "2.0.192", "100.51.198", "113.0.203",
+      "255.255.255.255",
+    ]
+    let zeros = String(repeating: ".0", count: 31)
+    let version6 = [
+      "0" + zeros, "1" + zeros, "c.f", "d.f", "8.e.f", "9.e.f", "a.e.f", "b.e.f", "8.b.d.0.1.0.0.2",
+    ]
+    return (ranges + version4).map { $0 + ".in-addr.arpa" } + version6.map { $0 + ".ip6.arpa" }
+  }
+}

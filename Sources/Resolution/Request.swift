@@ -1,0 +1,56 @@
+import DNSWire
+import Primitives
+
+/// Who sent a query, and what its listener needs to send the reply back.
+package struct Client: Sendable {
+  package var peer: Endpoint
+  package var channel: Channel
+  /// The address that a datagram was sent to, which its reply must come from.
+  package var localAddress: IPAddress?
+
+  package init(_ peer: Endpoint, channel: Channel, localAddress: IPAddress? = nil) {
+    self.peer = peer
+    self.channel = channel
+    self.localAddress = localAddress
+  }
+}
+
+/// Takes replies back to clients: a UDP socket, a connection, or one HTTP request.
+package protocol ReplySink: AnyObject {
+  /// May be called before `Resolver.handle` returns. It must copy the bytes, and must not call the
+  /// resolver.
+  func deliver(_ reply: Span<UInt8>, to client: Client)
+}
+
+extension ReplySink {
+  func deliver(_ reply: borrowing Reply, to client: Client) { deliver(reply.span, to: client) }
+}
+
+/// One client's query on its way through the pipeline.
+struct Request {
+  var query: Query
+  var client: Client
+  var standing: Standing
+  var arrival: Instant
+  /// pinion's own look-ups pass the rules, and are neither counted nor logged.
+  var isInternal = false
+  /// The name that a rule matched, where that is a CNAME target and not the name asked.
+  var matchedAlias: [UInt8]?
+}
+
+/// A request that waits for an upstream.
+struct Waiter {
+  var request: Request
+  var sink: any ReplySink
+  /// The header, the question in the client's letter case, and any local CNAMEs that led here.
+  var replySoFar: [UInt8]
+  var answerCount: Int
+}
+
+/// How a request ended.
+struct Ending {
+  var result: QueryResult
+  var code: ResponseCode
+  /// The index of the upstream that answered or failed.
+  var upstream: Int?
+}

@@ -1,0 +1,155 @@
+import DNSWire
+import Filtering
+import Primitives
+
+/// The pipeline of one loop:
+///
+///     access → parse → records, rules → cache → special-use names, route → upstream
+///                                                                             ↓
+///              reply ← rules on the answer (CNAME, rebinding) ← cache ← validate
+///
+/// It does no I/O: time is a parameter, and bytes leave through a `ReplySink` or an `UpstreamLink`.
+/// Rules come before the cache and the cache holds only upstreams' answers, so a new list or a pause
+/// needs no flush, and all clients share one cache.
+package final class Resolver {
+  /// Asks for `advance` to be called no later than this.
+  package var wake: (Instant) -> Void = { _ in }
+
+  let hash: SeededHash
+  let circumstances: any Circumstances
+  var judge: Judge
+  var cache = Cache()
+  var reply = Reply()
+  var journal: Journal
+  var counters = ResolverMetrics()
+  /// By index into the filter's lists.
+  var listHits: [Int] = []
+  var waiterCount = 0
+  /// How many loops share the cache's size and the limit on queries in flight.
+  let loopCount: Int
+  private(set) lazy var forwarder = Forwarder(for: self)
+
+  /// `seed` must be secret: it keeps clients from aiming names at one bucket of the cache.
+  package init(
+    _ policy: Policy, upstreams: [Upstream], circumstances: any Circumstances, seed: UInt64,
+    feed: QueryFeed? = nil, loopCount: Int = 1, at now: Instant
+  ) {
+    hash = SeededHash(seed: seed)
+    self.circumstances = circumstances
+    self.loopCount = loopCount
+    judge = Judge(policy, circumstances: circumstances)
+    journal = Journal(feed: feed, context: .init(filter: policy.filter, upstreams: []))
+    adopt(policy, upstreams: upstreams, at: now)
+  }
+
+  deinit { for upstream in forwarder.upstreams { upstream.forwarder = nil } }
+
+  package var policy: Policy { judge.policy }
+
+  /// Takes one message from a client. True if `sink` has had its reply or will get one; a response,
+  /// or something shorter than a header, gets none.
+  @discardableResult
+  package func handle(
+    _ message: Span<UInt8>, from client: Client, device: DeviceName? = nil,
+    replyTo sink: any ReplySink, at now: Instant
+  ) -> Bool {
+    guard let header = try? Header(reading: message), !header.flags.contains(.response) else {
+      count(.malformed, duration: .zero)
+      return false
+    }
+    let isAllowed = judge.policy.settings.access.allows(client.peer.address)
+    guard let query = try? Query(reading: message) else {
+      let isQuery = header.flags.isDisjoint(with: .opcode)
+      reply.reject(
+        message, header, with: !isAllowed ? .refused : isQuery ? .formatError : .notImplemented)
+      count(isAllowed ? .malformed : .refused, duration: .zero)
+      sink.deliver(reply, to: client)
+      return true
+    }
+    let identity = ClientIdentity(address: client.peer.address, device: device)
+    var request = Request(
+      query: query, client: client, standing: .init(client: identity), arrival: now)
+    reply.begin(message.extracting(first: query.question.end), to: query)
+    if let (ending, error) = objection(to: &request, isAllowed: isAllowed) {
+      finish(request, ending, error: error, sink: sink, at: now)
+    } else {
+      judge.identify(&request.standing)
+      resolve(query.question, for: &request, sink: sink, at: now)
+    }
+    return true
+  }
+
+  /// Why a query is turned away before anything looks at its name.
+  private func objection(to request: inout Request, isAllowed: Bool) -> (Ending, ExtendedError?)? {
+    guard isAllowed else {
+      request.standing.ground = .accessList
+      return (Ending(result: .refused, code: .refused), ExtendedError(.prohibited))
+    }
+    if judge.policy.rateLimiter?.admits(request.client.peer.address, at: request.arrival) == false {
+      request.standing.ground = .rateLimit
+      count(.clientRate)
+      return (Ending(result: .refused, code: .refused), ExtendedError(.prohibited, "rate limit"))
+    }
+    let type = request.query.question.type
+    if let edns = request.query.edns, edns.version != 0 || edns.hasBrokenOptions {
+      return (Ending(result: .malformed, code: edns.version != 0 ? .badVersion : .formatError), nil)
+    }
+    if !request.query.header.flags.isDisjoint(with: .opcode) {
+      return (Ending(result: .refused, code: .notImplemented), nil)
+    }
+    if type == .opt { return (Ending(result: .malformed, code: .formatError), nil) }
+    if type == .axfr || type == .ixfr {
+      return (Ending(result: .refused, code: .refused), ExtendedError(.notSupported))
+    }
+    return nil
+  }
+
+  /// `question` is the one asked, or the target of a local CNAME that is already in the reply.
+  func resolve(
+    _ question: Question, for request: inout Request, sink: any ReplySink, at now: Instant
+  ) {
+    switch judge.decide(question, &request.standing) {
+    case .proceed:
+      answerFromUpstream(question, for: &request, sink: sink, at: now)
+    case .block:
+      if reply.answerCount > 0 { request.matchedAlias = Array(question.name.span) }
+      block(request, sink: sink, at: now)
+    case .records(let records):
+      answer(
+        question, with: records.lazy.map { ($0.data, $0.ttl) }, for: &request, sink: sink, at: now)
+    case .rewrite(let rewrite) where rewrite.records.isEmpty:
+      block(request, with: rewrite.responseCode, sink: sink, at: now)
+    case .rewrite(let rewrite):
+      let ttl = judge.policy.settings.blockTTL.asTTL
+      answer(
+        question, with: rewrite.records.lazy.map { ($0, ttl) }, for: &request, sink: sink, at: now)
+    }
+  }
+
+  /// Ends a reply that pinion made itself.
+  func finish(
+    _ request: Request, _ ending: Ending, error: ExtendedError? = nil, sink: any ReplySink,
+    at now: Instant
+  ) {
+    reply.finish(ending.code, to: request.query, over: request.client.channel, error: error)
+    deliver(request, ending, sink: sink, at: now)
+  }
+
+  /// Every request ends here, once.
+  func deliver(_ request: Request, _ ending: Ending, sink: any ReplySink, at now: Instant) {
+    sink.deliver(reply, to: request.client)
+    guard !request.isInternal else { return }
+    count(ending.result, duration: now - request.arrival)
+    if let match = request.standing.match { listHits[match.list] &+= 1 }
+    guard let privacy = judge.policy.logging else { return }
+    if journal.deadline == nil { wake(journal.begin(at: now, wallTime: circumstances.wallTime)) }
+    journal.add(request, ending, privacy: privacy, at: now)
+  }
+
+  package func count(_ limit: Limit) { counters.limitHits[limit, default: 0] += 1 }
+
+  private func count(_ result: QueryResult, duration: Interval) {
+    counters[result] &+= 1
+    counters.duration.observe(duration)
+  }
+}

@@ -1,1 +1,0 @@
-// DoH, DoT and clear-text clients.
