@@ -1,1 +1,0 @@
-// An HTTP server on the event loop.

@@ -1,0 +1,51 @@
+import Platform
+import Primitives
+
+/// Serves HTTP/1.1 to a bounded number of connections from one listening socket.
+package final class HTTPServer {
+  /// Far above a few browsers, which open six each, and a few scrapers.
+  package static let connectionLimit = 64
+
+  /// Wraps each new connection. Replace it to serve TLS, or a new certificate.
+  package var makeStream: (Socket) throws(Failure) -> any ByteStream = { TCPStream($0) }
+  /// Connections closed because they were too slow, too large or too many.
+  package private(set) var limitHits = 0
+
+  private let loop: EventLoop
+  private let limits: HTTPLimits
+  private let makeHandler: (Endpoint) -> HTTPHandler
+  private var acceptor: Acceptor?
+  private var sessions: [ObjectIdentifier: HTTP1Session] = [:]
+
+  /// `makeHandler` is called once for each connection.
+  package init(
+    _ socket: Socket, on loop: EventLoop, limits: HTTPLimits = HTTPLimits(),
+    makeHandler: @escaping (_ peer: Endpoint) -> HTTPHandler
+  ) throws(Failure) {
+    self.loop = loop
+    self.limits = limits
+    self.makeHandler = makeHandler
+    acceptor = try Acceptor(socket, on: loop) { [unowned self] in accept($0, from: $1) }
+    acceptor?.onExhaustion = { [unowned self] in closeLongestIdle() }
+  }
+
+  private func accept(_ socket: Socket, from peer: Endpoint) {
+    if sessions.count >= Self.connectionLimit { closeLongestIdle() }
+    guard let connection = try? Connection(makeStream(socket), on: loop) else { return }
+    let session = HTTP1Session(connection, on: loop, limits: limits, handler: makeHandler(peer))
+    let key = ObjectIdentifier(session)
+    session.onClose = { [weak self] in self?.sessions[key] = nil }
+    session.onLimit = { [weak self] in self?.limitHits += 1 }
+    sessions[key] = session
+  }
+
+  /// Refusing the newcomer instead would let idle connections shut out the health check.
+  private func closeLongestIdle() {
+    func rank(_ session: HTTP1Session) -> (Int, Instant) {
+      (session.isAnswering ? 1 : 0, session.lastActive)
+    }
+    guard let oldest = sessions.min(by: { rank($0.value) < rank($1.value) }) else { return }
+    sessions[oldest.key] = nil
+    limitHits += 1
+  }
+}
