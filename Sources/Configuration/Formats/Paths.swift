@@ -1,0 +1,75 @@
+import Glibc
+import Platform
+import Primitives
+
+extension KeyTable {
+  /// A path that need not exist yet.
+  var path: Format<String> {
+    Format<String>.scalar("a path") { $0.isEmpty ? nil : $0 }
+      .then { path, node in path = absolute(path, from: node.origin) }
+  }
+
+  /// A file that pinion will read.
+  var file: Format<String> {
+    path.then { path, node throws(Failure) in try checkReadable(path, at: node) }
+  }
+
+  /// A relative path starts at the configuration's folder, or, from a flag or a variable, at the
+  /// working folder. Links stay as they are, because Kubernetes updates files by swapping them.
+  func absolute(_ path: String, from origin: Origin) -> String {
+    var base = workingFolder
+    if case .file(let file, _) = origin { base = Files.join(base, Files.folder(of: file)) }
+    let home = path.hasPrefix("~/") ? environment["HOME"] : nil
+    let whole = home.map { $0 + path.dropFirst() } ?? Files.join(base, path)
+    return "/" + whole.split(separator: "/").filter { $0 != "." }.joined(separator: "/")
+  }
+
+  func checkReadable(_ path: String, at node: Node) throws(Failure) {
+    guard checksFiles else { return }
+    guard access(path, R_OK) == 0 else {
+      let error = SystemError.last
+      let remedy = error == .permissionDenied ? "Let pinion's user read it." : "Check the path."
+      throw node.failure("cannot read \(path.printable): \(error). \(remedy)")
+    }
+    if Files.status(of: path)?.isFolder == true {
+      throw node.failure("\(path.printable) is a folder. Name a file in it.")
+    }
+  }
+
+  /// The folder that systemd made for the service, the system's for root, or the user's own.
+  var defaultStateFolder: String {
+    func folder(in variable: String) -> String? {
+      environment[variable].flatMap { $0.hasPrefix("/") ? $0 : nil }
+    }
+    if let folders = folder(in: "STATE_DIRECTORY") { return String(folders.fields(":")[0]) }
+    let own =
+      folder(in: "XDG_STATE_HOME") ?? folder(in: "HOME").map { Files.join($0, ".local/state") }
+    guard !Environment.isRoot, let own else { return Settings.systemStateFolder }
+    return Files.join(own, "pinion")
+  }
+}
+
+extension Files {
+  /// False only if there is certainly nothing there. A file that cannot be reached must not pass
+  /// for an absent one, or the defaults would silently take its place.
+  static func mayExist(_ path: String) -> Bool {
+    var status = stat()
+    return lstat(path, &status) == 0 || errno != ENOENT
+  }
+}
+
+extension Node {
+  /// Whether this source is a URL rather than a path. A mistyped URL is neither.
+  func isDownload() throws(Failure) -> Bool {
+    guard let source = text?.trimmed, source.drop(while: \.isLetter).hasPrefix(":/") else {
+      return false
+    }
+    // The text is not repeated: it may hold a password.
+    guard let url = WebAddress(source), ["https", "http"].contains(url.scheme) else {
+      throw failure(
+        "this is not a usable URL. Give https:// or http:// and a host, without spaces, a user "
+          + "name or a password; or give a plain path.")
+    }
+    return true
+  }
+}

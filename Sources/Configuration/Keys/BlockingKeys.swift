@@ -1,0 +1,90 @@
+import Filtering
+import Lists
+import Primitives
+import Resolution
+
+extension KeyTable {
+  var blocking: Format<BlockingSettings> {
+    let responses: [String: BlockResponse] = ["zero_ip": .nullIP, "0.0.0.0": .nullIP]
+    let keys: [Key<BlockingSettings>] = [
+      Key("lists", \.sources.lists, lists, "Blocklists: builtin, paths, URLs or catalogue names"),
+      Key("allowlists", \.sources.allowlists, lists, "Lists whose names are never blocked"),
+      Key("rules", \.sources.rules, rules, "List lines, which beat lists and allowlists"),
+      Key("response", \.response, .choice(synonyms: responses), "What a blocked query gets"),
+      Key("ttl", \.ttl, .duration(), "How long clients may keep a blocked answer"),
+      Key(
+        "refresh", \.refresh, .duration(), "How often subscriptions are checked; 0 for on request"),
+      Key(
+        "rebinding_protection", \.rebindingProtection, .boolean,
+        "Block private addresses in answers, except under match_domains"),
+      Key("private_relay", \.privateRelay, .boolean, "Block iCloud Private Relay"),
+    ]
+    return .mapping(BlockingSettings(), keys)
+  }
+
+  var groups: Format<[GroupSettings]> {
+    let keys: [Key<GroupSettings>] = [
+      Key("name", \.name, .label, "Its name", isRequired: true),
+      Key("clients", \.clients, clients, "Addresses, CIDRs, MACs or device:NAME", isRequired: true),
+      Key("lists", \.lists, lists.optional, "Replaces blocking.lists"),
+      Key("allowlists", \.allowlists, lists.optional, "Replaces blocking.allowlists"),
+      Key("rules", \.rules, rules.optional, "Replaces blocking.rules"),
+      Key("schedule", \.schedule, schedule.optional, "When it applies: mon-fri 21:00-07:00"),
+    ]
+    return Format.mapping(GroupSettings(), keys).list.then { _, node throws(Failure) in
+      _ = try node.distinctNames()
+    }
+  }
+
+  var records: Format<[LocalRecord]> {
+    Format<LocalRecord>.scalar("a record, such as \"nas.home.arpa A 192.168.1.5\"") {
+      text throws(Failure) in try LocalRecord(parsing: text)
+    }.list
+  }
+
+  private var lists: Format<[ListSource]> {
+    let keys: [Key<ListSource>] = [
+      Key("source", \.source, listSource, "A path, URL or known list's name", isRequired: true),
+      Key("name", \.name, Format.label.optional, "Its name in metrics; by default its file name"),
+      Key(
+        "subdomains", \.subdomains, Format.boolean.optional,
+        "Whether its bare names and hosts lines cover subdomains"),
+      Key("trusted", \.trusted, .boolean, "Let it point names at addresses"),
+      Key("format", \.format, .choice(), "Its syntax, where detection is not enough"),
+    ]
+    return Format.mapping(ListSource(source: ""), keys).abbreviated(to: "source").list
+  }
+
+  private var listSource: Format<String> {
+    Format.text.then { source, node throws(Failure) in
+      if ListSource(source: source).isFile { source = try path.read(node) }
+      guard checksFiles else { return }
+      let list = ListSource(source: source)
+      try node.locating { () throws(Failure) in try list.validate() }
+      if list.isFile { try checkReadable(source, at: node) }
+    }
+  }
+
+  private var rules: Format<[String]> {
+    Format.text.then { rule, node throws(Failure) in
+      try node.locating { () throws(Failure) in try RuleSources.validate(rule: rule) }
+    }.list
+  }
+
+  private var clients: Format<[ClientMatcher]> {
+    Format<ClientMatcher>.scalar("a client") { text throws(Failure) in
+      try ClientMatcher(parsing: text)
+    }.words.then { clients, node throws(Failure) in
+      if clients.isEmpty { throw node.failure("the group has no clients. Add one, or remove it.") }
+    }
+  }
+
+  private var schedule: Format<Schedule> {
+    let periods = Format.text.list
+    let read = { (node: Node) throws(Failure) -> Schedule in
+      let texts = try periods.read(node)
+      return try node.locating { () throws(Failure) in try Schedule(parsing: texts) }
+    }
+    return Format(read: read, write: { .string($0.description) }, schema: periods.schema)
+  }
+}

@@ -1,0 +1,107 @@
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+/// Every key of the configuration, with its format and a line about it.
+struct KeyTable {
+  var environment: [String: String] = [:]
+  var workingFolder = "/"
+  /// Whether the files that keys name are opened and checked.
+  var checksFiles = false
+  /// Whether an unchanged preset is written as its name, rather than with all its pins.
+  var abbreviatesPresets = false
+
+  var settings: Format<Settings> {
+    var defaults = Settings()
+    defaults.stateFolder = defaultStateFolder
+    return Format.mapping(defaults, rootKeys).then { settings, node throws(Failure) in
+      // The saved cache would put on disk the very names that the log must not hold.
+      if settings.queryLog.privacy == .hideNames { settings.cache.persist = false }
+      try settings.checkConsistency(at: node)
+    }
+  }
+
+  private var rootKeys: [Key<Settings>] {
+    [
+      Key(
+        "listen", \.listen, .endpoints(defaultPort: 53), "Addresses to answer on, over UDP and TCP"),
+      Key("allow_clients", \.allowClients, accessList, "Networks that may ask: CIDRs, or private"),
+      Key("threads", \.threads, .integer(1...64), "Event loops"),
+      Key(
+        "state_dir", \.stateFolder, path, "Folder for lists, the saved cache, the token and logs"),
+      Key(
+        "user", \.user, Format.label.optional, "User to become after binding, when started as root"),
+      Key(
+        "timeout", \.timeout, .duration(.milliseconds(10) ... .minutes(5)),
+        "Time for a whole query, retries included"),
+      Key("strategy", \.strategy, .choice(), "How to choose among a group's upstreams"),
+      Key(
+        "bootstrap", \.bootstrap, bootstrap, "Upstreams that resolve other upstreams' host names"),
+      Key("upstreams", \.upstreams, upstreams, "Where queries go: presets, URLs or mappings"),
+      Key("pin_updates", \.pinUpdates, pinUpdates.optional, "Signed bundles that replace pins"),
+      Key("cache", \.cache, cache, "The answer cache"),
+      Key("blocking", \.blocking, blocking, "What is blocked, and how"),
+      Key("groups", \.groups, groups, "Other lists for some clients; the first match wins"),
+      Key("records", \.records, records, "Local records: NAME TYPE VALUE"),
+      Key("limits", \.limits, limits, "Bounds on what clients can use"),
+      Key("admin", \.admin, admin, "The listener for metrics, health, the API and the dashboard"),
+      Key("log", \.log, log, "The log on standard error"),
+      Key("query_log", \.queryLog, queryLog, "The record of queries"),
+      Key("encrypted", \.encrypted, encrypted.optional, "DoT and DoH listeners for devices"),
+    ]
+  }
+
+  private var cache: Format<CacheSettings> {
+    let keys: [Key<CacheSettings>] = [
+      Key("size", \.size, .size(0...(4 << 30)), "Memory for answers; 0 turns the cache off"),
+      Key("min_ttl", \.minimumTTL, .duration(), "Shorter TTLs are raised to this"),
+      Key("max_ttl", \.maximumTTL, .duration(), "Longer TTLs are cut to this"),
+      Key("max_negative_ttl", \.maximumNegativeTTL, .duration(), "The same for negative answers"),
+      Key(
+        "serve_stale", \.serveStale, .duration(), "How long expired answers stand in; 0 for never"),
+      Key("prefetch", \.prefetch, .boolean, "Refresh an entry that is hit near its end"),
+      Key("persist", \.persist, .boolean, "Save the cache in state_dir on exit"),
+    ]
+    return Format.mapping(CacheSettings(), keys).then { cache, node throws(Failure) in
+      guard cache.minimumTTL <= cache.maximumTTL else {
+        throw node.failure(
+          at: "min_ttl", "\(cache.minimumTTL) is above max_ttl (\(cache.maximumTTL)). Lower it.")
+      }
+    }
+  }
+
+  private var limits: Format<Limits> {
+    let keys: [Key<Limits>] = [
+      Key("in_flight", \.inFlight, .integer(1...1_000_000), "Queries that may wait for upstreams"),
+      Key("tcp_connections", \.tcpConnections, .integer(1...1_000_000), "Open client connections"),
+      Key(
+        "tcp_idle", \.tcpIdle, .duration(.milliseconds(10) ... .days(1)),
+        "When an idle client connection is closed"),
+      Key(
+        "client_rate", \.clientRate, .integer(0...10_000_000),
+        "Queries a second for each client; 0 for no limit"),
+    ]
+    return .mapping(Limits(), keys)
+  }
+
+  private var log: Format<LogSettings> {
+    let levels: [String: Log.Level] = ["warn": .warning, "err": .error]
+    let keys: [Key<LogSettings>] = [
+      Key("level", \.level, .choice(synonyms: levels), "The least severe level that is written"),
+      Key("format", \.format, .choice(), "The form of a line"),
+    ]
+    return .mapping(LogSettings(), keys)
+  }
+
+  private var queryLog: Format<QueryLogSettings> {
+    let keys: [Key<QueryLogSettings>] = [
+      Key("mode", \.mode, .choice(), "Where queries are kept"),
+      Key("privacy", \.privacy, .choice(), "What is left out"),
+      Key(
+        "retention", \.retention, .duration(.seconds(1) ... .longest), "How long they stay on disk"),
+      Key("max_size", \.maximumSize, .size((64 << 10)...(1 << 40)), "Disk space for them"),
+    ]
+    return .mapping(QueryLogSettings(), keys)
+  }
+}

@@ -1,0 +1,77 @@
+import Primitives
+import Resolution
+import Trust
+
+extension KeyTable {
+  var accessList: Format<AccessList> {
+    // Nil stands for the word "private".
+    let entries = Format<IPNetwork?>.scalar(
+      "\"private\" or a network, such as 192.168.1.0/24",
+      write: { .string($0?.description ?? "private") },
+      parse: { $0.lowercased() == "private" ? .some(nil) : IPNetwork($0).map { $0 } }
+    ).words
+    let read = { (node: Node) throws(Failure) -> AccessList in
+      let given = try entries.read(node)
+      guard !given.isEmpty else {
+        throw node.failure("this would refuse every client. Give \"private\" or a network.")
+      }
+      return AccessList(allowsPrivate: given.contains(nil), networks: given.compactMap(\.self))
+    }
+    return Format(
+      read: read, write: { entries.write(($0.allowsPrivate ? [nil] : []) + $0.networks) },
+      schema: entries.schema, readsNull: true)
+  }
+
+  var admin: Format<AdminSettings> {
+    let keys: [Key<AdminSettings>] = [
+      Key("listen", \.listen, adminAddress, "Its address; \"\" turns it off"),
+      Key("token_file", \.tokenFile, path.optional, "The API's token; admin.token in state_dir"),
+      Key("certificate", \.certificate, file.optional, "A PEM chain, to speak HTTPS"),
+      Key("key", \.key, file.optional, "The certificate's PEM key"),
+      Key("hosts", \.hosts, Format.hostName.words, "Host names that browsers may use"),
+    ]
+    return Format.mapping(AdminSettings(), keys).then { admin, node throws(Failure) in
+      guard (admin.certificate == nil) == (admin.key == nil) else {
+        throw node.failure("HTTPS needs both \"certificate\" and \"key\". Add the other.")
+      }
+      if let tls = admin.tls { try check(tls, at: node) }
+    }
+  }
+
+  var encrypted: Format<EncryptedSettings> {
+    let keys: [Key<EncryptedSettings>] = [
+      Key("name", \.name, .hostName, "The name in the certificate", isRequired: true),
+      Key("certificate", \.tls.certificate, file, "A PEM chain, leaf first", isRequired: true),
+      Key("key", \.tls.key, file, "The certificate's PEM key", isRequired: true),
+      Key("dot", \.dot, .endpoints(defaultPort: 853), "Addresses for DNS over TLS"),
+      Key(
+        "doh", \.doh, .endpoints(defaultPort: 443), "Addresses for DNS over HTTPS, at /dns-query"),
+      Key(
+        "client_ca_file", \.tls.clientCAFile, file.optional,
+        "Demand client certificates from this CA"),
+    ]
+    return Format.mapping(EncryptedSettings(), keys).then { encrypted, node throws(Failure) in
+      guard !encrypted.dot.isEmpty || !encrypted.doh.isEmpty else {
+        throw node.failure("nothing would listen. Add \"dot\" or \"doh\" with an address.")
+      }
+      try check(encrypted.tls, at: node)
+    }
+  }
+
+  private var adminAddress: Format<Endpoint?> {
+    let address = Format<Endpoint>.endpoint(defaultPort: 9153)
+    let read = { (node: Node) throws(Failure) -> Endpoint? in
+      let only = node.items.count == 1 ? node.items[0] : node
+      let isOff = node.items.isEmpty || only.text.map { $0.isEmpty || $0.meansOff } == true
+      return isOff ? nil : try address.read(only)
+    }
+    return Format(
+      read: read, write: { .string($0?.description ?? "") }, schema: ["type": ["string", "null"]],
+      readsNull: true)
+  }
+
+  private func check(_ tls: ServerTLSSettings, at node: Node) throws(Failure) {
+    guard checksFiles else { return }
+    _ = try node.locating { () throws(Failure) in try TLSServer(tls, protocols: []) }
+  }
+}

@@ -1,0 +1,139 @@
+import Primitives
+import Trust
+import Upstreams
+
+extension KeyTable {
+  var upstreams: Format<[UpstreamSettings]> {
+    namedUpstreams(upstream).then { upstreams, node throws(Failure) in
+      guard !upstreams.isEmpty else {
+        throw node.failure("there is no upstream. Give a preset, such as quad9, or a URL.")
+      }
+    }
+  }
+
+  var bootstrap: Format<[UpstreamSettings]> {
+    let entry = upstream.then { upstream, node throws(Failure) in
+      guard !upstream.needsBootstrap else {
+        throw node.failure(
+          "nothing can resolve \(upstream.url.host) for the bootstrap itself. Add \"addresses\".")
+      }
+    }
+    return namedUpstreams(entry)
+  }
+
+  var pinUpdates: Format<PinUpdateSettings> {
+    let publicKey = Format<BundleKey>.scalar("a public key") { text throws(Failure) in
+      try BundleKey(text)
+    }
+    let keys: [Key<PinUpdateSettings>] = [
+      Key("source", \.source, bundleSource, "The bundle's path or URL", isRequired: true),
+      Key("public_key", \.publicKey, publicKey, "From pinion pins keygen", isRequired: true),
+      Key(
+        "refresh", \.refresh, .duration(.milliseconds(1) ... .longest),
+        "How often to look for a new bundle"),
+    ]
+    return .mapping(keys) { node throws(Failure) in
+      PinUpdateSettings(source: "", publicKey: try publicKey.read(node["public_key"] ?? node))
+    }
+  }
+
+  /// A local bundle may appear later.
+  private var bundleSource: Format<String> {
+    Format.text.then { source, node throws(Failure) in
+      if try !node.isDownload() { source = try path.read(node) }
+    }
+  }
+
+  /// Names are the labels of metrics, so they must differ. Those that the user left out get a
+  /// number where they need one.
+  private func namedUpstreams(_ entry: Format<UpstreamSettings>) -> Format<[UpstreamSettings]> {
+    entry.words.atMost(1024).then { upstreams, node throws(Failure) in
+      var taken = try node.distinctNames()
+      let nodes = node.items.flatMap(\.words)
+      for (index, item) in zip(upstreams.indices, nodes) where item["name"]?.text == nil {
+        let base = upstreams[index].name
+        var number = 1
+        while !taken.insert(upstreams[index].name).inserted {
+          number += 1
+          upstreams[index].name = "\(base)-\(number)"
+        }
+      }
+    }
+  }
+
+  private var upstream: Format<UpstreamSettings> {
+    let start = { (node: Node) throws(Failure) -> UpstreamSettings in
+      var upstream = try target.read(node["url"] ?? node)
+      // A preset's date is for its own pins; the user's must not lapse unannounced.
+      if node["pins"] != nil || node["leaf_pins"] != nil { upstream.trust.pinsExpire = nil }
+      return upstream
+    }
+    var format = Format.mapping(routeKeys + trustKeys, start: start)
+      .then { upstream, node throws(Failure) in try check(upstream, at: node) }
+      .abbreviated(to: "url")
+    format.write = { [inFull = format.write] upstream in
+      let isPreset = Preset(named: upstream.name).map(UpstreamSettings.init) == upstream
+      return isPreset && abbreviatesPresets ? .string(upstream.name) : inFull(upstream)
+    }
+    return format
+  }
+
+  /// The upstream that a preset or URL stands for, before other keys change it.
+  private var target: Format<UpstreamSettings> {
+    .scalar("a preset or a URL", write: { .string($0.url.description) }) { text throws(Failure) in
+      try UpstreamSettings(presetOrURL: text)
+    }
+  }
+
+  private var routeKeys: [Key<UpstreamSettings>] {
+    let url = Format<WebAddress>(
+      read: { node throws(Failure) in try target.read(node).url },
+      write: { .string($0.description) }, schema: target.schema)
+    return [
+      Key("name", \.name, .label, "Its name in logs and metrics"),
+      Key(
+        "url", \.url, url, "A preset, or an https://, tls://, udp:// or tcp:// URL",
+        isRequired: true),
+      Key(
+        "addresses", \.addresses, Format.address.words, "Its IP addresses, to skip the bootstrap"),
+      Key("match_domains", \.matchDomains, Format.domain.words, "Only names under these go to it"),
+    ]
+  }
+
+  private var trustKeys: [Key<UpstreamSettings>] {
+    let pins = Format<Pin>.scalar("a pin") { text throws(Failure) in try Pin(text) }.words
+    let versions: [String: TrustPolicy.Version] = [
+      "tls1.2": .tls12, "tlsv1.2": .tls12, "1,2": .tls12,
+      "tls1.3": .tls13, "tlsv1.3": .tls13, "1,3": .tls13,
+    ]
+    return [
+      Key("ca_file", \.trust.caFile, file.optional, "PEM roots that replace the system's"),
+      Key("trust_system_roots", \.trust.trustSystemRoots, .boolean, "Add the system's to ca_file"),
+      Key("pins", \.trust.pins, pins, "One must match a key in the verified chain"),
+      Key("leaf_pins", \.trust.leafPins, pins, "One must match the server's own key"),
+      Key("pin_mode", \.trust.pinMode, .choice(), "Whether a mismatch refuses the connection"),
+      Key("pins_expire", \.trust.pinsExpire, Format.date.optional, "When the pins stop applying"),
+      Key("min_tls_version", \.trust.minimumVersion, .choice(synonyms: versions), "The oldest TLS"),
+      Key("ocsp", \.trust.ocsp, .choice(), "What to do about a stapled OCSP response"),
+      Key("ct_logs", \.trust.ctLogs, file.optional, "Demand two SCTs from this log_list.json"),
+      Key("client_identity", \.trust.clientIdentity, identity.optional, "For mutual TLS"),
+    ]
+  }
+
+  private func check(_ upstream: UpstreamSettings, at node: Node) throws(Failure) {
+    guard upstream.transport.isEncrypted else {
+      guard upstream.trust == TrustPolicy() else {
+        throw node.failure(
+          "\(upstream.url.origin) is clear text, so nothing checks its pins or certificates. "
+            + "Use a tls:// or https:// URL, or remove those keys.")
+      }
+      return
+    }
+    let trust = upstream.trust
+    guard checksFiles, trust.caFile != nil || trust.ctLogs != nil || trust.clientIdentity != nil
+    else { return }
+    _ = try node.locating { () throws(Failure) in
+      try TrustAnchor(host: upstream.url.host, policy: trust)
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import Platform
+import Primitives
+
+/// Where the settings come from. Strongest first: flags, the environment, the file, the defaults.
+package struct SettingsSource: Sendable {
+  /// A command-line flag that stands for a list in the file.
+  package struct Flag: Sendable {
+    let name: String
+    let key: [String]
+    let values: [String]
+
+    package init(_ name: String, key: [String], values: [String]) {
+      self.name = name
+      self.key = key
+      self.values = values
+    }
+  }
+
+  package static let systemPath = "/etc/pinion/pinion.yaml"
+
+  /// The file as the user named it, or nil if there is none.
+  package let path: String?
+  private let environment: [String: String]
+  private let flags: [Flag]
+  private let workingFolder = Files.workingFolder
+
+  /// Without a `path`, the file is `$PINION_CONFIG`, or else the system's if that exists.
+  package init(path: String?, environment: [String: String] = Environment.all, flags: [Flag] = []) {
+    let named = path ?? environment["PINION_CONFIG"].flatMap { $0.isEmpty ? nil : $0 }
+    self.path = named ?? (Files.mayExist(Self.systemPath) ? Self.systemPath : nil)
+    self.environment = environment
+    self.flags = flags
+  }
+
+  /// Reads everything afresh, so calling it again is a reload. A command that only talks to the
+  /// running proxy does not check the files that the settings name: it may not be allowed to.
+  package func load(checkingFiles: Bool = true) throws(Failure) -> Settings {
+    try load(document: readFile(), checkingFiles: checkingFiles)
+  }
+
+  func load(document: [UInt8], checkingFiles: Bool) throws(Failure) -> Settings {
+    let format = KeyTable(
+      environment: environment, workingFolder: workingFolder, checksFiles: checkingFiles
+    ).settings
+    var root = try YAMLReader.read(document) { [path] in .file(path ?? "", line: $0) }
+    for leaf in format.leaves {
+      // Compose sets a variable to nothing when its own is missing, which must change nothing.
+      guard let value = try variable(for: leaf.path), !value.isNull || leaf.readsNull else {
+        continue
+      }
+      root.override(leaf.path[...], with: value)
+    }
+    for flag in flags where !flag.values.isEmpty {
+      let origin = Origin.flag(flag.name)
+      let items = flag.values.map { Node(.text($0), at: origin) }
+      root.override(flag.key[...], with: Node(.list(items), at: origin))
+    }
+    return try format.read(root)
+  }
+
+  /// The name of every variable that sets a key.
+  package static var variables: [String] {
+    KeyTable().settings.leaves.map { variableName(for: $0.path) }
+  }
+
+  private static func variableName(for key: [String]) -> String {
+    (["pinion"] + key).joined(separator: "_").uppercased()
+  }
+
+  private func readFile() throws(Failure) -> [UInt8] {
+    guard let path else { return [] }
+    do { return try Files.read(path, limit: YAMLReader.sizeLimit) } catch {
+      throw .usage("\(error.message). Name a readable configuration file with --config.")
+    }
+  }
+
+  /// Plain text, or YAML in brackets or braces for what commas cannot express.
+  private func variable(for key: [String]) throws(Failure) -> Node? {
+    let name = Self.variableName(for: key)
+    guard let text = environment[name]?.trimmed else { return nil }
+    let startsWithAddress = text.hasPrefix("[") && text.dropFirst().prefix { $0 != "]" }.isAddress
+    if text.hasPrefix("{") || (text.hasPrefix("[") && !startsWithAddress) {
+      return try YAMLReader.read(Array(text.utf8)) { _ in .variable(name) }
+    }
+    return Node(text.isEmpty ? .null : .text(text), at: .variable(name))
+  }
+}
+
+extension Substring {
+  fileprivate var isAddress: Bool { contains(":") && IPAddress(self) != nil }
+}
+
+extension Settings {
+  /// Every setting under its key, in a form that reads back as the same settings.
+  package var json: JSON { KeyTable().settings.write(self) }
+
+  /// The same as a configuration file, for people.
+  package var yaml: String { KeyTable(abbreviatesPresets: true).settings.write(self).yaml }
+
+  /// A JSON Schema of the file, for editors.
+  package static var schema: JSON {
+    let head: JSON = [
+      "$schema": "http://json-schema.org/draft-07/schema#", "title": "pinion configuration",
+    ]
+    return head.adding(KeyTable().settings.schema)
+  }
+}

@@ -1,0 +1,78 @@
+import Primitives
+import Trust
+import Upstreams
+
+extension UpstreamSettings {
+  static let defaults = ["quad9", "cloudflare"].compactMap { try? Self(presetOrURL: $0) }
+
+  /// Reads a preset's name or a URL. `tls://IP#NAME`, as systemd-resolved and unbound write it,
+  /// connects to the address and expects the name.
+  package init(presetOrURL text: String) throws(Failure) {
+    if let preset = Preset(named: text) {
+      self.init(preset)
+      return
+    }
+    // A DoH URI template (RFC 8484 §3) only adds the parameter of a GET.
+    let parts = (text.hasSuffix("{?dns}") ? String(text.dropLast(6)) : text).fields("#")
+    guard var url = WebAddress(parts[0]), parts.count <= 2 else { throw Self.notAnUpstream(text) }
+    try url.prepareAsUpstream()
+    var addresses: [IPAddress] = []
+    if parts.count == 2 {
+      guard let address = url.address, url.isEncrypted,
+        let host = WebAddress("tls://\(parts[1])")?.host, host == parts[1].lowercased()
+      else {
+        throw .usage("a # can only join an address to its name: tls://9.9.9.9#dns.quad9.net.")
+      }
+      (addresses, url.host) = ([address], host)
+    }
+    self.init(name: url.host, url: url)
+    self.addresses = addresses
+  }
+
+  var needsBootstrap: Bool { knownAddresses.isEmpty }
+
+  private static func notAnUpstream(_ text: String) -> Failure {
+    if let endpoint = Endpoint(text, defaultPort: 53) {
+      return .usage(
+        "\(text.quoted) does not say how to connect. Write tls://\(endpoint.address.bracketed) to "
+          + "encrypt, or udp://\(endpoint) for clear text.")
+    }
+    if text.contains("@") {
+      return .usage(
+        "an upstream's URL cannot hold an @. Write tls://ADDRESS:PORT#NAME, without a password.")
+    }
+    let hint =
+      text.contains("/") || text.contains(".")
+      ? nil : (Preset.names + Preset.names.map { $0 + "-dot" }).suggestion(for: text)
+    return .usage(
+      "\(text.quoted) is neither a preset nor a URL."
+        + (hint ?? " Use \(Preset.names.alternatives), or a URL such as tls://dns.example or "
+          + "https://dns.example/dns-query."))
+  }
+}
+
+extension WebAddress {
+  fileprivate var isEncrypted: Bool {
+    UpstreamSettings.Transport(rawValue: scheme)?.isEncrypted == true
+  }
+
+  fileprivate mutating func prepareAsUpstream() throws(Failure) {
+    if path == "/" { path = "" }
+    switch scheme {
+    case "https":
+      if path.isEmpty { path = "/dns-query" }
+    case "tls", "udp", "tcp":
+      guard path.isEmpty else {
+        throw .usage("\(origin) cannot have a path. Remove it, or use https://.")
+      }
+      guard isEncrypted || address != nil else {
+        throw .usage("\(origin) needs an IP address in place of the host name.")
+      }
+    case "http": throw .usage("\(origin) would send queries in clear text. Use https://.")
+    default:
+      throw .usage(
+        "\(scheme.quoted) is not a protocol that pinion speaks. Use https://, tls://, udp:// or tcp://."
+      )
+    }
+  }
+}
