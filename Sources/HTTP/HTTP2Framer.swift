@@ -1,0 +1,160 @@
+import CNGHTTP2
+import Primitives
+
+/// nghttp2's server side: turns bytes into calls on a session, and responses into bytes.
+final class HTTP2Framer {
+  /// The error codes of RFC 9113 §7 that a GOAWAY carries here.
+  enum Farewell: UInt32 {
+    case noError = 0
+    case protocolError = 1
+    case enhanceYourCalm = 11
+  }
+
+  /// Null if there was no memory for it, in which case the connection ends at once.
+  private var state: OpaquePointer?
+
+  /// The session must outlive the framer's use; it owns it.
+  init(for session: HTTP2Session, headLimit: Int) {
+    var (callbacks, options): (OpaquePointer?, OpaquePointer?)
+    defer {
+      nghttp2_session_callbacks_del(callbacks)
+      nghttp2_option_del(options)
+    }
+    guard nghttp2_session_callbacks_new(&callbacks) == 0, nghttp2_option_new(&options) == 0 else {
+      return
+    }
+    Self.fill(callbacks)
+    // They are kept only for priorities, which answers of one packet have no use for.
+    nghttp2_option_set_no_closed_streams(options, 1)
+    // Responses repeat a handful of fields. Each entry costs far more memory than it counts for.
+    nghttp2_option_set_max_deflate_dynamic_table_size(options, 512)
+    let owner = Unmanaged.passUnretained(session).toOpaque()
+    guard nghttp2_session_server_new2(&state, callbacks, owner, options) == 0 else {
+      state = nil
+      return
+    }
+    let settings = [
+      (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, HTTP2Session.streamLimit),
+      (NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, headLimit),
+    ].map { nghttp2_settings_entry(settings_id: Int32($0.rawValue), value: UInt32(clamping: $1)) }
+    nghttp2_submit_settings(state, 0, settings, settings.count)
+  }
+
+  deinit { nghttp2_session_del(state) }
+
+  /// Whether both sides are done, and everything has been framed.
+  var isFinished: Bool {
+    state == nil
+      || (nghttp2_session_want_read(state) == 0 && nghttp2_session_want_write(state) == 0)
+  }
+
+  /// False if the connection is beyond repair.
+  func receive(_ bytes: Span<UInt8>) -> Bool {
+    state != nil
+      && bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(state, $0.baseAddress, $0.count) }
+        >= 0
+  }
+
+  /// Valid until the next call.
+  func nextOutput() -> UnsafeBufferPointer<UInt8>? {
+    var start: UnsafePointer<UInt8>?
+    let count = state == nil ? 0 : nghttp2_session_mem_send(state, &start)
+    return count > 0 ? UnsafeBufferPointer(start: start, count: count) : nil
+  }
+
+  /// The body is fetched from the session as flow control allows.
+  func submit(_ response: HTTPResponse, withBody: Bool, on stream: Int32) {
+    // nghttp2 takes pointers, so all the text goes into one array, which they are aimed at last.
+    var (fields, text): ([nghttp2_nv], [UInt8]) = ([], [])
+    fields.reserveCapacity(2 + response.headers.fields.count)
+    text.reserveCapacity(128)
+    func add(_ name: String, _ value: String) {
+      text += name.utf8
+      text += value.utf8
+      fields.append(
+        .init(name: nil, value: nil, namelen: name.utf8.count, valuelen: value.utf8.count, flags: 0)
+      )
+    }
+    add(":status", String(response.status))
+    add("content-length", String(response.body.count))
+    for field in response.headers.fields { add(field.name, field.value) }
+    text.withUnsafeMutableBufferPointer { text in
+      var cursor = text.baseAddress
+      for index in fields.indices {
+        fields[index].name = cursor
+        fields[index].value = cursor?.advanced(by: fields[index].namelen)
+        cursor = fields[index].value?.advanced(by: fields[index].valuelen)
+      }
+      withUnsafePointer(to: Self.bodyProvider) {
+        _ = nghttp2_submit_response(state, stream, fields, fields.count, withBody ? $0 : nil)
+      }
+    }
+  }
+
+  func reset(_ stream: Int32) {
+    nghttp2_submit_rst_stream(state, 0, stream, Farewell.enhanceYourCalm.rawValue)
+  }
+
+  /// Queues a GOAWAY, after which nothing is sent or read.
+  func terminate(_ reason: Farewell) {
+    if state != nil { nghttp2_session_terminate_session(state, reason.rawValue) }
+  }
+
+  private static var bodyProvider: nghttp2_data_provider {
+    nghttp2_data_provider(source: nghttp2_data_source()) {
+      _, stream, target, room, flags, _, owner in
+      guard let (part, isLast) = session(owner)?.takeBody(upTo: room, on: stream) else { return 0 }
+      _ = UnsafeMutableBufferPointer(start: target, count: room).update(fromContentsOf: part)
+      if isLast { flags?.pointee |= NGHTTP2_DATA_FLAG_EOF.rawValue }
+      return part.count
+    }
+  }
+
+  private static func fill(_ callbacks: OpaquePointer?) {
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, owner in
+      if let frame, frame.opensRequest { session(owner)?.begin(frame.pointee.hd.stream_id) }
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_header_callback(callbacks) {
+      _, frame, name, nameLength, value, valueLength, _, owner in
+      guard let frame, frame.opensRequest else { return 0 }
+      session(owner)?.receiveField(
+        text(name, nameLength), text(value, valueLength), on: frame.pointee.hd.stream_id)
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) {
+      _, _, stream, start, count, owner in
+      session(owner)?.receiveBody(UnsafeBufferPointer(start: start, count: count), on: stream)
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, owner in
+      if let frame, frame.endsRequest { session(owner)?.endRequest(on: frame.pointee.hd.stream_id) }
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, stream, code, owner in
+      session(owner)?.end(stream, wasCancelled: code != NGHTTP2_NO_ERROR.rawValue)
+      return 0
+    }
+  }
+}
+
+private func session(_ owner: UnsafeMutableRawPointer?) -> HTTP2Session? {
+  owner.map { Unmanaged<HTTP2Session>.fromOpaque($0).takeUnretainedValue() }
+}
+
+private func text(_ start: UnsafePointer<UInt8>?, _ count: Int) -> String {
+  String(decoding: UnsafeBufferPointer(start: start, count: count), as: UTF8.self)
+}
+
+extension UnsafePointer<nghttp2_frame> {
+  /// As against trailers.
+  fileprivate var opensRequest: Bool {
+    pointee.hd.type == NGHTTP2_HEADERS.rawValue && pointee.headers.cat == NGHTTP2_HCAT_REQUEST
+  }
+
+  fileprivate var endsRequest: Bool {
+    let (type, flags) = (UInt32(pointee.hd.type), UInt32(pointee.hd.flags))
+    return (type == NGHTTP2_HEADERS.rawValue || type == NGHTTP2_DATA.rawValue)
+      && flags & NGHTTP2_FLAG_END_STREAM.rawValue != 0
+  }
+}

@@ -1,0 +1,234 @@
+import Platform
+import Primitives
+
+/// Serves HTTP/2 on one connection, many requests at a time. Releasing it closes the connection.
+///
+/// A client can hold one request's worth of unfinished requests and `responseBudget` of unread
+/// responses in memory, each for no longer than `HTTPLimits.transfer`.
+package final class HTTP2Session {
+  private final class Exchange {
+    enum Phase { case receiving, answering, sending }
+
+    var phase = Phase.receiving
+    var deadline: Instant
+    var request = HTTPRequest(method: "", target: "")
+    var headLength = 0
+    var unsent: ArraySlice<UInt8> = []
+
+    init(deadline: Instant) { self.deadline = deadline }
+  }
+
+  /// What RFC 9113 recommends at least, and what clients assume until they are told.
+  static let streamLimit = 100
+  /// Eight of the largest DNS messages, or thousands of ordinary ones.
+  private static let responseBudget = 512 << 10
+  /// Reading and framing wait while the socket is this far behind.
+  private static let outputLimit = 64 << 10
+  /// A browser cancels a few dozen look-ups when a page is left. Cancelled requests escape the
+  /// stream limit, so a client that drops this many in one `cancellationWindow` is cut off.
+  private static let cancellationLimit = 2 * streamLimit
+  private static let cancellationWindow = Interval.seconds(5)
+  /// How long a GOAWAY may take to leave.
+  private static let lingerTime = Interval.seconds(1)
+
+  /// The connection has closed, for whatever reason.
+  package var onClose: () -> Void = {}
+  /// A client was too slow, or sent too much.
+  package var onLimit: () -> Void = {}
+  /// Only requests count: pings do not keep a connection open.
+  package private(set) var lastActive: Instant
+
+  private let connection: Connection
+  private let loop: EventLoop
+  private let limits: HTTPLimits
+  private let handler: HTTPHandler
+  private lazy var framer = HTTP2Framer(for: self, headLimit: limits.head)
+  private lazy var deadline = Timer(on: loop) { [weak self] in self?.expire() }
+  private var exchanges: [Int32: Exchange] = [:]
+  private var requestBytes = 0
+  private var responseBytes = 0
+  private var cancellations: (count: Int, since: Instant)
+  private var isFlushDue = false
+  private var isClosing = false
+
+  /// Takes over the connection's callbacks, apart from `onOpen`, in which it may be made.
+  package init(
+    _ connection: Connection, on loop: EventLoop, limits: HTTPLimits = HTTPLimits(),
+    handler: @escaping HTTPHandler
+  ) {
+    self.connection = connection
+    self.loop = loop
+    self.limits = limits
+    self.handler = handler
+    lastActive = loop.now
+    cancellations = (0, loop.now)
+    connection.onInput = { [weak self] bytes in
+      self?.receive(bytes)
+      return bytes.count
+    }
+    connection.onDrain = { [weak self] in self?.flush() }
+    connection.onClose = { [weak self] _ in self?.close() }
+    deadline.arm(after: limits.idle)
+    scheduleFlush()
+  }
+
+  deinit { connection.close() }
+
+  /// Whether the handler has a request that it has not answered yet.
+  package var isAnswering: Bool { exchanges.values.contains { $0.phase == .answering } }
+
+  private func receive(_ bytes: Span<UInt8>) {
+    guard !isClosing else { return }
+    if !framer.receive(bytes) { goAway(.protocolError) }
+    scheduleFlush()
+  }
+
+  // What the framer reports.
+
+  func begin(_ stream: Int32) {
+    guard !isClosing else { return }
+    lastActive = loop.now
+    exchanges[stream] = Exchange(deadline: loop.now + limits.transfer)
+    deadline.arm(noLaterThan: loop.now + limits.transfer)
+  }
+
+  func receiveField(_ name: String, _ value: String, on stream: Int32) {
+    guard let exchange = exchanges[stream], exchange.phase == .receiving else { return }
+    // As RFC 9113 §6.5.2 counts it.
+    let length = name.utf8.count + value.utf8.count + 32
+    guard exchange.headLength + length <= limits.head else {
+      let reason = "the head is larger than the limit of \(limits.head) bytes"
+      return refuse(stream, .error(name == ":path" ? 414 : 431, reason))
+    }
+    guard admit(length, on: stream) else { return }
+    exchange.headLength += length
+    switch name {
+    case ":method": exchange.request.method = value
+    case ":path": exchange.request.target = value
+    case ":authority": exchange.request.headers.add("host", value)
+    case ":scheme": break
+    default: exchange.request.headers.add(name, value)
+    }
+  }
+
+  func receiveBody(_ bytes: UnsafeBufferPointer<UInt8>, on stream: Int32) {
+    guard let exchange = exchanges[stream], exchange.phase == .receiving else { return }
+    guard exchange.request.body.count + bytes.count <= limits.body else {
+      return refuse(
+        stream, .error(413, "the body is larger than the limit of \(limits.body) bytes"))
+    }
+    if admit(bytes.count, on: stream) { exchange.request.body += bytes }
+  }
+
+  func endRequest(on stream: Int32) {
+    guard !isClosing, let exchange = exchanges[stream], exchange.phase == .receiving else { return }
+    let request = takeRequest(of: exchange)
+    let withBody = request.method != "HEAD"
+    handler(request) { [weak self] in self?.respond($0, withBody: withBody, on: stream) }
+  }
+
+  /// The next part of a response's body, and whether it is the last.
+  func takeBody(upTo room: Int, on stream: Int32) -> (bytes: ArraySlice<UInt8>, isLast: Bool) {
+    guard let exchange = exchanges[stream] else { return ([], true) }
+    let part = exchange.unsent.prefix(room)
+    exchange.unsent.removeFirst(part.count)
+    responseBytes -= part.count
+    return (part, exchange.unsent.isEmpty)
+  }
+
+  func end(_ stream: Int32, wasCancelled: Bool) {
+    guard let exchange = exchanges.removeValue(forKey: stream) else { return }
+    if wasCancelled || exchange.phase != .sending { noteCancellation() }
+    _ = takeRequest(of: exchange)
+    responseBytes -= exchange.unsent.count
+    lastActive = loop.now
+    deadline.arm(noLaterThan: loop.now + limits.idle)
+  }
+
+  private func admit(_ count: Int, on stream: Int32) -> Bool {
+    guard requestBytes + count <= limits.head + limits.body else {
+      refuse(stream, .error(429, "too many unfinished requests on this connection"))
+      return false
+    }
+    requestBytes += count
+    return true
+  }
+
+  private func takeRequest(of exchange: Exchange) -> HTTPRequest {
+    requestBytes -= Swift.exchange(&exchange.headLength, with: 0) + exchange.request.body.count
+    exchange.phase = .answering
+    return Swift.exchange(&exchange.request, with: HTTPRequest(method: "", target: ""))
+  }
+
+  /// The rest of the request is read and dropped, so that the client gets to see why.
+  private func refuse(_ stream: Int32, _ response: HTTPResponse) {
+    guard let exchange = exchanges[stream] else { return }
+    onLimit()
+    respond(response, withBody: takeRequest(of: exchange).method != "HEAD", on: stream)
+  }
+
+  private func respond(_ response: HTTPResponse, withBody: Bool, on stream: Int32) {
+    guard !isClosing, let exchange = exchanges[stream], exchange.phase == .answering else { return }
+    exchange.phase = .sending
+    exchange.deadline = loop.now + limits.transfer
+    deadline.arm(noLaterThan: exchange.deadline)
+    scheduleFlush()
+    guard responseBytes + response.body.count <= Self.responseBudget else {
+      onLimit()
+      return framer.reset(stream)
+    }
+    if withBody { exchange.unsent = response.body[...] }
+    responseBytes += exchange.unsent.count
+    framer.submit(response, withBody: !exchange.unsent.isEmpty, on: stream)
+  }
+
+  private func noteCancellation() {
+    if loop.now - cancellations.since > Self.cancellationWindow { cancellations = (0, loop.now) }
+    cancellations.count += 1
+    if cancellations.count > Self.cancellationLimit { goAway(.enhanceYourCalm) }
+  }
+
+  /// nghttp2 cannot frame from inside its own callbacks, and one turn's responses share a record.
+  private func scheduleFlush() {
+    guard !exchange(&isFlushDue, with: true) else { return }
+    loop.afterEvents { [weak self] in
+      self?.isFlushDue = false
+      self?.flush()
+    }
+  }
+
+  private func flush() {
+    while connection.unsentCount < Self.outputLimit, let frame = framer.nextOutput() {
+      connection.write(Span(_unsafeElements: frame))
+    }
+    connection.isReadingPaused = connection.unsentCount >= Self.outputLimit
+    guard framer.isFinished else { return }
+    deadline.arm(noLaterThan: loop.now + Self.lingerTime)
+    isClosing = true
+    connection.finish()
+  }
+
+  private func expire() {
+    guard !isClosing else { return close() }
+    let transfers = exchanges.values.filter { $0.phase != .answering }
+    let next = exchanges.isEmpty ? lastActive + limits.idle : transfers.map(\.deadline).min()
+    guard let next else { return }
+    guard next <= loop.now else { return deadline.arm(at: next) }
+    goAway(exchanges.isEmpty ? .noError : .enhanceYourCalm)
+  }
+
+  private func goAway(_ reason: HTTP2Framer.Farewell) {
+    guard !exchange(&isClosing, with: true) else { return }
+    if reason == .enhanceYourCalm { onLimit() }
+    framer.terminate(reason)
+    deadline.arm(after: Self.lingerTime)
+    scheduleFlush()
+  }
+
+  private func close() {
+    isClosing = true
+    deadline.cancel()
+    connection.close()
+    exchange(&onClose, with: {})()
+  }
+}
