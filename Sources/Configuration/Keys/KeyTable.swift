@@ -27,7 +27,7 @@ struct KeyTable {
       Key(
         "listen", \.listen, .endpoints(defaultPort: 53), "Addresses to answer on, over UDP and TCP"),
       Key("allow_clients", \.allowClients, accessList, "Networks that may ask: CIDRs, or private"),
-      Key("threads", \.threads, .integer(1...64), "Event loops"),
+      Key("threads", \.threads, threads, "Event loops, or auto for one on each usable processor"),
       Key(
         "state_dir", \.stateFolder, path, "Folder for lists, the saved cache, the token and logs"),
       Key(
@@ -50,6 +50,18 @@ struct KeyTable {
       Key("query_log", \.queryLog, queryLog, "The record of queries"),
       Key("encrypted", \.encrypted, encrypted.optional, "DoT and DoH listeners for devices"),
     ]
+  }
+
+  private var threads: Format<Int> {
+    let count = Format.integer(1...64)
+    let read = { (node: Node) throws(Failure) -> Int in
+      if node.text?.trimmed.lowercased() == "auto" { return min(Processors.usable, 64) }
+      do { return try count.read(node) } catch {
+        throw node.mismatch(expected: "auto or a whole number from 1 to 64")
+      }
+    }
+    let auto: JSON = ["const": "auto"]
+    return Format(read: read, write: count.write, schema: ["anyOf": [count.schema, auto]])
   }
 
   private var cache: Format<CacheSettings> {
