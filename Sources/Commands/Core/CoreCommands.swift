@@ -1,3 +1,3 @@
 extension Command {
-  static let core: [Command] = []
+  static let core: [Command] = [.check, .query, .health]
 }
