@@ -1,4 +1,5 @@
 import Primitives
+import TextTools
 
 // The syntaxes with patterns: adblock, and Pi-hole's regular expressions.
 extension LineParser {
@@ -46,6 +47,20 @@ extension LineParser {
       }
     }
     let suffix = modifiers.isEmpty ? "" : "$" + modifiers.joined(separator: ",")
-    try sink.add(PatternRule(parsing: "/\(expression)/\(suffix)"))
+    let rule = try PatternRule(parsing: "/\(expression)/\(suffix)")
+    // A stray `^` or `[section]` is a valid expression, and must not take the network down.
+    if options.format != .regex, parts.count == 1, line != ".*" {
+      if line.hasPrefix("["), line.firstIndex(of: "]") == line.indices.last { throw .heading }
+      if case .expression(let code, _) = rule.pattern, Self.matchesAnything(code) { throw .tooWide }
+    }
+    try sink.add(rule)
+  }
+
+  private static func matchesAnything(_ expression: Expression) -> Bool {
+    let runner = ExpressionRunner()
+    return ["www.wikipedia.org", "mail.example.com"].allSatisfy {
+      let name = Array($0.utf8)
+      return runner.run(expression, on: name.span) == .match
+    }
   }
 }

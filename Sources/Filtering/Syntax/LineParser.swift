@@ -71,14 +71,16 @@ struct LineParser: ~Copyable {
   /// `##`, `#@#`, `#?#`, `#$#`, `#%#` and their combinations, before a selector or script.
   private static func isCosmetic(_ line: Span<UInt8>, at mark: Int) -> Bool {
     let close = line.end(from: mark + 1) { $0 == "@" || $0 == "?" || $0 == "$" || $0 == "%" }
-    return close + 1 < line.count && line[close] == "#" && line[close + 1] != "#"
-      && (close > mark + 1 || !line[close + 1].isBlank)
+    guard close < line.count, line[close] == "#" else { return false }
+    // At the start of a line, `## Title` and a row of hashes are comments.
+    let selector = line.end(from: close) { $0 == "#" }
+    return mark > 0 || (selector < line.count && !line[selector].isBlank)
   }
 
   /// A comment starts after a blank, or with a single `#` right after a name.
   @_lifetime(copy line)
   private static func withoutComment(_ line: Span<UInt8>, nameEnd: Int) -> Span<UInt8> {
-    if line[nameEnd] == "#", !isCosmetic(line, at: nameEnd), !line.has("##", at: nameEnd) {
+    if line[nameEnd] == "#", !isCosmetic(line, at: nameEnd) {
       return line.extracting(first: nameEnd)
     }
     var offset = nameEnd
@@ -110,9 +112,7 @@ struct LineParser: ~Copyable {
     let firstEnd = line.end(from: nameEnd) { !$0.isBlank }
     let first = line.extracting(first: firstEnd)
     let mark = first.end(from: nameEnd) { $0 != "#" }
-    if mark < firstEnd, Self.isCosmetic(line, at: mark) || first.ends(with: "##") {
-      throw .cosmetic
-    }
+    if mark < firstEnd, Self.isCosmetic(line, at: mark) { throw .cosmetic }
     if line[0] == "|" || line.starts(with: "@@") || line[0] == "/" { return .adblock }
     if line[nameEnd] == "=", line.has("=/", at: nameEnd),
       line.extracting(first: nameEnd).spells(anyOf: Self.dnsmasqKeys)

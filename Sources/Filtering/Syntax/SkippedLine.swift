@@ -1,7 +1,7 @@
 /// Why a line of a list gives no rule. The numbers are stored in index files.
 package enum SkipReason: UInt8, Error, CaseIterable, CustomStringConvertible, Sendable {
   case notUnderstood, badName, address, localName, cosmetic, path, unknownModifier, badModifier
-  case badExpression, untrusted, unsupported, tooLong, tooMany, heading
+  case badExpression, untrusted, unsupported, tooLong, tooMany, heading, tooWide
 
   package var description: String {
     switch self {
@@ -19,6 +19,7 @@ package enum SkipReason: UInt8, Error, CaseIterable, CustomStringConvertible, Se
     case .tooLong: "the line is too long"
     case .tooMany: "the list has too many patterns"
     case .heading: "a heading"
+    case .tooWide: "it would block almost every name. If that is meant, put it between slashes"
     }
   }
 }
