@@ -1,3 +1,3 @@
 extension Command {
-  static let trust: [Command] = []
+  static let trust: [Command] = [.profile, .importProfile]
 }

@@ -1,0 +1,36 @@
+import Primitives
+import Trust
+
+/// One entry of an app's `NSPinnedDomains`. Apple, like pinion, demands a match in each list given.
+struct PinnedDomain {
+  let host: String
+  let includesSubdomains: Bool
+  let pins: [Pin]
+  let leafPins: [Pin]
+
+  /// Nil if the property list has no such key, in an `Info.plist`'s place for it or at the top.
+  static func all(in root: PropertyList) throws(Failure) -> [PinnedDomain]? {
+    try (root["NSAppTransportSecurity"] ?? root)["NSPinnedDomains"]?.members.map(PinnedDomain.init)
+  }
+
+  private init(_ entry: PropertyList.Member) throws(Failure) {
+    guard let host = matchDomain(entry.key) else {
+      throw .usage("NSPinnedDomains: \(entry.key.quoted) is not a domain name.")
+    }
+    func read(_ key: String) throws(Failure) -> [Pin] {
+      try (entry.value[key]?.items ?? []).map { identity throws(Failure) in
+        do throws(Failure) { return try Pin(identity["SPKI-SHA256-BASE64"]?.string ?? "") } catch {
+          throw error.within("\(key) of \(host)")
+        }
+      }
+    }
+    self.host = host
+    includesSubdomains = entry.value["NSIncludesSubdomains"] == .boolean(true)
+    pins = try read("NSPinnedCAIdentities")
+    leafPins = try read("NSPinnedLeafIdentities")
+  }
+
+  func covers(_ name: String) -> Bool {
+    name == host || (includesSubdomains && name.hasSuffix("." + host))
+  }
+}

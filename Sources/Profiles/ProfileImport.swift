@@ -1,0 +1,95 @@
+import Configuration
+import Primitives
+import Trust
+
+/// Gathers Apple DNS profiles and `Info.plist` files into a pinion configuration.
+package struct ProfileImport {
+  /// Profiles with fonts or images inside reach a few megabytes.
+  package static let sizeLimit = 16 << 20
+
+  /// The private roots that the profiles install.
+  package private(set) var roots: [Certificate] = []
+
+  private var upstreams: [ImportedUpstream] = []
+  private var domains: [PinnedDomain] = []
+  private var notes: [String] = []
+
+  package init() {}
+
+  package mutating func add(_ bytes: [UInt8]) throws(Failure) {
+    guard !bytes.isEmpty else { throw .usage("it is empty.") }
+    let signed = try SignedMessage(opening: bytes)
+    let root = try PropertyList(parsing: signed?.content ?? bytes)
+    for signer in signed?.signers ?? [] {
+      notes.append(
+        "the profile is signed as \"\(signer.subject)\". Nobody has checked who that is.")
+    }
+    let pinned = try PinnedDomain.all(in: root)
+    domains += pinned ?? []
+    let before = upstreams.count
+    for payload in root["PayloadContent"]?.items ?? [root] { try add(payload: payload) }
+    guard upstreams.count > before || pinned?.isEmpty == false else {
+      throw .usage(
+        root["EncryptedPayloadContent"] == nil
+          ? "it has neither DNS settings (\(AppleProfile.dnsPayloadType)) nor NSPinnedDomains."
+          : "its payloads are encrypted for one device. Export the profile without encryption.")
+    }
+  }
+
+  private mutating func add(payload: PropertyList) throws(Failure) {
+    guard let type = payload["PayloadType"]?.string else { return }
+    if type == AppleProfile.dnsPayloadType {
+      upstreams.append(try ImportedUpstream(payload))
+    } else if [AppleProfile.rootPayloadType, "com.apple.security.pkcs1", "com.apple.security.pem"]
+      .contains(type), let found = payload["PayloadContent"]?.data.flatMap(Certificate.parse),
+      !found.isEmpty
+    {
+      roots += found
+    } else {
+      notes.append("not carried over: a payload of type \(type.quoted).")
+    }
+  }
+
+  /// The configuration as YAML, and what its reader should know. `caFile` is where the caller has
+  /// written `roots`, if it has.
+  package func configuration(caFile: String?) -> (yaml: String, notes: [String]) {
+    var (upstreams, notes) = (upstreams, notes)
+    // With pins alone, each pinned host is taken for a DoH server.
+    for domain in domains where self.upstreams.isEmpty {
+      guard let guessed = try? ImportedUpstream(Self.payload(forHost: domain.host)) else {
+        continue
+      }
+      upstreams.append(guessed)
+      notes.append(
+        "no profile names a server, so \(guessed.url) is a guess. Check it, or remove it.")
+    }
+    var unused = Set(domains.map(\.host))
+    for index in upstreams.indices {
+      let covering = domains.filter { $0.covers(upstreams[index].url.host) }
+      if let nearest = covering.max(by: { $0.host.count < $1.host.count }) {
+        (upstreams[index].pins, upstreams[index].leafPins) = (nearest.pins, nearest.leafPins)
+        unused.remove(nearest.host)
+      }
+      upstreams[index].caFile = caFile
+    }
+    var omissions = upstreams.flatMap(\.omissions)
+    omissions += unused.sorted().map { "the pins of \($0): it is not one of the DNS servers." }
+    omissions += (caFile == nil ? roots : []).map {
+      "the root \"\($0.subject)\": give --ca-file to save it and trust it."
+    }
+    notes += omissions.map { "not carried over: " + $0 }
+    if !upstreams.contains(where: \.coversEveryName) {
+      notes.append(
+        "every upstream has match_domains, so other names will be refused. Add one without, such "
+          + "as quad9.")
+    }
+    return ((["upstreams": upstreams] as JSON).yaml, notes)
+  }
+
+  private static func payload(forHost host: String) -> PropertyList {
+    let settings = PropertyList([
+      "DNSProtocol": .string("HTTPS"), "ServerURL": .string("https://\(host)/dns-query"),
+    ])
+    return PropertyList(["DNSSettings": settings])
+  }
+}
