@@ -18,7 +18,7 @@ struct Entry: ~Escapable {
   static func find(_ name: Span<UInt8>, in entries: Span<UInt8>) -> (offset: Int, forms: UInt16)? {
     var offset = 0
     while let entry = Entry(in: entries, at: offset) {
-      if entry.name.equals(name) { return (offset, entry.forms) }
+      if entry.name.count == name.count, entry.name.equals(name) { return (offset, entry.forms) }
       offset &+= entry.bytes.count
     }
     return nil

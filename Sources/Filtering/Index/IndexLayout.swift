@@ -18,8 +18,6 @@ struct IndexLayout {
   /// Raise the version also when a line of a list comes to mean something else.
   static let magic = Array("pinion index\0\0\0\u{1}".utf8)
   static let trailerLength = 11 * 8
-  /// Sixteen names fill about six cache lines, and cost the directory two bits each.
-  static let namesPerBucket = 16
   /// Sixty-four of the longest names. Only names made to collide can reach it.
   static let bucketLimit = 16384
   static let entryHeaderLength = 3
@@ -39,7 +37,9 @@ struct IndexLayout {
   var format = ListFormat.auto
   var source = Checksum()
 
-  var buckets: Int { names / Self.namesPerBucket + 1 }
+  /// A list that may fit in memory has four names to a bucket, which is two cache lines. A larger
+  /// one is read from disk, where sixteen are as quick and cost the directory only two bits each.
+  var buckets: Int { names / (names <= 250_000 ? 4 : 16) + 1 }
 
   var entries: Range<Int> { Self.magic.count..<Self.magic.count + entriesLength }
   var patterns: Range<Int> { entries.followed(by: patternsLength) }

@@ -29,8 +29,8 @@ struct NameTable: Sendable {
     entries = try store.share(residency.entries ? layout.entries : 0..<0)
   }
 
-  /// Every list needs its sieve and directory in memory, 1.4 bytes a name. Fine sieves and then
-  /// entries join them, smallest first, while all lists together stay within `budget` bytes.
+  /// Every list needs its sieve and directory in memory, one or two bytes a name. Fine sieves and
+  /// then entries join them, smallest first, while all lists together stay within `budget` bytes.
   static func residencies(of lists: [CompiledList], budget: Int) -> [Residency] {
     var left = lists.reduce(budget) { $0 - $1.layout.sieve.count - $1.layout.directory.count }
     func fits(_ part: Range<Int>) -> Bool {

@@ -33,8 +33,8 @@ enum Tier: Int, CaseIterable {
   func allows(_ kind: RuleForm.Kind) -> Bool { self == .allowlist || kind.isException }
 }
 
-/// A selection in the form that a search needs.
-struct PreparedSelection: Sendable {
+/// A selection in the form that a search needs. As a struct, it would be copied for each query.
+final class PreparedSelection: Sendable {
   struct Member {
     var list: Int
     var tier: Tier

@@ -49,11 +49,11 @@ struct Search: ~Copyable {
     client: ClientIdentity
   ) -> Verdict {
     best = Finding()
-    let selections = filter.selections
-    findNames(name.span.extracting(droppingLast: 1), in: filter.tables, for: selections[group])
+    let selection = filter.selections[group]
+    findNames(name.span.extracting(droppingLast: 1), in: filter.tables, for: selection)
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
-    if selections[group].hasPatterns && !name.isRoot {
-      findPatterns(name, type: type, client: client, in: filter, for: selections[group])
+    if selection.hasPatterns && !name.isRoot {
+      findPatterns(name, type: type, client: client, in: filter, for: selection)
       if !rewrites.isEmpty, let rewrite = chooseRewrite(in: filter) {
         return .rewritten(best.match, rewrite)
       }
@@ -68,9 +68,9 @@ struct Search: ~Copyable {
   }
 
   private mutating func findNames(
-    _ name: Span<UInt8>, in allTables: [NameTable], for selection: borrowing PreparedSelection
+    _ name: Span<UInt8>, in allTables: [NameTable], for selection: PreparedSelection
   ) {
-    let members = selection.members.span
+    let members = selection.members
     let tables = allTables.span
     guard !members.isEmpty else { return }
     var (labels, offset) = (0, 0)
@@ -95,7 +95,7 @@ struct Search: ~Copyable {
 
   private mutating func confirm(
     _ suffix: Suffix, of name: Span<UInt8>, in table: borrowing NameTable,
-    member: PreparedSelection.Member, selection: borrowing PreparedSelection
+    member: PreparedSelection.Member, selection: PreparedSelection
   ) {
     let listed = name.extracting(droppingFirst: suffix.offset)
     var forms = table.forms(of: listed, hash: suffix.hash, scratch: &scratch)
@@ -118,7 +118,7 @@ struct Search: ~Copyable {
 
   private mutating func findPatterns(
     _ name: Name, type: RecordType, client: ClientIdentity, in filter: Filter,
-    for selection: borrowing PreparedSelection
+    for selection: PreparedSelection
   ) {
     if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
     runaways = 0
