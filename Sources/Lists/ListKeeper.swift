@@ -2,6 +2,7 @@ import Downloads
 import Filtering
 import Platform
 import Primitives
+import Synchronization
 
 /// Keeps the running proxy's filter up to date. It lives on the control loop, and hands everything
 /// slow to other threads.
@@ -9,6 +10,10 @@ package final class ListKeeper {
   /// New settings with their lists loaded, but not yet in force.
   package struct Prepared: Sendable {
     fileprivate let set: ListSet
+  }
+
+  private final class ByteCount: Sendable {
+    let value = Atomic(0)
   }
 
   /// So that one slow publisher does not hold up the rest.
@@ -23,7 +28,7 @@ package final class ListKeeper {
   /// These three are by the keys of subscriptions.
   private var refreshes: [String: RefreshPlan] = [:]
   private var requested: Set<String> = []
-  private var downloading: Set<String> = []
+  private var downloading: [String: ByteCount] = [:]
   private var waiters: [(keys: Set<String>, completion: ([ListStatus]) -> Void)] = []
   private var isRebuilding = false
   /// Counts commits, so that a filter built for older settings is dropped.
@@ -61,7 +66,10 @@ package final class ListKeeper {
     zip(set.plan.lists, set.statuses).map { list, status in
       var status = status
       status.failures = refreshes[list.key]?.failures ?? 0
-      status.isUpdating = downloading.contains(list.key) || requested.contains(list.key)
+      status.received = downloading[list.key]?.value.load(ordering: .relaxed) ?? 0
+      status.isUpdating =
+        downloading[list.key] != nil || requested.contains(list.key)
+        || (isRebuilding && !set.isInForce(list))
       return status
     }
   }
@@ -96,7 +104,7 @@ package final class ListKeeper {
 
   /// Downloads every subscription, and reports once the results are in force.
   package func refreshNow(completion: @escaping ([ListStatus]) -> Void) {
-    requested.formUnion(Set(refreshes.keys).subtracting(downloading))
+    requested.formUnion(Set(refreshes.keys).subtracting(downloading.keys))
     waiters.append((Set(refreshes.keys), completion))
     advance()
   }
@@ -136,7 +144,7 @@ package final class ListKeeper {
     if !set.isFilterCurrent && !isRebuilding { rebuild() }
     let now = Clock.now
     timer?.cancel()
-    for list in set.plan.lists where timer != nil && !downloading.contains(list.key) {
+    for list in set.plan.lists where timer != nil && downloading[list.key] == nil {
       let planned = refreshes[list.key]?.due(refresh: set.plan.settings.refresh, now: now)
       guard let due = requested.contains(list.key) ? now : planned else { continue }
       if due > now {
@@ -153,26 +161,28 @@ package final class ListKeeper {
 
   private func download(_ list: PlannedList) {
     requested.remove(list.key)
-    downloading.insert(list.key)
+    let received = ByteCount()
+    downloading[list.key] = received
     let (loader, current) = (Self.loader(for: set.plan.settings), set.loaded[list.key] ?? .init())
     loop.offload { [resolve] in
-      loader.update(list, current: current, resolve: resolve)
+      loader.update(list, current: current, resolve: resolve) {
+        received.value.store($0, ordering: .relaxed)
+      }
     } completion: { [weak self] in
       self?.finishDownload(of: list, with: $0)
     }
   }
 
   private func finishDownload(of list: PlannedList, with result: LoadedList) {
-    downloading.remove(list.key)
+    downloading[list.key] = nil
     for index in waiters.indices { waiters[index].keys.remove(list.key) }
     if refreshes[list.key] != nil {
       set.loaded[list.key] = result
       refreshes[list.key]?.finished(
         isSuccess: result.lastError == nil, at: Clock.now, using: &random)
     }
-    if let error = result.lastError {
-      let effect = result.compiled == nil ? "It blocks nothing yet" : "The last good copy stays"
-      Log.warning("list \(list.name): update failed: \(error). \(effect)", limitedBy: list.key)
+    if let failure = list.status(of: result, inForce: result.compiled).updateFailure {
+      Log.warning("list \(list.name): \(failure)", limitedBy: list.key)
     }
     advance()
   }

@@ -33,6 +33,10 @@ package struct ListSet: Sendable {
     plan.lists.map { loaded[$0.key]?.compiled }.elementsEqual(inForce, by: ===)
   }
 
+  func isInForce(_ list: PlannedList) -> Bool {
+    inForce.contains { $0 === loaded[list.key]?.compiled }
+  }
+
   func rebuilt() throws(Failure) -> ListSet {
     var next = self
     next.inForce = plan.lists.map { loaded[$0.key]?.compiled }
@@ -44,18 +48,7 @@ package struct ListSet: Sendable {
 
   /// In the order of `filter.listNames`.
   package var statuses: [ListStatus] {
-    zip(plan.lists, inForce).map { list, compiled in
-      var status = ListStatus(name: list.name, source: list.shownSource)
-      status.isSubscription = list.url != nil
-      status.updated = loaded[list.key]?.updated
-      status.lastError = loaded[list.key]?.lastError
-      guard let compiled else { return status }
-      status.isLoaded = true
-      status.format = compiled.format
-      (status.rules, status.skipped) = (compiled.rules, compiled.skipped)
-      status.examples = compiled.examples
-      return status
-    }
+    zip(plan.lists, inForce).map { $0.status(of: loaded[$0.key] ?? LoadedList(), inForce: $1) }
   }
 
   /// Where rules that matched `name` stand in their lists, for those whose text can be read again.
@@ -73,27 +66,45 @@ package struct ListSet: Sendable {
     return origins
   }
 
-  package enum Progress {
-    case received(list: String, bytes: Int)
-    case finished(ListStatus)
-  }
-
-  /// Downloads every subscription into the state folder, for when no proxy is running.
+  /// Downloads every subscription into the state folder, for when no proxy is running. `progress`
+  /// hears of one subscription at a time.
   package static func update(
     _ settings: ListSettings, resolve: @escaping Download.Resolve,
-    progress: @escaping (Progress) -> Void
+    progress: @escaping ([ListStatus]) -> Void
   ) throws(Failure) -> [ListStatus] {
     let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: true)
     let loader = ListLoader(shelf: shelf, isUrgent: true)
-    var set = try ListSet(settings, loader: loader)
-    for (number, list) in set.plan.lists.enumerated() where list.url != nil {
-      progress(.received(list: list.name, bytes: 0))
-      set.loaded[list.key] = loader.update(
-        list, current: set.loaded[list.key] ?? LoadedList(), resolve: resolve
-      ) { progress(.received(list: list.name, bytes: $0)) }
-      if !set.isFilterCurrent { set = try set.rebuilt() }
-      progress(.finished(set.statuses[number]))
+    let plan = try ListPlan(settings)
+    if plan.lists.contains(where: { $0.url != nil }) { try shelf.requireWriting() }
+    var statuses: [ListStatus] = []
+    for list in plan.lists {
+      var loaded = try loader.load(list, previous: nil)
+      if list.url != nil {
+        var status = list.status(of: loaded, inForce: loaded.compiled)
+        status.isUpdating = true
+        progress([status])
+        loaded = loader.update(list, current: loaded, resolve: resolve) {
+          status.received = $0
+          progress([status])
+        }
+      }
+      statuses.append(list.status(of: loaded, inForce: loaded.compiled))
+      if list.url != nil { progress(statuses.suffix(1)) }
     }
-    return set.statuses
+    return statuses
+  }
+}
+
+extension PlannedList {
+  func status(of loaded: LoadedList, inForce compiled: CompiledList?) -> ListStatus {
+    var status = ListStatus(name: name, source: shownSource)
+    status.isSubscription = url != nil
+    (status.updated, status.lastError) = (loaded.updated, loaded.lastError)
+    guard let compiled else { return status }
+    status.isLoaded = true
+    status.format = compiled.format
+    (status.rules, status.skipped) = (compiled.rules, compiled.skipped)
+    status.examples = compiled.examples
+    return status
   }
 }

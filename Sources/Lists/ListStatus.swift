@@ -11,6 +11,8 @@ package struct ListStatus: Equatable, Sendable {
   /// False for a subscription that has never been downloaded.
   package var isLoaded = false
   package var isUpdating = false
+  /// Bytes of the download that is under way.
+  package var received = 0
   /// The syntax of most of its lines.
   package var format = ListFormat.auto
   /// When a local file was last changed, or a subscription last checked with success.
@@ -27,13 +29,19 @@ package struct ListStatus: Equatable, Sendable {
     self.name = name
     self.source = source
   }
+
+  /// What a failed update means for this list, if the latest one failed.
+  package var updateFailure: String? {
+    let effect = isLoaded ? "The last good copy stays" : "It blocks nothing yet"
+    return lastError.map { "update failed: \($0.printable). \(effect)" }
+  }
 }
 
 extension ListStatus: JSONConvertible {
   package var json: JSON {
     [
       "name": name, "source": source, "subscription": isSubscription, "loaded": isLoaded,
-      "updating": isUpdating,
+      "updating": isUpdating, "received_bytes": received,
       "format": isLoaded ? format.rawValue : nil, "updated": updated, "rules": rules,
       "skipped": skipped,
       "skipped_examples": examples.map {
@@ -41,5 +49,23 @@ extension ListStatus: JSONConvertible {
       },
       "failures": failures, "last_error": lastError,
     ]
+  }
+
+  package init(json: JSON) {
+    self.init(name: json["name"].string ?? "", source: json["source"].string ?? "")
+    isSubscription = json["subscription"].boolean == true
+    isLoaded = json["loaded"].boolean == true
+    isUpdating = json["updating"].boolean == true
+    received = json["received_bytes"].integer ?? 0
+    format = json["format"].string.flatMap(ListFormat.init) ?? .auto
+    updated = json["updated"].string.flatMap { Timestamp($0) }
+    (rules, skipped) = (json["rules"].integer ?? 0, json["skipped"].integer ?? 0)
+    examples = (json["skipped_examples"].array ?? []).map { example in
+      let reason = SkipReason.allCases.first { $0.description == example["reason"].string }
+      return SkippedLine(
+        line: example["line"].integer ?? 0, text: example["text"].string ?? "",
+        reason: reason ?? .notUnderstood)
+    }
+    (failures, lastError) = (json["failures"].integer ?? 0, json["last_error"].string)
   }
 }

@@ -1,4 +1,5 @@
 import CBlocklists
+import Glibc
 import Platform
 import Primitives
 
@@ -71,6 +72,21 @@ struct Shelf: Sendable {
     else { return }
     let bytes = Array(record.text.utf8)
     if (try? draft.file.write(bytes.span)) != nil { draft.keep(isDurable: false) }
+  }
+
+  /// For a command whose whole point is to fill the shelf. Run by root, it first becomes the state
+  /// folder's owner, because the proxy runs as that user and must be able to read the files.
+  func requireWriting() throws(Failure) {
+    guard let folder else { return }
+    var owner = stat()
+    if Environment.isRoot, stat(Files.folder(of: folder), &owner) == 0, owner.st_uid != 0 {
+      try systemCall(to: "become the owner of \(Files.folder(of: folder).printable)") {
+        min(setgroups(0, nil), setgid(owner.st_gid), setuid(owner.st_uid))
+      }
+    }
+    do { _ = try Draft(name: "probe", in: .shelf(folder)) } catch {
+      throw Failure("\(error). Run this with sudo, or set state_dir.")
+    }
   }
 
   func removeLeftovers() {

@@ -29,4 +29,10 @@ package struct SkippedLine: Equatable, Sendable {
   package var line: Int
   package var text: String
   package var reason: SkipReason
+
+  package init(line: Int, text: String, reason: SkipReason) {
+    self.line = line
+    self.text = text
+    self.reason = reason
+  }
 }
