@@ -22,6 +22,9 @@ package struct ByteBuffer: ~Copyable, @unchecked Sendable {
     }
   }
 
+  /// For a buffer in a class, whose `span` the compiler often cannot keep alive for long enough.
+  package borrowing func lend<Result>(_ use: (Span<UInt8>) -> Result) -> Result { use(span) }
+
   package subscript(offset: Int) -> UInt8 {
     get {
       precondition(offset >= 0 && offset < count)

@@ -25,6 +25,9 @@ package final class EventLoop {
     var handler: (Readiness) -> Void
   }
 
+  /// An array would wrap a bare closure in another, and so allocate.
+  private struct Task { var run: () -> Void }
+
   /// Read once a turn.
   package private(set) var now = Clock.now
 
@@ -33,7 +36,7 @@ package final class EventLoop {
   private let epoll: Descriptor
   private var watchers: [Watcher?] = []
   private var generation: UInt32 = 0
-  private var deferred: [() -> Void] = []
+  private var deferred: [Task] = []
   private var isStopping = false
 
   package init() throws(Failure) {
@@ -69,19 +72,19 @@ package final class EventLoop {
   }
 
   /// Runs `task` before the loop next sleeps. Writes made this way share one system call.
-  package func afterEvents(_ task: @escaping () -> Void) { deferred.append(task) }
+  package func afterEvents(_ task: @escaping () -> Void) { deferred.append(Task(run: task)) }
 
   /// Ends `run` after this turn.
   package func stop() { isStopping = true }
 
   package func run() {
     var events = [epoll_event](repeating: epoll_event(), count: 64)
-    var tasks: [() -> Void] = []
+    var tasks: [Task] = []
     now = Clock.now
     while true {
       while !deferred.isEmpty {
         swap(&tasks, &deferred)
-        for task in tasks { task() }
+        for task in tasks { task.run() }
         tasks.removeAll(keepingCapacity: true)
       }
       if isStopping { break }

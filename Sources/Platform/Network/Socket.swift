@@ -11,7 +11,7 @@ package final class Socket: Sendable {
 
   package init(adopting number: Int32) { descriptor = Descriptor(number) }
 
-  private convenience init(_ kind: Kind, for address: IPAddress) throws(SystemError) {
+  package convenience init(_ kind: Kind, for address: IPAddress) throws(SystemError) {
     let type = (kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue
     let flags = SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue
     let family = address.isVersion4 ? AF_INET : AF_INET6
@@ -94,6 +94,12 @@ package final class Socket: Sendable {
     set(TCP_KEEPINTVL, at: IPPROTO_TCP, to: 5)
     set(TCP_KEEPCNT, at: IPPROTO_TCP, to: 3)
     set(TCP_USER_TIMEOUT, at: IPPROTO_TCP, to: 10_000)
+  }
+
+  /// While held, a TCP socket gathers what is written to it instead of sending it.
+  package static func hold(_ isHeld: Bool, outputOf number: Int32) {
+    var value: Int32 = isHeld ? 1 : 0
+    setsockopt(number, Int32(IPPROTO_TCP), TCP_CORK, &value, 4)
   }
 
   @discardableResult

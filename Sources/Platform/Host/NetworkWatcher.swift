@@ -1,0 +1,88 @@
+import CPinion
+import Glibc
+import Primitives
+
+/// What this host's addresses and routes say about the network that it is on.
+package struct NetworkState: Equatable, Sendable {
+  /// The default routes, and the addresses of the interfaces that they use. Containers' interfaces
+  /// come and go without changing it.
+  package private(set) var uplinks: Set<[UInt8]> = []
+  /// The IPv6 prefixes that are reached without a router.
+  package private(set) var onLink: [IPNetwork] = []
+
+  init() {}
+
+  init(reading: Void) throws(SystemError) {
+    var interfaces: Set<UInt32> = []
+    let routes = try Netlink.dump(Int(RTM_GETROUTE), length: MemoryLayout<rtmsg>.size) { row in
+      row[7] == RTN_UNICAST && (row[1] == 0 || row[0] == AF_INET6)
+    }
+    for route in routes {
+      let (prefixLength, via) = (Int(route.header[1]), route.attributes[Int(RTA_GATEWAY.rawValue)])
+      if prefixLength == 0 {
+        let parts = [RTA_TABLE, RTA_OIF, RTA_GATEWAY, RTA_PRIORITY, RTA_MULTIPATH]
+        uplinks.insert(
+          [route.header[0]] + parts.flatMap { route.attributes[Int($0.rawValue)] ?? [] })
+        interfaces.insert(route.number(Int(RTA_OIF.rawValue)) ?? 0)
+      } else if via == nil, prefixLength >= Self.shortestLinkPrefix,
+        let start = route.address(Int(RTA_DST.rawValue)), !start.isPrivate,
+        let network = IPNetwork(start, prefixLength: prefixLength), !onLink.contains(network)
+      {
+        onLink.append(network)
+      }
+    }
+    for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
+      guard interfaces.contains(row.header.span.load(at: 4)),
+        let address = row.address(Int(IFA_LOCAL)) ?? row.address(Int(IFA_ADDRESS)),
+        !address.isLinkLocal
+      else { continue }
+      uplinks.insert(address.bytes)
+    }
+  }
+
+  /// A shorter route without a router is a tunnel to much of the internet, not a link.
+  private static let shortestLinkPrefix = 56
+}
+
+/// Reports changes of address and route, a moment after the first of a burst.
+package final class NetworkWatcher {
+  private static let settlingTime = Interval.milliseconds(150)
+
+  package private(set) var state = NetworkState()
+  /// Gets the state before the change, which may equal the one after it.
+  package var onChange: (_ before: NetworkState) -> Void = { _ in }
+
+  private let loop: EventLoop
+  private let socket: Descriptor
+  private lazy var timer = Timer(on: loop) { [unowned self] in
+    onChange(exchange(&state, with: (try? NetworkState(reading: ())) ?? state))
+  }
+
+  package init(on loop: EventLoop) throws(Failure) {
+    self.loop = loop
+    do {
+      socket = try Netlink.open(
+        groups: RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_IFADDR | RTMGRP_IPV6_ROUTE
+          // IPv4 routes vanish without a word when their interface goes down.
+          | RTMGRP_LINK)
+      state = try NetworkState(reading: ())
+    } catch { throw error.failure(to: "watch the network") }
+    try loop.watch(socket.number, for: .readable) { [unowned self] _ in
+      socket.discardInput()
+      timer.arm(noLaterThan: loop.now + Self.settlingTime)
+    }
+  }
+
+  deinit { loop.unwatch(socket.number) }
+}
+
+extension Descriptor {
+  /// For a descriptor that does not block, where it only matters that something came.
+  func discardInput() {
+    var buffer = ByteBuffer()
+    for _ in 0..<256 {
+      guard (try? read(into: &buffer, limit: 8192)) != nil else { return }
+      buffer.removeAll()
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import Glibc
+import Primitives
+
+/// A user for a process started as root to become.
+package struct Account {
+  private let name: String
+  private let user: uid_t
+  private let group: gid_t
+
+  package init(named name: String) throws(Failure) {
+    guard let entry = (getpwnam(name) ?? uid_t(name).flatMap(getpwuid))?.pointee else {
+      throw .usage("there is no user \(name.quoted). Create it, or change the \"user\" setting.")
+    }
+    self.name = String(cString: entry.pw_name)
+    (user, group) = (entry.pw_uid, entry.pw_gid)
+  }
+
+  package var isCurrent: Bool { geteuid() == user }
+
+  /// Makes a folder for this user, unless it is there already.
+  package func provide(folder: String) {
+    guard Files.status(of: folder) == nil, (try? Files.makeFolder(folder)) != nil else { return }
+    lchown(folder, user, group)
+  }
+
+  /// For good, and in every thread.
+  package func become() throws(Failure) {
+    guard initgroups(name, group) == 0, setgid(group) == 0, setuid(user) == 0 else {
+      throw Failure(
+        "cannot become the user \(name.quoted): \(SystemError.last). "
+          + "Start pinion as root, or remove the \"user\" setting.")
+    }
+  }
+}
