@@ -24,6 +24,31 @@ static inline CURLcode pinion_curl_set_context_callback(CURL *easy,
   return curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, callback);
 }
 
+static inline void pinion_curl_set_socket_callbacks(CURL *easy, void *owner,
+                                                    curl_opensocket_callback open,
+                                                    curl_sockopt_callback prepare,
+                                                    curl_closesocket_callback close) {
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open);
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, owner);
+  curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare);
+  curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, owner);
+  curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close);
+  curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, owner);
+}
+
+static inline CURLMcode pinion_curl_multi_set_number(CURLM *multi, CURLMoption option, long value) {
+  return curl_multi_setopt(multi, option, value);
+}
+
+static inline void pinion_curl_multi_set_callbacks(CURLM *multi, void *owner,
+                                                   curl_socket_callback watch,
+                                                   curl_multi_timer_callback wake) {
+  curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch);
+  curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, owner);
+  curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, wake);
+  curl_multi_setopt(multi, CURLMOPT_TIMERDATA, owner);
+}
+
 static inline CURLcode pinion_curl_get_number(CURL *easy, CURLINFO info, long *value) {
   return curl_easy_getinfo(easy, info, value);
 }

@@ -29,6 +29,7 @@ package final class Upstream {
   package enum Phase { case connect, tls }
 
   package var name: String { metrics.name }
+  package var isDown: Bool { health.isDown }
 
   /// For the log.
   package var onEvent: (Event) -> Void = { _ in }

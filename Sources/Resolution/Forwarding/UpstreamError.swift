@@ -1,7 +1,7 @@
 import DNSWire
 
 /// Why an upstream gave no usable answer.
-package struct UpstreamError: Sendable {
+package struct UpstreamError: Error {
   package enum Scope: Sendable {
     /// The server ended a working connection, as servers may. The query is simply sent again.
     case interruption

@@ -34,6 +34,9 @@ package struct Histogram: Sendable {
   package init() {}
 
   package var count: Int { counts.indices.reduce(0) { $0 + counts[$1] } }
+  package var mean: Interval? {
+    count == 0 ? nil : Interval(nanoseconds: Int(sum / Double(count) * 1e9))
+  }
 
   /// Each bound with the number of observations up to it, as Prometheus wants them.
   package var buckets: [(limit: Interval, count: Int)] {

@@ -1,0 +1,42 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+
+/// Finds the addresses of upstreams' hosts through the bootstrap upstreams.
+///
+/// It has a resolver of its own, so addresses are kept for their TTL, asked for again at the next
+/// connection after that, and used stale while the bootstrap upstreams are out of reach.
+final class Bootstrap {
+  private let loop: EventLoop
+  private let pool: UpstreamPool
+  private let resolver: Resolver
+
+  init(on loop: EventLoop, onPinMismatch: @escaping () -> Void) {
+    self.loop = loop
+    pool = UpstreamPool(on: loop, role: "bootstrap upstream")
+    pool.onPinMismatch = onPinMismatch
+    resolver = Resolver(on: loop)
+  }
+
+  func adopt(_ plans: [UpstreamPlan], for hosts: [String]) {
+    var settings = ResolverSettings()
+    (settings.cache.size, settings.cache.serveStale) = (256 << 10, .days(30))
+    // A match domain lets a host such as dns.home.arpa past the special-use names.
+    let domains = hosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
+    let routes = plans.map { plan in
+      var upstream = plan.settings
+      upstream.matchDomains = domains
+      return upstream
+    }.routes
+    resolver.adopt(
+      Policy(settings, routing: Routing(routes)), upstreams: pool.upstreams(for: plans),
+      at: loop.now)
+  }
+
+  func findAddresses(of host: String, completion: @escaping ([IPAddress]) -> Void) {
+    resolver.findAddresses(of: host, on: loop, completion: completion)
+  }
+
+  func startAfresh(isEverywhere: Bool) { pool.startAfresh(resolver, isEverywhere: isEverywhere) }
+}

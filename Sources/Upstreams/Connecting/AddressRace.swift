@@ -1,0 +1,60 @@
+import Platform
+import Primitives
+
+/// Connects to whichever address accepts first (RFC 8305). Releasing it calls the race off.
+final class AddressRace {
+  typealias Outcome = Result<Socket, Failure>
+
+  /// RFC 8305 §5.
+  private static let stagger = Interval.milliseconds(250)
+
+  private let loop: EventLoop
+  private let completion: (Outcome) -> Void
+  private var waiting: ArraySlice<Endpoint>
+  private var runners: [Int32: Socket] = [:]
+  private var causes: [String] = []
+  private lazy var timer = Timer(on: loop) { [unowned self] in startNext() }
+
+  /// `completion` never runs inside this call.
+  init(_ endpoints: [Endpoint], on loop: EventLoop, completion: @escaping (Outcome) -> Void) {
+    self.loop = loop
+    self.completion = completion
+    waiting = endpoints[...]
+    timer.arm(after: .zero)
+  }
+
+  deinit { callOff() }
+
+  private func startNext() {
+    while let endpoint = waiting.popFirst() {
+      do {
+        let socket = try Socket.connecting(.stream, to: endpoint)
+        try loop.watch(socket.number, for: .writable) { [unowned self] _ in
+          finish(socket, to: endpoint)
+        }
+        runners[socket.number] = socket
+        return timer.arm(after: Self.stagger)
+      } catch {
+        causes.append("\(endpoint): \(error)")
+      }
+    }
+    if runners.isEmpty { completion(.failure(Failure(causes.joined(separator: "; ")))) }
+  }
+
+  private func finish(_ socket: Socket, to endpoint: Endpoint) {
+    if let error = socket.pendingError {
+      loop.unwatch(socket.number)
+      runners[socket.number] = nil
+      causes.append("\(endpoint): \(error)")
+      return startNext()
+    }
+    callOff()
+    timer.cancel()
+    completion(.success(socket))
+  }
+
+  private func callOff() {
+    for descriptor in runners.keys { loop.unwatch(descriptor) }
+    runners = [:]
+  }
+}

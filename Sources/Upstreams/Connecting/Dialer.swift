@@ -1,0 +1,135 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+/// Gets TCP connections to one upstream: waits out the back-off, finds the addresses, races them.
+final class Dialer {
+  typealias Outcome = Result<Socket, UpstreamError>
+  /// Finds a host's addresses, and never reports inside the call.
+  typealias Resolve = (_ host: String, _ completion: @escaping ([IPAddress]) -> Void) -> Void
+
+  let settings: UpstreamSettings
+  let loop: EventLoop
+  /// Nil for clear text.
+  let verifier: Verifier?
+  /// What the latest connection's handshake showed, once it has ended.
+  private(set) var handshake: HandshakeReport?
+
+  private unowned let upstream: Upstream
+  private let resolve: Resolve
+  private var plan = DialPlan()
+  private var completion: ((Outcome) -> Void)?
+  private var race: AddressRace?
+  private var connectedAt: Instant?
+  private var path: (source: IPAddress, peer: Endpoint)?
+  private var random = SystemRandomNumberGenerator()
+  private lazy var timer = Timer(on: loop) { [unowned self] in findAddresses() }
+
+  init(
+    _ settings: UpstreamSettings, verifier: Verifier?, for upstream: Upstream, on loop: EventLoop,
+    resolve: @escaping Resolve
+  ) {
+    self.settings = settings
+    self.verifier = verifier
+    self.upstream = upstream
+    self.loop = loop
+    self.resolve = resolve
+    verifier?.onHandshake = { [weak self] in self?.noteHandshake($0) }
+  }
+
+  /// Whether the kernel would now reach the server from another address than it last did.
+  var hasPathChanged: Bool {
+    guard let path else { return false }
+    return (try? Socket.connecting(.datagram, to: path.peer))?.localEndpoint?.address != path.source
+  }
+
+  /// Does nothing while a dial is under way. `completion` never runs inside this call.
+  func dial(_ completion: @escaping (Outcome) -> Void) {
+    guard self.completion == nil else { return }
+    self.completion = completion
+    timer.arm(at: plan.notBefore ?? loop.now)
+  }
+
+  func noteAnswer() { plan.answered() }
+
+  /// Starts the back-off after a connection that ended without an answer, and says what went wrong.
+  func noteFailure(_ cause: String?) -> UpstreamError {
+    plan.failed(at: loop.now, using: &random)
+    if let refusal = verifier?.takeFailure() {
+      return UpstreamError(
+        refusal.reason.rawValue, .upstream, refusal.reason.summary, message: refusal.message)
+    }
+    let wasEstablished = verifier == nil || handshake != nil
+    return UpstreamError(
+      "closed", wasEstablished ? .connection : .upstream, "upstream closed the connection",
+      message: "the connection ended without an answer" + (cause.map { ": \($0)" } ?? ""))
+  }
+
+  func reset() {
+    (completion, race, path) = (nil, nil, nil)
+    timer.cancel()
+    plan.startAfresh()
+    verifier?.forgetSessions()
+  }
+
+  private func findAddresses() {
+    guard settings.knownAddresses.isEmpty else { return connect(to: settings.knownAddresses) }
+    resolve(settings.url.host) { [weak self] found in
+      // After a reset, this may be the answer to an earlier dial's question.
+      guard let self, completion != nil, race == nil, timer.deadline == nil else { return }
+      connect(to: found.isEmpty ? plan.order : found)
+    }
+  }
+
+  private func connect(to addresses: [IPAddress]) {
+    guard !addresses.isEmpty else {
+      return fail(
+        "bootstrap", "cannot find the upstream's address",
+        "the bootstrap upstreams gave no address for \(settings.url.host). "
+          + "Check the name, or give this upstream \"addresses\".")
+    }
+    plan.adopt(addresses)
+    let endpoints = plan.order.map { Endpoint($0, port: settings.url.port) }
+    race = AddressRace(endpoints, on: loop) { [unowned self, started = loop.now] outcome in
+      race = nil
+      switch outcome {
+      case .success(let socket): finish(with: socket, after: loop.now - started)
+      case .failure(let failure):
+        fail("connect", "cannot connect to the upstream", "cannot connect to \(failure)")
+      }
+    }
+  }
+
+  private func finish(with socket: Socket, after elapsed: Interval) {
+    socket.detectDeadPeer()
+    if let peer = socket.peerEndpoint, let source = socket.localEndpoint?.address {
+      path = (source, peer)
+      plan.connected(to: peer.address)
+    }
+    (connectedAt, handshake) = (loop.now, nil)
+    upstream.finished(.connect, after: elapsed, at: loop.now)
+    completion.take()?(.success(socket))
+  }
+
+  private func noteHandshake(_ report: HandshakeReport) {
+    handshake = report
+    guard report.failure == nil, let started = connectedAt.take() else { return }
+    upstream.finished(.tls, after: Clock.now - started, at: loop.now)
+  }
+
+  private func fail(_ reason: String, _ summary: StaticString, _ message: String) {
+    plan.failed(at: loop.now, using: &random)
+    let error = UpstreamError(
+      reason, .upstream, summary, code: .noReachableAuthority, message: message)
+    completion.take()?(.failure(error))
+  }
+}
+
+extension UpstreamError {
+  /// This host has run out of something, such as descriptors.
+  static func local(_ failure: some Error) -> Self {
+    Self("local", .query, "cannot open a connection", message: "\(failure)")
+  }
+}

@@ -1,0 +1,61 @@
+import CCurl
+import Platform
+import Primitives
+import Trust
+
+/// Supplies libcurl with sockets and their TLS policy.
+///
+/// The first socket is the one that won the race. While a connection is open libcurl may make
+/// further ones to the same address, but a new first one is the dialer's job.
+final class CurlSockets {
+  let peer: Endpoint
+  /// libcurl has been refused a socket because none was left open.
+  private(set) var isSpent = false
+
+  private let verifier: Verifier
+  private var first: Socket?
+  private var open: [Int32: Socket] = [:]
+
+  init?(first: Socket, verifier: Verifier) {
+    guard let peer = first.peerEndpoint else { return nil }
+    self.peer = peer
+    self.first = first
+    self.verifier = verifier
+  }
+
+  func serve(_ request: CurlRequest) {
+    let owner = Unmanaged.passUnretained(self).toOpaque()
+    pinion_curl_set_socket_callbacks(
+      request.easy, owner,
+      { owner, _, _ in CurlSockets.at(owner)?.lend() ?? CURL_SOCKET_BAD },
+      { owner, number, _ in
+        let isConnected = CurlSockets.at(owner)?.open[number]?.peerEndpoint != nil
+        return isConnected ? CURL_SOCKOPT_ALREADY_CONNECTED : CURL_SOCKOPT_OK
+      },
+      { owner, number in
+        CurlSockets.at(owner)?.open[number] = nil
+        return 0
+      })
+    request.set(CURLOPT_SSL_CTX_DATA, to: owner)
+    _ = pinion_curl_set_context_callback(request.easy) { _, context, owner in
+      guard let context = OpaquePointer(context),
+        CurlSockets.at(owner)?.verifier.install(intoCurlContext: context) == true
+      else { return CURLE_SSL_CONNECT_ERROR }
+      return CURLE_OK
+    }
+  }
+
+  private static func at(_ pointer: UnsafeMutableRawPointer?) -> CurlSockets? {
+    pointer.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  }
+
+  private func lend() -> Int32? {
+    isSpent = first == nil && open.isEmpty
+    guard !isSpent, let socket = first.take() ?? (try? Socket(.stream, for: peer.address)) else {
+      return nil
+    }
+    socket.detectDeadPeer()
+    open[socket.number] = socket
+    return socket.number
+  }
+}

@@ -1,0 +1,121 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+
+/// Clear-text UDP, with TCP after a truncated answer.
+///
+/// Each query has a random ID and a socket of its own, and so a random port (RFC 5452 §9.2).
+final class DatagramLink: UpstreamLink {
+  private struct Exchange {
+    var socket: Socket
+    var ticket: Ticket
+    var id: UInt16
+  }
+
+  /// Twice the default of `limits.in_flight`, since a late query is sent again.
+  private static let socketLimit = 4096
+
+  private unowned let upstream: Upstream
+  private let loop: EventLoop
+  private let stream: StreamLink
+  /// The one in front is in use.
+  private var endpoints: [Endpoint]
+  private var backlog = Backlog()
+  private var exchanges: [Int32: Exchange] = [:]
+  private var buffer = ByteBuffer()
+  private lazy var sender = Timer(on: loop) { [unowned self] in sendBacklog() }
+  private lazy var sweeper = Timer(on: loop) { [unowned self] in sweep() }
+
+  init(for upstream: Upstream, dialer: Dialer) {
+    self.upstream = upstream
+    loop = dialer.loop
+    stream = StreamLink(for: upstream, dialer: dialer)
+    endpoints = dialer.settings.knownAddresses.map { Endpoint($0, port: dialer.settings.url.port) }
+  }
+
+  deinit { closeAll() }
+
+  var isLossy: Bool { true }
+
+  func send(_ ticket: Ticket) {
+    backlog.add(ticket, for: upstream)
+    sender.arm(noLaterThan: loop.now)
+  }
+
+  func reset() {
+    closeAll()
+    backlog = Backlog()
+    stream.reset()
+    endpoints = Array(endpoints.dropFirst() + endpoints.prefix(1))
+  }
+
+  private func sendBacklog() {
+    while exchanges.count < Self.socketLimit, let ticket = backlog.next() {
+      let id = UInt16.random(in: 0 ... .max)
+      buffer.removeAll()
+      guard let endpoint = endpoints.first,
+        upstream.appendQuery(for: ticket, id: id, isPadded: false, to: &buffer, at: loop.now)
+      else { continue }
+      do {
+        let socket = try Socket.connecting(.datagram, to: endpoint)
+        _ = try socket.send(buffer.span)
+        try loop.watch(socket.number, for: .readable) { [unowned self] _ in receive(on: socket) }
+        exchanges[socket.number] = Exchange(socket: socket, ticket: ticket, id: id)
+      } catch {
+        fail(ticket, at: endpoint, because: error)
+      }
+    }
+    if !exchanges.isEmpty { sweeper.arm(noLaterThan: loop.now + .seconds(1)) }
+  }
+
+  private func receive(on socket: Socket) {
+    guard let exchange = exchanges[socket.number] else { return }
+    buffer.removeAll()
+    do { _ = try socket.receive(into: &buffer, limit: Header.largestMessage) } catch {
+      guard error != .wouldBlock, let endpoint = socket.peerEndpoint else { return }
+      close(exchange)
+      return fail(exchange.ticket, at: endpoint, because: error)
+    }
+    buffer.lend { accept($0, for: exchange) }
+  }
+
+  private func accept(_ message: Span<UInt8>, for exchange: Exchange) {
+    // Anything else may be forged, so the wait for the real answer goes on (RFC 5452 §9.1).
+    guard let header = try? Header(reading: message), header.id == exchange.id,
+      header.questionCount == 0 && header.responseCode != .noError
+        || upstream.isQuestion(of: exchange.ticket, repeatedIn: message)
+    else { return }
+    close(exchange)
+    if header.flags.contains(.truncated) {
+      upstream.isAlive(at: loop.now)
+      stream.send(exchange.ticket)
+    } else {
+      upstream.received(message, for: exchange.ticket, at: loop.now)
+    }
+  }
+
+  private func fail(_ ticket: Ticket, at endpoint: Endpoint, because cause: any Error) {
+    if endpoints.first == endpoint { endpoints = Array(endpoints.dropFirst()) + [endpoint] }
+    let error = UpstreamError(
+      "connect", .upstream, "cannot connect to the upstream", code: .noReachableAuthority,
+      message: "cannot reach \(endpoint): \(cause)")
+    upstream.failed([ticket], with: error, at: loop.now)
+  }
+
+  private func sweep() {
+    for exchange in exchanges.values where !upstream.isWanted(exchange.ticket) { close(exchange) }
+    sendBacklog()
+  }
+
+  private func close(_ exchange: Exchange) {
+    loop.unwatch(exchange.socket.number)
+    exchanges[exchange.socket.number] = nil
+    if !backlog.isEmpty { sender.arm(noLaterThan: loop.now) }
+  }
+
+  private func closeAll() {
+    for descriptor in exchanges.keys { loop.unwatch(descriptor) }
+    exchanges = [:]
+  }
+}

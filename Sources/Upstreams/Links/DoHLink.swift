@@ -1,0 +1,127 @@
+import CCurl
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+/// DoH through libcurl: HTTP/2, or HTTP/1.1 where the server has nothing else.
+final class DoHLink: UpstreamLink {
+  /// Requests inside libcurl at once: 4,000 a second at 64 ms. The rest wait in the backlog.
+  private static let activeLimit = 256
+  /// A request that nobody waits for is left this long, since its answer is a sign of life.
+  private static let grace = Interval.seconds(1)
+
+  private unowned let upstream: Upstream
+  private let dialer: Dialer
+  private let verifier: Verifier
+  private var session: CurlSession?
+  private var backlog = Backlog()
+  /// A response has come since requests were last cut off.
+  private var hasAnswered = false
+  private lazy var sweeper = Timer(on: dialer.loop) { [unowned self] in sweep() }
+
+  init(for upstream: Upstream, dialer: Dialer, verifier: Verifier) {
+    self.upstream = upstream
+    self.dialer = dialer
+    self.verifier = verifier
+  }
+
+  var isLossy: Bool { false }
+
+  func send(_ ticket: Ticket) {
+    backlog.add(ticket, for: upstream)
+    guard session == nil else { return sendBacklog() }
+    dialer.dial { [unowned self] outcome in
+      do throws(UpstreamError) { try open(outcome.get()) } catch { fail(with: error) }
+    }
+  }
+
+  func reset() {
+    _ = hangUp()
+    dialer.reset()
+  }
+
+  private func open(_ socket: Socket) throws(UpstreamError) {
+    session = CurlSession(socket, to: dialer.settings.url, verifier: verifier, on: dialer.loop)
+    guard let session else { throw .local(Failure("cannot start libcurl")) }
+    hasAnswered = false
+    session.multi.onProgress = { [unowned self] in collect() }
+    sendBacklog()
+  }
+
+  private func sendBacklog() {
+    guard let session else { return }
+    let now = dialer.loop.now
+    while session.activeCount < Self.activeLimit, let ticket = backlog.next() {
+      // RFC 8484 §4.1: with ID 0, equal questions are equal to an HTTP cache.
+      let isStarted = session.start(ticket, at: now) {
+        upstream.appendQuery(for: ticket, id: 0, isPadded: true, to: &$0, at: now)
+      }
+      guard isStarted else {
+        backlog.add(ticket, for: upstream)
+        break
+      }
+    }
+    sweeper.arm(noLaterThan: now + Self.grace)
+  }
+
+  private func collect() {
+    var cutOff: [Ticket] = []
+    var cause = CURLE_OK
+    while let session, let (request, code) = session.multi.nextFinished() {
+      guard let ticket = request.ticket else { continue }
+      if code == CURLE_OK || code == CURLE_WRITE_ERROR {
+        report(request, for: ticket, isWhole: code == CURLE_OK)
+      } else {
+        cutOff.append(ticket)
+        cause = code
+      }
+      session.end(request)
+    }
+    if !cutOff.isEmpty { recover(cutOff, from: cause) }
+    if !backlog.isEmpty { sendBacklog() }
+  }
+
+  private func report(_ request: CurlRequest, for ticket: Ticket, isWhole: Bool) {
+    let now = dialer.loop.now
+    if !exchange(&hasAnswered, with: true) { dialer.noteAnswer() }
+    if let error = request.objection ?? (isWhole ? nil : .malformed("it is over 65,535 bytes")) {
+      upstream.failed([ticket], with: error, at: now)
+    } else {
+      request.body.lend { upstream.received($0, age: request.age, for: ticket, at: now) }
+    }
+  }
+
+  /// A close or a GOAWAY is routine on a connection that has been answering. Twice with no answer
+  /// between is a failure, and backs off.
+  private func recover(_ tickets: [Ticket], from cause: CURLcode) {
+    if !exchange(&hasAnswered, with: false) {
+      fail(tickets, with: dialer.noteFailure(String(cString: curl_easy_strerror(cause))))
+    } else if session?.multi.sockets.isSpent == true || session?.activeCount == 0 {
+      fail(tickets, with: .interrupted)
+    } else {
+      upstream.failed(tickets, with: .interrupted, at: dialer.loop.now)
+    }
+  }
+
+  private func sweep() {
+    guard let session else { return }
+    for request in session.active where dialer.loop.now - request.started >= Self.grace {
+      if let ticket = request.ticket, !upstream.isWanted(ticket) { session.end(request) }
+    }
+    if session.activeCount > 0 || !backlog.isEmpty {
+      sendBacklog()
+    } else {
+      session.dropSpareRequests()
+    }
+  }
+
+  private func fail(_ tickets: [Ticket] = [], with error: UpstreamError) {
+    upstream.failed(tickets + hangUp(), with: error, at: dialer.loop.now)
+  }
+
+  private func hangUp() -> [Ticket] {
+    (session.take()?.active.compactMap(\.ticket) ?? []) + backlog.takeAll()
+  }
+}

@@ -1,0 +1,67 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+// Queries for commands, which have no running proxy. Each blocks its thread on a loop of its own.
+
+/// One question to one address of one upstream, over the link that the proxy would use.
+package struct TrialQuery: Sendable {
+  /// Each is nil if the trial did not get that far.
+  package var connect: Interval?
+  package var handshake: Interval?
+  package var query: Interval?
+  package var report: HandshakeReport?
+  package var result: Result<Message, UpstreamError>
+
+  package init(
+    _ question: Question, to plan: UpstreamPlan, at address: IPAddress, timeout: Interval
+  )
+    throws(Failure)
+  {
+    var upstream = plan.settings
+    (upstream.addresses, upstream.matchDomains) = ([address], [question.name])
+    var settings = ResolverSettings()
+    settings.timeout = timeout
+    let loop = try EventLoop()
+    let (pool, resolver) = (UpstreamPool(on: loop, role: nil), Resolver(on: loop))
+    let upstreams = pool.upstreams(for: [UpstreamPlan(upstream, anchor: plan.anchor)])
+    resolver.adopt(
+      Policy(settings, routing: Routing([upstream].routes)), upstreams: upstreams, at: loop.now)
+    var outcome: Result<Message, UpstreamError>?
+    func end(_ first: Result<Message, UpstreamError>) {
+      outcome = outcome ?? first
+      loop.stop()
+    }
+    upstreams[0].onEvent = { if case .failed(let error) = $0 { end(.failure(error)) } }
+    resolver.lookUp(question, at: loop.now) {
+      end($0.map { .success($0) } ?? .failure(.malformed("it cannot be read")))
+    }
+    loop.run()
+    let metrics = resolver.metrics.upstreams[0]
+    (connect, handshake) = (metrics.connectDuration.mean, metrics.tlsDuration.mean)
+    (query, report) = (metrics.queryDuration.mean, pool.members[0].dialer?.handshake)
+    result = outcome ?? .failure(.interrupted)
+  }
+}
+
+extension ForwardingPlan {
+  /// Resolves a host through these upstreams. Empty if they give no address.
+  package func findAddresses(of host: String, records: [LocalRecord] = []) -> [IPAddress] {
+    guard let loop = try? EventLoop() else { return [] }
+    var settings = ResolverSettings()
+    settings.records = records
+    let (pool, resolver) = (UpstreamPool(on: loop), Resolver(on: loop))
+    resolver.adopt(
+      Policy(settings, routing: Routing(upstreams.map(\.settings).routes)),
+      upstreams: pool.upstreams(for: self), at: loop.now)
+    var addresses: [IPAddress] = []
+    resolver.findAddresses(of: host, on: loop) {
+      addresses = $0
+      loop.stop()
+    }
+    withExtendedLifetime((pool, resolver), loop.run)
+    return addresses
+  }
+}

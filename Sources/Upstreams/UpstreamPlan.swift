@@ -1,0 +1,56 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+/// An upstream with the files of its trust policy loaded. Two are equal when connections made for
+/// one will do for the other.
+package struct UpstreamPlan: Equatable, Sendable {
+  package let settings: UpstreamSettings
+  /// Nil for clear text.
+  package let anchor: TrustAnchor?
+
+  package init(_ settings: UpstreamSettings, anchor: TrustAnchor?) {
+    self.settings = settings
+    self.anchor = anchor
+  }
+
+  package init(_ settings: UpstreamSettings, pins bundle: PinBundle? = nil) throws(Failure) {
+    self.settings = settings
+    let host = settings.url.host
+    let policy = bundle?.applied(to: settings.trust, name: settings.name, host: host)
+    do {
+      anchor =
+        settings.transport.isEncrypted
+        ? try TrustAnchor(host: host, policy: policy ?? settings.trust) : nil
+    } catch { throw error.within("upstream \(settings.name)") }
+  }
+
+  package static func == (left: Self, right: Self) -> Bool {
+    let (one, other) = (left.settings, right.settings)
+    return (one.name, one.url, one.addresses) == (other.name, other.url, other.addresses)
+      && left.anchor?.fingerprint == right.anchor?.fingerprint
+  }
+}
+
+/// Every server that a loop may talk to.
+package struct ForwardingPlan: Equatable, Sendable {
+  package var upstreams: [UpstreamPlan] = []
+  /// Empty unless an upstream's addresses must be looked up.
+  package var bootstrap: [UpstreamPlan] = []
+
+  package init(
+    upstreams: [UpstreamSettings], bootstrap: [UpstreamSettings] = [], pins: PinBundle? = nil
+  ) throws(Failure) {
+    for settings in upstreams { self.upstreams.append(try UpstreamPlan(settings, pins: pins)) }
+    guard !unknownHosts.isEmpty else { return }
+    for settings in bootstrap { self.bootstrap.append(try UpstreamPlan(settings, pins: pins)) }
+  }
+
+  package var all: [UpstreamPlan] { upstreams + bootstrap }
+
+  var unknownHosts: [String] {
+    upstreams.map(\.settings).filter(\.knownAddresses.isEmpty).map(\.url.host)
+  }
+}
