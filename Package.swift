@@ -45,7 +45,10 @@ let package = Package(
     wrapper("Admin", ["HTTP", "Profiles", "QueryLog"]),
     safe("Daemon", ["Admin", "Listeners"]),
     safe("Commands", ["Daemon"]),
-    .executableTarget(name: "pinion", dependencies: ["Commands"], swiftSettings: common),
+    .executableTarget(
+      name: "pinion", dependencies: ["Commands"], swiftSettings: common,
+      // With `inlined`, several targets emit the same specialisation of a generic function.
+      linkerSettings: [.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "muldefs"])]),
     .testTarget(
       name: "UnitTests", dependencies: ["Commands"], path: "Tests/Unit", swiftSettings: common),
   ],

@@ -1,0 +1,43 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+
+/// DNS over UDP, on one socket.
+package final class DatagramListener: ReplySink {
+  private let port: DatagramPort
+  private let loop: EventLoop
+  private let resolver: Resolver
+  private var isFlushDue = false
+  private lazy var flush: () -> Void = { [weak self] in
+    self?.isFlushDue = false
+    self?.port.flush()
+  }
+
+  package init(_ socket: Socket, on loop: EventLoop, resolver: Resolver) throws(Failure) {
+    port = DatagramPort(socket)
+    self.loop = loop
+    self.resolver = resolver
+    try loop.watch(socket.number, for: .readable) { [unowned self] _ in receive() }
+  }
+
+  deinit { stop() }
+
+  /// Takes no more queries. Replies still leave.
+  package func stop() { loop.unwatch(port.socket.number) }
+
+  package func deliver(_ reply: Span<UInt8>, to client: Client) {
+    port.queue(reply, to: client.peer, from: client.localAddress)
+    if !exchange(&isFlushDue, with: true) { loop.afterEvents(flush) }
+  }
+
+  private func receive() {
+    let (resolver, now) = (resolver, loop.now)
+    _ = port.receive { message, peer, local in
+      resolver.handle(
+        message, from: Client(peer, channel: .udp, localAddress: local), replyTo: self, at: now)
+    }
+    // Cached and blocked answers leave before the turn's upstream work.
+    port.flush()
+  }
+}

@@ -1,1 +1,0 @@
-// UDP, TCP, DoT and DoH servers.

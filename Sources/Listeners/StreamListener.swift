@@ -1,0 +1,106 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+/// DNS over TCP (RFC 7766) or TLS (RFC 7858), on one listening socket, until it is released.
+package final class StreamListener {
+  /// Nil for clear text. A new one applies to new connections.
+  package var tls: TLSServer?
+
+  private var acceptor: Acceptor?
+
+  package init(
+    _ socket: Socket, tls: TLSServer? = nil, on loop: EventLoop, resolver: Resolver,
+    table: ConnectionTable
+  ) throws(Failure) {
+    self.tls = tls
+    acceptor = try Acceptor(socket, on: loop) { [unowned self] socket, peer in
+      guard
+        let connection = try? Connection(
+          self.tls?.stream(over: socket) ?? TCPStream(socket), on: loop)
+      else { return }
+      let client = Client(peer, channel: self.tls == nil ? .tcp : .tls)
+      table.add(StreamSession(connection, client, on: loop, resolver: resolver, table: table))
+    }
+    acceptor?.onExhaustion = table.makeRoom
+  }
+}
+
+/// One client's connection. Its queries are answered as their answers come, in any order.
+private final class StreamSession: ClientConnection, ReplySink {
+  /// At either of these, reading pauses until the client has had some replies.
+  private static let pipelineLimit = 256
+  private static let unsentLimit = 16 << 10
+  /// Replies to queries that were already read can pile up further. Here the client is dropped.
+  private static let unsentCeiling = 1 << 20
+
+  private(set) var lastActive: Instant
+
+  private let connection: Connection
+  private let client: Client
+  private let loop: EventLoop
+  private let resolver: Resolver
+  private unowned let table: ConnectionTable
+  private var device: DeviceName?
+  private var pending = 0
+  private var hasInputEnded = false
+
+  init(
+    _ connection: Connection, _ client: Client, on loop: EventLoop, resolver: Resolver,
+    table: ConnectionTable
+  ) {
+    self.connection = connection
+    self.client = client
+    self.loop = loop
+    self.resolver = resolver
+    self.table = table
+    lastActive = loop.now
+    connection.onOpen = { [weak self] in
+      self?.device = self?.connection.stream.clientName.flatMap { DeviceName($0) }
+    }
+    connection.onInput = { [weak self] in self?.receive($0) ?? 0 }
+    connection.onDrain = { [weak self] in self?.regulate() }
+    connection.onInputEnd = { [weak self] in
+      self?.hasInputEnded = true
+      self?.regulate()
+    }
+    connection.onClose = { [weak self] _ in
+      if let self { self.table.remove(self) }
+    }
+  }
+
+  var peer: Endpoint { client.peer }
+  var isAnswering: Bool { pending > 0 }
+
+  func close() { connection.close() }
+
+  func deliver(_ reply: Span<UInt8>, to client: Client) {
+    (pending, lastActive) = (pending - 1, loop.now)
+    connection.write {
+      $0.append(bigEndian: UInt16(truncatingIfNeeded: reply.count))
+      $0.append(reply)
+    }
+    guard connection.unsentCount > Self.unsentCeiling else { return regulate() }
+    table.remove(self)
+    close()
+  }
+
+  private func receive(_ input: Span<UInt8>) -> Int {
+    input.takeFrames { message in
+      pending += 1
+      if !resolver.handle(message, from: client, device: device, replyTo: self, at: loop.now) {
+        pending -= 1
+      }
+      regulate()
+      return !connection.isReadingPaused
+    }
+  }
+
+  private func regulate() {
+    connection.isReadingPaused =
+      pending >= Self.pipelineLimit || connection.unsentCount >= Self.unsentLimit
+    if hasInputEnded, pending == 0 { connection.finish() }
+  }
+}
