@@ -1,0 +1,106 @@
+import Configuration
+import DNSWire
+import Primitives
+import Resolution
+
+/// One query as people read it. Its text comes from clients and lists, and is untrusted.
+package struct LogEntry: Equatable, Sendable {
+  /// Higher for each later entry.
+  package var id = 0
+  package var time: Timestamp
+  /// Nil if hidden, like `name`.
+  package var client: IPAddress?
+  /// What an encrypted client calls itself.
+  package var device: String?
+  package var name: String?
+  package var type = "A"
+  package var result = QueryResult.forwarded
+  package var responseCode = "NOERROR"
+  package var transport = "udp"
+  /// What decided the result, where that was more than the cache or an upstream.
+  package var cause: String?
+  /// The CNAME target that `rule` matched.
+  package var alias: String?
+  package var rule: String?
+  package var list: String?
+  package var upstream: String?
+  package var duration = Interval.zero
+
+  /// For entries that were stored under a laxer setting.
+  func hiding(_ privacy: QueryLogSettings.Privacy) -> LogEntry {
+    var entry = self
+    if privacy == .hideClients { (entry.client, entry.device) = (nil, nil) }
+    if privacy == .hideNames { (entry.name, entry.alias, entry.rule) = (nil, nil, nil) }
+    return entry
+  }
+}
+
+extension LogEntry {
+  init(_ record: QueryRecord, in batch: QueryBatch) {
+    self.init(time: record.time, client: record.client)
+    if !record.device.isEmpty {
+      device = String(decoding: batch.bytes[record.device], as: UTF8.self)
+    }
+    name = batch.name(at: record.name)?.description
+    alias = batch.name(at: record.alias)?.description
+    (type, responseCode) = (record.type.description, record.responseCode.description)
+    (result, duration, upstream) = (record.result, record.duration, batch.upstream(of: record))
+    (transport, cause) = (record.channel.label, record.ground.label)
+    if let decision = batch.rule(of: record) { (rule, list) = decision }
+  }
+}
+
+extension QueryBatch {
+  @inline(always)
+  func forEachRecord(_ body: (QueryRecord) -> Void) {
+    var offset = 0
+    while let record = record(at: offset) {
+      body(record)
+      offset = record.end
+    }
+  }
+}
+
+extension QueryResult {
+  package init?(name: String) {
+    guard let result = Self.allCases.first(where: { $0.name == name }) else { return nil }
+    self = result
+  }
+}
+
+extension QueryLogSettings {
+  /// For `Policy.logging`.
+  package var logging: LogPrivacy? {
+    mode == .off
+      ? nil : LogPrivacy(hidesClients: privacy == .hideClients, hidesNames: privacy == .hideNames)
+  }
+}
+
+extension Channel {
+  fileprivate var label: String {
+    switch self {
+    case .udp: "udp"
+    case .tcp: "tcp"
+    case .tls: "tls"
+    case .https: "https"
+    }
+  }
+}
+
+extension Ground {
+  fileprivate var label: String? {
+    switch self {
+    case .none: nil
+    case .listRule: "list"
+    case .manualAllow, .manualBlock: "manual"
+    case .pause: "pause"
+    case .rebinding: "rebinding"
+    case .localRecord: "local_record"
+    case .specialUse: "special_use"
+    case .accessList: "allow_clients"
+    case .rateLimit: "client_rate"
+    case .noRoute: "no_route"
+    case .portal: "portal"
+    }
+  }
+}

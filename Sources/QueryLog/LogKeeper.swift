@@ -1,0 +1,192 @@
+import Configuration
+import Filtering
+import Platform
+import Primitives
+import Resolution
+
+/// Everything that the query log holds. It belongs to the log's thread.
+///
+/// Batches stay encoded until someone reads the log or they are due on disk, so in memory mode a
+/// busy proxy never turns most of its entries into text.
+final class LogKeeper {
+  /// How many entries memory mode keeps, and the most that wait for the disk.
+  static let ringSize = 2000
+  private static let writeDelay = Interval.seconds(1)
+  private static let expiryInterval = Interval.minutes(1)
+  private static let replayStep = 2000
+
+  private(set) var health = QueryLog.Health()
+  private(set) var statistics = Statistics(seed: .random(in: 0...UInt64.max))
+
+  private let path: String?
+  private var settings = QueryLogSettings()
+  private var pending: [QueryBatch] = []
+  private var pendingCount = 0
+  private var ring: [LogEntry] = []
+  private var database: LogDatabase?
+  /// Starting from the clock keeps IDs rising across restarts, for those who follow the log.
+  private var lastID = Clock.wall.milliseconds * 1000
+  private var writeDue: Instant?
+  private var expiryDue: Instant?
+  private var mayBeTooLarge = false
+  /// Stored entries below this ID are not in the statistics yet.
+  private var replayCursor: Int?
+
+  /// Without a path, disk mode falls back to memory.
+  init(path: String?) { self.path = path }
+
+  /// When `advance` next has something to do.
+  func deadline(at now: Instant) -> Instant? {
+    mayBeTooLarge || replayCursor != nil ? now : [writeDue, expiryDue].compactMap { $0 }.min()
+  }
+
+  func configure(_ next: QueryLogSettings, at now: Instant) {
+    settle(at: now)
+    if next.mode == .off {
+      (ring, statistics) = ([], Statistics(seed: .random(in: 0...UInt64.max)))
+    }
+    ring = ring.map { $0.hiding(next.privacy) }
+    statistics.forget(whatIsHiddenBy: next.privacy)
+    settings = next
+    if next.mode != .disk {
+      (database, health.error, replayCursor) = (nil, nil, nil)
+    } else if database == nil {
+      open()
+    }
+    (expiryDue, mayBeTooLarge) = database == nil ? (nil, false) : (now, true)
+  }
+
+  func add(_ batches: [QueryBatch], dropped: Int, at now: Instant) {
+    health.dropped += dropped
+    for batch in batches where settings.mode != .off {
+      statistics.add(batch)
+      // A batch keeps its lists open, and replaced lists should not stay for long.
+      if pending.last?.context.filter !== batch.context.filter { settle(at: now) }
+      pending.append(batch)
+      pendingCount += batch.count
+      if database == nil {
+        while pendingCount - pending[0].count >= Self.ringSize {
+          pendingCount -= pending.removeFirst().count
+        }
+      } else if pendingCount >= Self.ringSize {
+        settle(at: now)
+      } else {
+        writeDue = writeDue ?? now + Self.writeDelay
+      }
+    }
+  }
+
+  /// Does one short step of whatever is due.
+  func advance(to now: Instant) {
+    if let writeDue, writeDue <= now { settle(at: now) }
+    do {
+      try prune(at: now)
+      try replay()
+    } catch {
+      (expiryDue, mayBeTooLarge, replayCursor) = (nil, false, nil)
+      report("tidy", error)
+    }
+  }
+
+  func entries(matching search: LogSearch, at now: Instant) throws(Failure) -> [LogEntry] {
+    settle(at: now)
+    var search = search
+    search.since = max(search.since, Clock.wall - settings.retention)
+    guard let database else {
+      return Array(ring.reversed().lazy.filter(search.matches).prefix(search.limit))
+    }
+    do { return try database.entries(matching: search).map { $0.hiding(settings.privacy) } } catch {
+      throw Failure(describe("read", error))
+    }
+  }
+
+  func close(at now: Instant) {
+    settle(at: now)
+    (database, settings.mode) = (nil, .off)
+  }
+
+  /// Turns the waiting batches into entries, and stores them.
+  private func settle(at now: Instant) {
+    guard !pending.isEmpty else { return }
+    var entries: [LogEntry] = []
+    for batch in exchange(&pending, with: []) {
+      batch.forEachRecord { entries.append(LogEntry($0, in: batch).hiding(settings.privacy)) }
+    }
+    (pendingCount, writeDue) = (0, nil)
+    // Each loop hands over its entries at its own pace.
+    entries.sort { $0.time < $1.time }
+    for index in entries.indices { entries[index].id = lastID + 1 + index }
+    lastID += entries.count
+    guard let database else { return ring = Array((ring + entries).suffix(Self.ringSize)) }
+    do {
+      try database.append(entries)
+      if health.error.take() != nil { Log.info("the query log is being written again") }
+      (expiryDue, mayBeTooLarge) = (expiryDue ?? now + Self.expiryInterval, true)
+    } catch {
+      health.dropped += entries.count
+      report("write", error)
+    }
+  }
+
+  private func open() {
+    guard let path else {
+      return health.error = "there is no writable state_dir, so the log is kept in memory"
+    }
+    do {
+      let opened = try Self.openOrReplace(path)
+      // What memory mode held was never meant for the disk.
+      (database, ring, health.error) = (opened, [], nil)
+      statistics = Statistics(seed: .random(in: 0...UInt64.max))
+      replayCursor = min(opened.lastID, 1 << 60) + 1
+      lastID = max(lastID, min(opened.lastID, 1 << 60))
+    } catch {
+      report("open", error, consequence: "It is kept in memory until the next reload")
+    }
+  }
+
+  private static func openOrReplace(_ path: String) throws(SQLite.Error) -> LogDatabase {
+    do { return try LogDatabase(path: path) } catch {
+      guard error.isCorruption, (try? Files.rename(path, to: path + ".damaged")) != nil else {
+        throw error
+      }
+      Log.warning("the query log is damaged: \(error.message). It was moved to \(path).damaged.")
+      for suffix in ["-wal", "-shm"] { Files.remove(path + suffix) }
+      return try LogDatabase(path: path)
+    }
+  }
+
+  private func prune(at now: Instant) throws(SQLite.Error) {
+    if mayBeTooLarge {
+      mayBeTooLarge = try database?.removeSome(toFit: settings.maximumSize) ?? false
+    }
+    guard let due = expiryDue, due <= now else { return }
+    let cutoff = Clock.wall - settings.retention
+    try database?.removeSome(olderThan: cutoff)
+    expiryDue = try database?.oldestTime().map {
+      $0 < cutoff ? now : now + max($0 - cutoff, Self.expiryInterval)
+    }
+  }
+
+  /// Rebuilds the statistics after a restart, newest first and a little at a time.
+  private func replay() throws(SQLite.Error) {
+    guard let cursor = replayCursor else { return }
+    var search = LogSearch()
+    (search.before, search.limit) = (cursor, Self.replayStep)
+    search.since = statistics.activity(at: Clock.wall)[0].start
+    let entries = try database?.entries(matching: search) ?? []
+    for entry in entries { statistics.add(entry.hiding(settings.privacy)) }
+    replayCursor = entries.last?.id
+  }
+
+  private func describe(_ action: String, _ error: SQLite.Error) -> String {
+    let remedy = error.isCorruption ? ". Stop pinion and remove the file" : ""
+    return "cannot \(action) \(path ?? ""): \(error.message)\(remedy)"
+  }
+
+  private func report(
+    _ action: String, _ error: SQLite.Error, consequence: String = "DNS is not affected"
+  ) {
+    health.error = describe(action, error)
+    Log.warning("query log: \(describe(action, error)). \(consequence).", limitedBy: "query log")
+  }
+}
