@@ -1,0 +1,77 @@
+// The JSON API. openapi.json describes it in full; these types are what the dashboard reads.
+
+/**
+ * @typedef {{client: string | null, client_name: string | null, remaining_seconds: number}} Pause
+ * @typedef {{resolvers: string[], remaining_seconds: number}} Portal
+ * @typedef {{mode: string, privacy: string, dropped: number, error: string | null}} LogStatus
+ * @typedef {{
+ *   version: string, uptime_seconds: number, memory_bytes: number, listen: string[],
+ *   caller: string, pauses: Pause[], portal: Portal | null, cache: {entries: number},
+ *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[]
+ * }} Status
+ * @typedef {{
+ *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,
+ *   queries: number, errors: number, last_error: string | null,
+ *   timings_ms: {connect: number | null, tls: number | null, query: number | null},
+ *   pins: {state: string, count: number, expire: string | null, failures: number}
+ * }} Upstream
+ * @typedef {{
+ *   name: string, source: string, format: string | null, rules: number, skipped_lines: number,
+ *   hits: number, age_seconds: number | null, update_failures: number, last_error: string | null
+ * }} List
+ * @typedef {{time: string, queries: number, blocked: number}} Slot
+ * @typedef {{
+ *   slot_seconds: number, slots: Slot[], queries: number, blocked: number,
+ *   cache_hit_rate: number | null, latency_ms: {mean: number | null, p95: number | null}
+ * }} Activity
+ * @typedef {{name: string, count: number}} TopName
+ * @typedef {{client: string, client_name: string | null, count: number}} TopClient
+ * @typedef {{names: TopName[], blocked: TopName[], clients: TopClient[]}} Top
+ * @typedef {{
+ *   id: number, time: string, name: string | null, type: string, client: string | null,
+ *   client_name: string | null, result: string, response_code: string, rule: string | null,
+ *   list: string | null, upstream: string | null, duration_ms: number
+ * }} Query
+ * @typedef {{name: string, action: string, remaining_seconds: number | null}} Rule
+ * @typedef {{
+ *   name: string, verdict: string, reason: string, rule: string | null, list: string | null,
+ *   line: number | null, group: string | null, upstreams: string[]
+ * }} Explanation
+ */
+
+/** A request that the proxy refused, or (with status 0) never answered. */
+export class RequestError extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * Empty values are left out.
+ * @param {"GET" | "POST" | "DELETE"} method
+ * @param {string} route
+ * @param {Record<string, string>} values
+ * @returns {Promise<any>}
+ */
+export async function request(method, route, values = {}) {
+  const given = Object.entries(values).filter(([, value]) => value !== "");
+  const hasBody = method === "POST";
+  const query = hasBody || given.length === 0 ? "" : `?${new URLSearchParams(given)}`;
+  const response = await fetch(`api/v1/${route}${query}`, {
+    method,
+    // Another site cannot send this header, so it shows that a change comes from this page.
+    headers: { "X-Pinion-Dashboard": "1", "Content-Type": "application/json" },
+    body: hasBody ? JSON.stringify(Object.fromEntries(given)) : null,
+  }).catch(() => {
+    throw new RequestError(0, "pinion is not answering.");
+  });
+  const answer = await response.json().catch(() => ({}));
+  if (!response.ok) throw new RequestError(response.status, answer.error || response.statusText);
+  if (method !== "GET") dispatchEvent(new Event("pinion-change"));
+  return answer;
+}

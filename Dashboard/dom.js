@@ -1,0 +1,143 @@
+// Builds the page from nodes and text. Nothing is ever parsed as HTML, because names and list
+// lines are untrusted.
+
+/** @typedef {Node | string | null | false} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {string} className
+ * @param {Child[]} children Null, false and empty ones are left out.
+ */
+export function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  for (const child of children) if (child) node.append(child);
+  return node;
+}
+
+/**
+ * @template {HTMLElement} Kind
+ * @param {string} id
+ * @param {new () => Kind} kind
+ */
+export function find(id, kind) {
+  const node = document.getElementById(id);
+  if (!(node instanceof kind)) throw new Error(`the page has no #${id}`);
+  return node;
+}
+
+/** @param {string} id */
+export const part = (id) => find(id, HTMLElement);
+
+/** @type {WeakMap<HTMLElement, string>} */
+const shown = new WeakMap();
+
+/**
+ * Replaces a part's content when `data` has changed, and keeps the keyboard's place in it.
+ * @param {string} id
+ * @param {unknown} data
+ * @param {() => Node[]} build
+ */
+export function show(id, data, build) {
+  const parent = part(id);
+  const version = JSON.stringify(data);
+  if (shown.get(parent) === version) return;
+  shown.set(parent, version);
+  const controls = () => Array.from(parent.querySelectorAll("a, button"));
+  const focused = controls().findIndex((control) => control === document.activeElement);
+  parent.replaceChildren(...build());
+  const successor = controls()[focused];
+  if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+}
+
+/**
+ * @param {string} view
+ * @param {Record<string, string>} parameters
+ */
+export function address(view, parameters) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  return `#${view}${query.toString() && "?"}${query}`;
+}
+
+/**
+ * @param {string} href
+ * @param {Child[]} children
+ */
+export function link(href, ...children) {
+  return Object.assign(element("a", "", ...children), { href });
+}
+
+/**
+ * Runs an action for a control, and reports a failure.
+ * @param {() => Promise<unknown>} action
+ */
+export function attempt(action) {
+  action().catch((error) => toast(error.message));
+}
+
+/**
+ * @param {string} text
+ * @param {string} className
+ * @param {() => Promise<unknown>} action
+ */
+export function button(text, className, action) {
+  const node = element("button", className, text);
+  node.type = "button";
+  node.addEventListener("click", () => attempt(action));
+  return node;
+}
+
+/**
+ * @param {string} text
+ * @param {string} tone
+ */
+export const badge = (text, tone) => element("span", `badge ${tone}`, text);
+
+/**
+ * @param {string} title
+ * @param {string} advice
+ */
+export function emptyState(title, advice) {
+  return element("p", "empty", element("strong", "", title), element("span", "", advice));
+}
+
+/**
+ * Terms and their values. A term without a value is left out.
+ * @param {[string, Child][]} pairs
+ */
+export function facts(pairs) {
+  const present = pairs.filter(([, value]) => value);
+  return element("dl", "facts",
+    ...present.flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]));
+}
+
+/** @param {HTMLFormElement} form */
+export function formValues(form) {
+  return Object.fromEntries(Array.from(new FormData(form), ([key, value]) => [key, `${value}`]));
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {URLSearchParams} values
+ */
+export function fillForm(form, values) {
+  for (const field of form.elements) {
+    if (field instanceof HTMLInputElement || field instanceof HTMLSelectElement) {
+      field.value = values.get(field.name) || "";
+    }
+  }
+}
+
+let toastTimer = 0;
+
+/**
+ * @param {string} message
+ * @param {() => Promise<unknown>} [undo]
+ */
+export function toast(message, undo) {
+  const node = part("toast");
+  node.replaceChildren(element("span", "", message), ...undo ? [button("Undo", "link", undo)] : []);
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => node.replaceChildren(), 8000);
+}

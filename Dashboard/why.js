@@ -1,0 +1,70 @@
+// Explains what happens to a name, and offers the opposite.
+import { request, RequestError } from "./api.js";
+import {
+  address, badge, button, element, emptyState, facts, fillForm, find, formValues, link, show,
+} from "./dom.js";
+import { capitalised, count } from "./format.js";
+import { addRule } from "./rules.js";
+
+/** @typedef {import("./api.js").Explanation} Explanation */
+
+/** @type {Record<string, string>} */
+const tones = { blocked: "bad", allowed: "good", forwarded: "good", refused: "warning" };
+
+const form = find("why-form", HTMLFormElement);
+let question = new URLSearchParams();
+
+/** @param {URLSearchParams} parameters */
+export function openWhy(parameters) {
+  question = parameters;
+  // A link from the log may name a type that the menu lacks.
+  const [types, type] = [form.querySelector("select"), parameters.get("type")];
+  if (types && type && !Array.from(types.options).some(({ value }) => value === type)) {
+    types.add(new Option(type));
+  }
+  fillForm(form, parameters);
+}
+
+export async function refreshWhy() {
+  const asked = question;
+  if (!asked.get("name")) {
+    show("explanation", null, () => [emptyState("Ask about any name",
+      "See whether it is blocked, by which rule in which list, or where it would be sent.")]);
+    return;
+  }
+  try {
+    /** @type {Explanation} */
+    const answer = await request("GET", "explain", Object.fromEntries(asked));
+    if (asked === question) show("explanation", answer, () => [verdict(answer)]);
+  } catch (error) {
+    if (!(error instanceof RequestError) || error.status !== 400) throw error;
+    const { message } = error;
+    show("explanation", message, () => [emptyState("That cannot be explained", message)]);
+  }
+}
+
+/** @param {Explanation} answer */
+function verdict(answer) {
+  const { name, rule, list, line } = answer;
+  const action = answer.verdict === "blocked" ? "allow" : "block";
+  const label = capitalised(action);
+  return element("div", "verdict",
+    badge(capitalised(answer.verdict), tones[answer.verdict] || ""),
+    element("div", "", element("h2", "", name), element("p", "muted", answer.reason)),
+    facts([
+      ["Rule", rule !== null && element("code", "", rule)],
+      ["List", list !== null && list + (line === null ? "" : `, line ${count(line)}`)],
+      ["Group", answer.group],
+      ["Upstreams", answer.upstreams.join(", ")],
+    ]),
+    element("div", "actions",
+      button(label, "primary", () => addRule(action, name)),
+      button(`${label} for an hour`, "", () => addRule(action, name, "1h")),
+      Object.assign(link(address("queries", { search: name }), "See queries"),
+        { className: "button" })));
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  location.hash = address("why", formValues(form));
+});

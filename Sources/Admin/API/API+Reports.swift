@@ -1,0 +1,125 @@
+import Configuration
+import DNSWire
+import HTTP
+import Lists
+import Platform
+import Primitives
+import Profiles
+import QueryLog
+import Resolution
+import Trust
+import Upstreams
+
+// The routes that describe the proxy.
+extension API {
+  static var reportRoutes: [Route] {
+    let profileOptions = [
+      "protocol", "device", "match-domain", "include-wifi", "exclude-wifi", "address", "port",
+      "prohibit-removal",
+    ]
+    return [
+      Route("GET", "openapi.json") { _, call in
+        call.respond(Dashboard.file("openapi.json") ?? .error(404, "there is no such route"))
+      },
+      Route("GET", "status") { api, call in call.proxy.metrics { call.answer(api.status($0, call)) }
+      },
+      Route("GET", "lists") { api, call in api.reportLists(call) },
+      Route("GET", "explain", ["name", "type", "client"]) { api, call throws(Failure) in
+        try api.explain(call)
+      },
+      Route("GET", "profile", profileOptions) { _, call throws(Failure) in
+        let profile = try AppleProfile(
+          call.proxy.settings.encrypted, ProfileOptions(parsing: call.arguments.values))
+        let headers: HTTPHeaders = [
+          "content-type": AppleProfile.mediaType,
+          "content-disposition": "attachment; filename=\"\(profile.fileName)\"",
+        ]
+        call.respond(HTTPResponse(headers: headers, body: profile.content))
+      },
+    ]
+  }
+
+  func reportLists(_ call: Call) {
+    call.proxy.metrics { call.answer(["lists": Self.lists(call.proxy, $0)]) }
+  }
+
+  /// Finding a rule's line means reading its list again, which gets a thread.
+  private func explain(_ call: Call) throws(Failure) {
+    let name = try call.arguments.required("name", call.arguments.name())
+    let question = Question(name, try call.arguments.type() ?? .a)
+    let client = ClientIdentity(address: try call.arguments.client() ?? .loopbackVersion4)
+    guard explanationsUnderWay < 4 else {
+      return call.respond(.error(429, "too many explanations are under way. Wait a moment."))
+    }
+    let (explanation, lists) = (call.proxy.explain(question, from: client), call.proxy.lists.lists)
+    explanationsUnderWay += 1
+    loop.offload {
+      ExplanationReport(explanation, of: question, from: client, lists: lists).json
+    } completion: { [self] report in
+      explanationsUnderWay -= 1
+      call.answer(report)
+    }
+  }
+
+  private func status(_ metrics: ResolverMetrics, _ call: Call) -> JSON {
+    let (settings, health) = (call.proxy.settings, log.health)
+    let results = QueryResult.allCases.map { JSON.Member($0.name, metrics[$0].json) }
+    let cache: JSON = [
+      "entries": metrics.cacheEntries, "bytes": metrics.cacheBytes, "size": settings.cache.size,
+    ]
+    let queryLog: JSON = [
+      "mode": settings.queryLog.mode.rawValue, "privacy": settings.queryLog.privacy.rawValue,
+      "dropped": health.dropped, "error": health.error,
+    ]
+    let upstreams = call.proxy.upstreamsInForce.map { upstream in
+      let counts = metrics.upstreams.first { $0.name == upstream.name }
+      return Self.upstream(upstream, counts ?? UpstreamMetrics(name: upstream.name))
+    }
+    let profiles = ProfileOptions.Transport.allCases.map(\.rawValue).filter { transport in
+      let options = try? ProfileOptions { $0 == "protocol" ? [transport] : [] }
+      return options.flatMap { try? AppleProfile(settings.encrypted, $0) } != nil
+    }
+    return [
+      "version": pinionVersion, "ready": call.proxy.isReady,
+      "uptime_seconds": (Clock.now - controls.started.instant).wholeSeconds,
+      "memory_bytes": ProcessFigures.residentBytes, "listen": settings.listen.map(\.description),
+      "caller": call.peer, "queries": JSON.object(results), "cache": cache,
+      "pauses": pauses(call.proxy), "portal": portal, "manual_rules": controls.rules.count,
+      "upstreams": upstreams, "lists": Self.lists(call.proxy, metrics), "query_log": queryLog,
+      "profiles": profiles,
+    ]
+  }
+
+  private static func lists(_ proxy: any ProxyControl, _ metrics: ResolverMetrics) -> [JSON] {
+    proxy.lists.statuses.map { list in
+      let age = list.updated.map { max(Clock.wall - $0, .zero).wholeSeconds }
+      let more: JSON = ["hits": metrics.listHits[list.name] ?? 0, "age_seconds": age]
+      return .object((list.json.members ?? []) + (more.members ?? []))
+    }
+  }
+
+  private static func upstream(_ upstream: UpstreamSettings, _ counts: UpstreamMetrics) -> JSON {
+    let trust = upstream.trust
+    let hasExpired = trust.pinsExpire.map { $0 <= Clock.wall } ?? false
+    let state =
+      !trust.hasPins
+      ? "none" : hasExpired ? "expired" : trust.pinMode == .report ? "reported" : "enforced"
+    let pins: JSON = [
+      "state": state, "count": trust.pins.count + trust.leafPins.count, "expire": trust.pinsExpire,
+      "failures": counts.pinFailures,
+    ]
+    let timings: JSON = [
+      "connect": counts.connectDuration.meanMilliseconds,
+      "tls": counts.tlsDuration.meanMilliseconds,
+      "query": counts.latency?.inMilliseconds ?? counts.queryDuration.meanMilliseconds,
+    ]
+    return [
+      // A path may hold an account's key.
+      "name": upstream.name, "url": upstream.url.origin,
+      "encrypted": upstream.transport.isEncrypted,
+      "match_domains": upstream.matchDomains.map(\.description), "up": counts.isUp,
+      "queries": counts.queries, "errors": counts.errors.values.reduce(0, +),
+      "last_error": counts.lastError, "timings_ms": timings, "pins": pins,
+    ]
+  }
+}

@@ -1,0 +1,77 @@
+import Configuration
+import DNSWire
+import HTTP
+import Platform
+import Primitives
+
+/// The values of a request, from its query string and its JSON body. An empty value or null counts
+/// as none, and a name that the route does not know is an error.
+struct Arguments {
+  private var given: [String: [String]] = [:]
+
+  init(_ request: HTTPRequest, known: [String]) throws(Failure) {
+    for (name, value) in try request.parameters + Self.members(of: request.body) {
+      guard known.contains(name) else {
+        throw .usage("unknown parameter \(name.quoted).\(known.suggestion(for: name) ?? "")")
+      }
+      if !value.isEmpty { given[name, default: []].append(value) }
+    }
+  }
+
+  func values(_ name: String) -> [String] { given[name] ?? [] }
+
+  /// `expected` ends the sentence "… is not".
+  func optional<Value>(_ name: String, as expected: String, _ parse: (String) -> Value?)
+    throws(Failure) -> Value?
+  {
+    guard let text = values(name).last else { return nil }
+    guard let value = parse(text) else {
+      throw .usage("\(name): \(text.quoted) is not \(expected).")
+    }
+    return value
+  }
+
+  func required<Value>(_ name: String, _ value: Value?) throws(Failure) -> Value {
+    guard let value else { throw .usage("\"\(name)\" is missing.") }
+    return value
+  }
+
+  func name() throws(Failure) -> Name? {
+    try optional("name", as: "a domain name", Name.init(typed:))
+  }
+
+  func client() throws(Failure) -> IPAddress? {
+    try optional("client", as: "an IP address") { IPAddress($0.trimmed) }
+  }
+
+  func type() throws(Failure) -> RecordType? {
+    try optional("type", as: "a record type") { RecordType($0) }
+  }
+
+  func duration() throws(Failure) -> Interval? {
+    try optional("duration", as: "a length of time, such as 5m") {
+      Interval($0).flatMap { $0 >= .milliseconds(1) ? $0 : nil }
+    }
+  }
+
+  func number(_ name: String, in range: ClosedRange<Int>) throws(Failure) -> Int? {
+    try optional(name, as: "a number from \(range.lowerBound) to \(range.upperBound)") {
+      Int($0).flatMap { range.contains($0) ? $0 : nil }
+    }
+  }
+
+  private static func members(of body: [UInt8]) throws(Failure) -> [(name: String, value: String)] {
+    guard !body.isEmpty else { return [] }
+    let document: JSON
+    do { document = try JSON(parsing: body) } catch { throw .usage("the body is \(error.message)") }
+    guard let members = document.members else { throw .usage("the body must be a JSON object") }
+    return try members.map { member throws(Failure) in
+      switch member.value {
+      case .null: (member.key, "")
+      case .string(let text): (member.key, text)
+      case .integer, .number: (member.key, member.value.text)
+      default: throw .usage("\(member.key.quoted) must be a string or a number.")
+      }
+    }
+  }
+}

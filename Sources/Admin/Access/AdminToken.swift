@@ -1,0 +1,70 @@
+import COpenSSL
+import Configuration
+import Platform
+import Primitives
+import Trust
+
+/// The secret that opens the API, and signs the dashboard's sessions.
+package struct AdminToken: Sendable {
+  static let sessionLength = Interval.days(90)
+
+  /// Comparing digests takes the same time whatever the length of a guess.
+  private let digest: [UInt8]
+
+  init(_ text: String) { digest = sha256(Array(text.utf8)) }
+
+  /// Reads the token, or makes the default one. Nil if there is nowhere to keep it.
+  init?(_ settings: AdminSettings, stateFolder: String?) throws(Failure) {
+    if let path = settings.tokenFile {
+      do { self.init(try Self.read(path)) } catch {
+        throw .usage("admin.token_file: \(error.message)")
+      }
+      return
+    }
+    guard let path = stateFolder.map({ Files.join($0, "admin.token") }) else { return nil }
+    do throws(Failure) {
+      if Files.status(of: path)?.size ?? 0 == 0 {
+        // The standard generator reads the kernel's secure source.
+        let fresh = (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal
+        try Files.write(Array((fresh + "\n").utf8), to: path)
+      }
+      self.init(try Self.read(path))
+    } catch {
+      // DNS matters more than the API.
+      Log.warning("the API and the dashboard are closed: \(error)")
+      return nil
+    }
+  }
+
+  /// The text of a token file, for the proxy and the commands alike.
+  package static func read(_ path: String) throws(Failure) -> String {
+    let text = try Files.readText(path, limit: 4096).drop { $0 == "\u{FEFF}" }.trimmed
+    guard !text.isEmpty, text.utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) else {
+      throw Failure(
+        "\(path.printable) must hold one line of ASCII, such as \"openssl rand -hex 32\" prints")
+    }
+    return text
+  }
+
+  func matches(_ guess: String) -> Bool { Self.areEqual(sha256(Array(guess.utf8)), digest) }
+
+  /// A session needs no record: it outlasts a restart, and a new token ends all of them.
+  func session(endingAt end: Timestamp) -> String {
+    let claim = Array("pinion session until \(end.seconds)".utf8)
+    var signature = [UInt8](repeating: 0, count: 32)
+    let made = HMAC(EVP_sha256(), digest, Int32(digest.count), claim, claim.count, &signature, nil)
+    return made == nil ? "" : "\(end.seconds).\(signature.hexadecimal)"
+  }
+
+  func accepts(session text: String, at now: Timestamp) -> Bool {
+    guard let seconds = UInt32(text.prefix { $0 != "." }), seconds > now.seconds else {
+      return false
+    }
+    let expected = session(endingAt: Timestamp(seconds: Int(seconds)))
+    return Self.areEqual(Array(text.utf8), Array(expected.utf8))
+  }
+
+  private static func areEqual(_ left: [UInt8], _ right: [UInt8]) -> Bool {
+    left.count == right.count && CRYPTO_memcmp(left, right, left.count) == 0
+  }
+}

@@ -1,1 +1,0 @@
-// Metrics, API and dashboard.

@@ -1,0 +1,46 @@
+import Platform
+import Primitives
+
+/// Finds the resolvers that the network offers, on a host whose own settings point at pinion.
+enum NetworkResolvers {
+  /// Blocks briefly. The first source that names a resolver on another host wins.
+  static func find(under root: String = "", isOwn: (IPAddress) -> Bool = isOwnAddress)
+    -> [IPAddress]
+  {
+    func lines(_ path: String) -> [Substring] {
+      ((try? Files.readText(root + path, limit: 1 << 20)) ?? "").split(whereSeparator: \.isNewline)
+    }
+    func values(after key: String, in paths: [String]) -> [IPAddress] {
+      paths.flatMap(lines).filter { $0.hasPrefix(key) }
+        .flatMap { $0.dropFirst(key.count).split(whereSeparator: \.isWhitespace) }
+        .compactMap { IPAddress($0) }
+    }
+    func files(in folder: String) -> [String] {
+      Files.names(in: root + folder).map { Files.join(folder, $0) }
+    }
+    let sources = [
+      values(after: "dhcp4.domain_name_servers=", in: files(in: "/run/NetworkManager/devices")),
+      values(after: "DNS=", in: files(in: "/run/systemd/netif/leases")),
+      values(after: "nameserver", in: ["/run/NetworkManager/no-stub-resolv.conf"]),
+      values(after: "nameserver", in: ["/run/systemd/resolve/resolv.conf"]),
+      values(after: "nameserver", in: ["/etc/resolv.conf"]),
+      // A portal's router nearly always answers DNS itself.
+      lines("/proc/net/route").compactMap(defaultGateway),
+    ]
+    let usable = sources.map { $0.filter { !$0.isUnspecified && !isOwn($0) } }
+    var seen: Set<IPAddress> = []
+    return Array((usable.first { !$0.isEmpty } ?? []).filter { seen.insert($0).inserted }.prefix(3))
+  }
+
+  /// A row is the interface, destination, gateway, flags, three counts and the mask.
+  private static func defaultGateway(in row: Substring) -> IPAddress? {
+    let fields = row.split(whereSeparator: \.isWhitespace).map { UInt32($0, radix: 16) }
+    guard fields.count > 7, fields[1] == 0, fields[7] == 0 else { return nil }
+    return fields[2].map { IPAddress(version4: UInt32(bigEndian: $0)) }
+  }
+
+  /// Only this host's addresses can be bound.
+  private static func isOwnAddress(_ address: IPAddress) -> Bool {
+    address.isLoopback || (try? Socket.listening(.datagram, on: Endpoint(address, port: 0))) != nil
+  }
+}

@@ -1,0 +1,46 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+
+/// `rules.json` in the state folder: the rules made with `allow` and `block`.
+package enum RuleFile {
+  /// Far more than anyone types. A larger set belongs in a list.
+  static let ruleLimit = 10_000
+
+  private static let version = 1
+  private static let sizeLimit = 16 << 20
+
+  /// Empty if there is no file yet.
+  package static func read(stateFolder: String) throws(Failure) -> [ManualRule] {
+    let path = path(in: stateFolder)
+    guard Files.status(of: path) != nil else { return [] }
+    let content = try Files.read(path, limit: sizeLimit)
+    do { return try rules(in: JSON(parsing: content)) } catch { throw error.within(path.printable) }
+  }
+
+  /// They are on disk when this returns.
+  static func write(_ rules: [ManualRule], stateFolder: String) throws(Failure) {
+    let entries = rules.map {
+      ["name": "\($0.name)", "action": $0.action.rawValue, "expires": $0.expires] as JSON
+    }
+    let text = (["version": version, "rules": entries] as JSON).prettyText + "\n"
+    try Files.write(Array(text.utf8), to: path(in: stateFolder))
+  }
+
+  private static func path(in folder: String) -> String { Files.join(folder, "rules.json") }
+
+  private static func rules(in document: JSON) throws(Failure) -> [ManualRule] {
+    guard document["version"].integer == version, let entries = document["rules"].array else {
+      throw Failure("this is not a file of rules in format \(version)")
+    }
+    return try entries.enumerated().map { index, entry throws(Failure) in
+      let expires = entry["expires"].string.flatMap { Timestamp($0) }
+      guard let name = entry["name"].string.flatMap({ Name($0) }),
+        let action = entry["action"].string.flatMap(ManualRule.Action.init),
+        expires != nil || entry["expires"] == .null
+      else { throw Failure("rule \(index + 1) is not valid") }
+      return ManualRule(action, name, expires: expires)
+    }
+  }
+}

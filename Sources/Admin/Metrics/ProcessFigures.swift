@@ -1,0 +1,16 @@
+import Glibc
+import Platform
+import Primitives
+
+/// What the kernel says about this process. Each figure is 0 without `/proc`.
+enum ProcessFigures {
+  static var residentBytes: Int {
+    let fields = (try? Files.readText("/proc/self/statm", limit: 4096))?.fields(" ") ?? []
+    return (fields.dropFirst().first.flatMap { Int($0) } ?? 0) * Int(getpagesize())
+  }
+
+  /// Without the one that lists them.
+  static var openDescriptors: Int { max(Files.names(in: "/proc/self/fd").count - 1, 0) }
+
+  static var descriptorLimit: Int { sysconf(Int32(_SC_OPEN_MAX)) }
+}
