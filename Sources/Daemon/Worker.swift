@@ -1,0 +1,99 @@
+import Listeners
+import Platform
+import Primitives
+import Resolution
+import Synchronization
+import Trust
+import Upstreams
+
+/// One query loop on a thread of its own, with its listeners, resolver and upstream connections.
+final class Worker {
+  /// Everything that a reload can change, applied in one step.
+  struct Orders: Sendable {
+    var policy: Policy
+    var forwarding: ForwardingPlan
+    var dot: TLSServer?
+    var doh: TLSServer?
+  }
+
+  /// What a worker is given once.
+  struct Post: Sendable {
+    var sockets: Ports.Share
+    var loopCount: Int
+    var feed: QueryFeed?
+    var onPinMismatch: @Sendable () -> Void
+  }
+
+  let loop: EventLoop
+  let resolver: Resolver
+  private let pool: UpstreamPool
+  private let table: ConnectionTable
+  private var udp: [DatagramListener] = []
+  private var tcp: [StreamListener] = []
+  private var dot: [StreamListener] = []
+  private var drainTimer: Timer?
+
+  /// Returns once the worker is listening.
+  static func start(_ post: Post, _ orders: Orders, restoring snapshot: CacheFile?) throws(Failure)
+    -> LoopHandle<Worker>
+  {
+    let started = Promise<Result<LoopHandle<Worker>, Failure>>()
+    // The thread's closure lives as long as it does, and must not keep the first lists alive.
+    let handover = Mutex<(Post, Orders)?>((post, orders))
+    try Thread.detach(name: "pinion-loop") {
+      do throws(Failure) {
+        let worker = try handover.withLock { $0.take() }.map(Worker.init)
+        guard let worker else { return }
+        snapshot?.restore(into: worker.resolver, at: Clock.now)
+        started.fulfil(.success(LoopHandle(worker, on: worker.loop)))
+        worker.loop.run()
+      } catch { started.fulfil(.failure(error)) }
+    }
+    guard let outcome = started.wait(timeout: .minutes(5)) else {
+      throw Failure("a query loop did not start")
+    }
+    return try outcome.get()
+  }
+
+  private init(_ post: Post, _ orders: Orders) throws(Failure) {
+    loop = try EventLoop()
+    resolver = Resolver(on: loop, feed: post.feed, loopCount: post.loopCount)
+    pool = UpstreamPool(on: loop)
+    pool.onPinMismatch = post.onPinMismatch
+    table = ConnectionTable(on: loop, resolver: resolver, loopCount: post.loopCount)
+    for socket in post.sockets.udp {
+      udp.append(try DatagramListener(socket, on: loop, resolver: resolver))
+    }
+    for socket in post.sockets.tcp {
+      tcp.append(try StreamListener(socket, on: loop, resolver: resolver, table: table))
+    }
+    for socket in post.sockets.dot {
+      dot.append(
+        try StreamListener(socket, tls: orders.dot, on: loop, resolver: resolver, table: table))
+    }
+    follow(orders)
+  }
+
+  func follow(_ orders: Orders) {
+    resolver.adopt(orders.policy, upstreams: pool.upstreams(for: orders.forwarding), at: loop.now)
+    for listener in dot { listener.tls = orders.dot ?? listener.tls }
+  }
+
+  func startAfresh(isEverywhere: Bool) { pool.startAfresh(resolver, isEverywhere: isEverywhere) }
+
+  /// Stops listening, and calls `completion` once every waiting client's reply has left.
+  func drain(within patience: Interval, completion: @escaping () -> Void) {
+    for listener in udp { listener.stop() }
+    (tcp, dot) = ([], [])
+    drainTimer = Timer(on: loop) { [unowned self, deadline = loop.now + patience] in
+      if resolver.hasWaitingClients {
+        if loop.now >= deadline { resolver.abandonClients(at: loop.now) }
+        drainTimer?.arm(after: .milliseconds(10))
+      } else {
+        resolver.flushJournal()
+        loop.afterEvents(completion)
+      }
+    }
+    drainTimer?.arm(after: .zero)
+  }
+}
