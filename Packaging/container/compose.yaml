@@ -4,6 +4,8 @@
 #
 # LAN_ADDRESS is this host's address on that network. Publishing on it alone leaves systemd-resolved
 # its port, and keeps pinion off other interfaces: published ports pass by the host's firewall.
+name: pinion
+
 services:
   pinion:
     build: ../..
