@@ -111,5 +111,7 @@ def test_root_becomes_the_named_user_after_binding(network, world):
 
 
 def test_an_unknown_user_stops_the_start(world):
-    result = world.proxy(start=False, user="no-such-user").run("serve")
+    proxy = world.proxy(start=False, user="no-such-user")
+    assert 'warning: there is no user "no-such-user"' in proxy.run("check").stderr
+    result = proxy.run("serve")
     assert result.returncode == 2 and "no-such-user" in result.stderr

@@ -22,7 +22,9 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   let source = invocation.settingsSource
   let settings = try source.load()
   let lists = try ListKeeper.inspect(settings.listSettings)
-  let warnings = try settings.warnings + trustWarnings(settings) + lists.compactMap(\.warning)
+  let warnings =
+    try settings.warnings + userWarnings(settings) + trustWarnings(settings)
+    + lists.compactMap(\.warning)
   invocation.report(
     ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]
   ) {
@@ -35,6 +37,13 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
     for warning in warnings { Terminal.printError("warning: \(warning)") }
   }
   return 0
+}
+
+/// Only a warning, because a file may be checked on another host than the one that will use it.
+private func userWarnings(_ settings: Settings) -> [String] {
+  guard let user = settings.user else { return [] }
+  do { _ = try Account(named: user) } catch { return [error.message] }
+  return []
 }
 
 private func trustWarnings(_ settings: Settings) throws(Failure) -> [String] {
