@@ -38,7 +38,7 @@ package struct SettingsSource: Sendable {
     try load(document: readFile(), checkingFiles: checkingFiles)
   }
 
-  func load(document: [UInt8], checkingFiles: Bool) throws(Failure) -> Settings {
+  package func load(document: [UInt8], checkingFiles: Bool) throws(Failure) -> Settings {
     let format = KeyTable(
       environment: environment, workingFolder: workingFolder, checksFiles: checkingFiles
     ).settings
