@@ -60,9 +60,9 @@ def test_every_panel_and_alert_has_data(world):
     expressions.append('ALERTS{alertname="PinionPinFailure", alertstate="firing"}')
 
     def all_have_data():
-        with proxy.stream():
+        with proxy.stream(), proxy.stream():  # One more than the limit.
             for name in (f"{next(numbers)}.example", "shop.example", "ads.example", f"{next(numbers)}.bank.example"):
-                proxy.ask(name, tcp=True)
+                proxy.ask(name)
         expressions[:] = [expression for expression in expressions if not query(expression)]
         return not expressions
 
