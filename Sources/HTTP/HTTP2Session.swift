@@ -4,7 +4,8 @@ import Primitives
 /// Serves HTTP/2 on one connection, many requests at a time. Releasing it closes the connection.
 ///
 /// A client can hold one request's worth of unfinished requests and `responseBudget` of unread
-/// responses in memory, each for no longer than `HTTPLimits.transfer`.
+/// responses in memory, each for no longer than `HTTPLimits.transfer`. Closing an idle
+/// connection is left to its owner.
 package final class HTTP2Session {
   private final class Exchange {
     enum Phase { case receiving, answering, sending }
@@ -68,7 +69,6 @@ package final class HTTP2Session {
     }
     connection.onDrain = { [weak self] in self?.flush() }
     connection.onClose = { [weak self] _ in self?.close() }
-    deadline.arm(after: limits.idle)
     scheduleFlush()
   }
 
@@ -76,6 +76,18 @@ package final class HTTP2Session {
 
   /// Whether the handler has a request that it has not answered yet.
   package var isAnswering: Bool { exchanges.values.contains { $0.phase == .answering } }
+
+  /// Call just before closing the connection. A GOAWAY tells the client that requests it sent in the
+  /// meantime were not handled, and so are safe to send again. It leaves now or not at all.
+  package func sayGoodbye() {
+    guard !exchange(&isClosing, with: true), connection.isOpen, connection.unsentCount == 0 else {
+      return
+    }
+    framer.terminate(.noError)
+    while let frame = framer.nextOutput(),
+      case .moved(frame.count) = connection.stream.write(Span(_unsafeElements: frame))
+    {}
+  }
 
   private func receive(_ bytes: Span<UInt8>) {
     guard !isClosing else { return }
@@ -142,7 +154,6 @@ package final class HTTP2Session {
     _ = takeRequest(of: exchange)
     responseBytes -= exchange.unsent.count
     lastActive = loop.now
-    deadline.arm(noLaterThan: loop.now + limits.idle)
   }
 
   private func admit(_ count: Int, on stream: Int32) -> Bool {
@@ -169,7 +180,7 @@ package final class HTTP2Session {
 
   private func respond(_ response: HTTPResponse, withBody: Bool, on stream: Int32) {
     guard !isClosing, let exchange = exchanges[stream], exchange.phase == .answering else { return }
-    exchange.phase = .sending
+    (exchange.phase, lastActive) = (.sending, loop.now)
     exchange.deadline = loop.now + limits.transfer
     deadline.arm(noLaterThan: exchange.deadline)
     scheduleFlush()
@@ -211,10 +222,8 @@ package final class HTTP2Session {
   private func expire() {
     guard !isClosing else { return close() }
     let transfers = exchanges.values.filter { $0.phase != .answering }
-    let next = exchanges.isEmpty ? lastActive + limits.idle : transfers.map(\.deadline).min()
-    guard let next else { return }
-    guard next <= loop.now else { return deadline.arm(at: next) }
-    goAway(exchanges.isEmpty ? .noError : .enhanceYourCalm)
+    guard let next = transfers.map(\.deadline).min() else { return }
+    if next > loop.now { deadline.arm(at: next) } else { goAway(.enhanceYourCalm) }
   }
 
   private func goAway(_ reason: HTTP2Framer.Farewell) {

@@ -10,6 +10,7 @@ package final class TLSServer: @unchecked Sendable {
   package let paths: [String]
   /// Equal when the certificates and protocols are.
   package let fingerprint: [UInt8]
+  package let demandsClientCertificates: Bool
 
   private let context: OpaquePointer
 
@@ -18,6 +19,7 @@ package final class TLSServer: @unchecked Sendable {
     let source = IdentitySource(.pem(certificate: settings.certificate, key: settings.key))
     identity = try Identity(source)
     let authorities = try settings.clientCAFile.map(Certificate.load) ?? []
+    demandsClientCertificates = !authorities.isEmpty
     paths = source.paths + [settings.clientCAFile].compactMap { $0 }
     fingerprint = sha256(
       identity.chain.flatMap(\.der) + [0] + authorities.flatMap(\.der) + protocols.alpnList)
@@ -46,7 +48,7 @@ package final class TLSServer: @unchecked Sendable {
     SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, Int(SSL_SESS_CACHE_OFF), nil)
     SSL_CTX_set_session_id_context(context, fingerprint, UInt32(fingerprint.count))
     SSL_CTX_set_num_tickets(context, 1)
-    if !authorities.isEmpty { demandClientCertificates(from: authorities) }
+    if demandsClientCertificates { demandClientCertificates(from: authorities) }
   }
 
   deinit { SSL_CTX_free(context) }

@@ -16,6 +16,8 @@ package enum Limit: String, CaseIterable, Sendable {
   case waiters
   case clientRate = "client_rate"
   case tcpConnections = "tcp_connections"
+  /// A DoH client was too slow, sent too much or cancelled too often.
+  case dohRequests = "doh_requests"
 }
 
 package struct Histogram: Sendable {

@@ -1,0 +1,111 @@
+import DNSWire
+import HTTP
+import Platform
+import Primitives
+import Resolution
+import Trust
+
+/// DNS over HTTPS (RFC 8484) on one listening socket, until it is released. It serves nothing else.
+package final class DoHListener {
+  /// A new one applies to new connections.
+  package var tls: TLSServer
+
+  private var acceptor: Acceptor?
+
+  package init(
+    _ socket: Socket, tls: TLSServer, on loop: EventLoop, resolver: Resolver, table: ConnectionTable
+  ) throws(Failure) {
+    self.tls = tls
+    acceptor = try Acceptor(socket, on: loop) { [unowned self] socket, peer in
+      guard let connection = try? Connection(self.tls.stream(over: socket), on: loop) else {
+        return
+      }
+      table.add(
+        DoHConnection(
+          connection, from: peer, isCertified: self.tls.demandsClientCertificates, on: loop,
+          resolver: resolver, table: table))
+    }
+    acceptor?.onExhaustion = table.makeRoom
+  }
+}
+
+/// One client's connection: a handshake, and then the version of HTTP that it chose there.
+private final class DoHConnection: ClientConnection {
+  private static var limits: HTTPLimits {
+    var limits = HTTPLimits()
+    // Ten times the URL of the longest name's query, padded.
+    limits.head = 8 << 10
+    // The table closes idle connections, by a limit that a reload may change.
+    limits.idle = .longest
+    return limits
+  }
+
+  let peer: Endpoint
+
+  private let connection: Connection
+  /// The client must show a certificate, which then is all that can name its device.
+  private let isCertified: Bool
+  private let loop: EventLoop
+  private let resolver: Resolver
+  private unowned let table: ConnectionTable
+  private let accepted: Instant
+  private var session: (any HTTPSession)?
+  private var certifiedDevice: DeviceName?
+
+  init(
+    _ connection: Connection, from peer: Endpoint, isCertified: Bool, on loop: EventLoop,
+    resolver: Resolver, table: ConnectionTable
+  ) {
+    self.connection = connection
+    self.peer = peer
+    self.isCertified = isCertified
+    self.loop = loop
+    self.resolver = resolver
+    self.table = table
+    accepted = loop.now
+    connection.onOpen = { [weak self] in self?.beginSession() }
+    connection.onClose = { [weak self] _ in self?.leaveTable() }
+  }
+
+  var lastActive: Instant { session?.lastActive ?? accepted }
+  var isAnswering: Bool { session?.isAnswering ?? false }
+
+  func close() {
+    (session as? HTTP2Session)?.sayGoodbye()
+    connection.close()
+  }
+
+  private func beginSession() {
+    certifiedDevice = connection.stream.clientName.flatMap { DeviceName($0) }
+    let handler: HTTPHandler = { [weak self] in self?.serve($0, respond: $1) }
+    session =
+      connection.stream.applicationProtocol == "h2"
+      ? HTTP2Session(connection, on: loop, limits: Self.limits, handler: handler)
+      : HTTP1Session(connection, on: loop, limits: Self.limits, handler: handler)
+    session?.onClose = { [weak self] in self?.leaveTable() }
+    session?.onLimit = { [weak self] in self?.resolver.count(.dohRequests) }
+  }
+
+  private func serve(_ request: HTTPRequest, respond: @escaping (HTTPResponse) -> Void) {
+    do throws(DoHRequest.Refusal) {
+      let query = try DoHRequest(request)
+      let isQuery = resolver.handle(
+        query.message.span, from: Client(peer, channel: .https),
+        device: isCertified ? certifiedDevice : query.device, replyTo: DoHResponder(respond),
+        at: loop.now)
+      if !isQuery { throw .init(400, "This is not a DNS query.") }
+    } catch { respond(error.response) }
+  }
+
+  private func leaveTable() { table.remove(self) }
+}
+
+private protocol HTTPSession: AnyObject {
+  var lastActive: Instant { get }
+  var isAnswering: Bool { get }
+  var onClose: () -> Void { get set }
+  var onLimit: () -> Void { get set }
+}
+
+extension HTTP1Session: HTTPSession {}
+extension HTTP2Session: HTTPSession {}
