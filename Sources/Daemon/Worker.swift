@@ -31,6 +31,7 @@ final class Worker {
   private var udp: [DatagramListener] = []
   private var tcp: [StreamListener] = []
   private var dot: [StreamListener] = []
+  private var doh: [DoHListener] = []
   private var drainTimer: Timer?
 
   /// Returns once the worker is listening.
@@ -71,12 +72,18 @@ final class Worker {
       dot.append(
         try StreamListener(socket, tls: orders.dot, on: loop, resolver: resolver, table: table))
     }
+    if let tls = orders.doh {
+      for socket in post.sockets.doh {
+        doh.append(try DoHListener(socket, tls: tls, on: loop, resolver: resolver, table: table))
+      }
+    }
     follow(orders)
   }
 
   func follow(_ orders: Orders) {
     resolver.adopt(orders.policy, upstreams: pool.upstreams(for: orders.forwarding), at: loop.now)
     for listener in dot { listener.tls = orders.dot ?? listener.tls }
+    for listener in doh { listener.tls = orders.doh ?? listener.tls }
   }
 
   func startAfresh(isEverywhere: Bool) { pool.startAfresh(resolver, isEverywhere: isEverywhere) }
@@ -84,7 +91,7 @@ final class Worker {
   /// Stops listening, and calls `completion` once every waiting client's reply has left.
   func drain(within patience: Interval, completion: @escaping () -> Void) {
     for listener in udp { listener.stop() }
-    (tcp, dot) = ([], [])
+    (tcp, dot, doh) = ([], [], [])
     drainTimer = Timer(on: loop) { [unowned self, deadline = loop.now + patience] in
       if resolver.hasWaitingClients {
         if loop.now >= deadline { resolver.abandonClients(at: loop.now) }

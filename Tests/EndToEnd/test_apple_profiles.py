@@ -70,7 +70,8 @@ def test_signing(world, proxy):
     signer = world.intermediate.issue("signer.example", key="rsa2048")
     for options in (["--sign"], ["--signer", signer.chain_file, "--signer-key", signer.key_file],
                     ["--signer", signer.pkcs12_file("secret"), "--password-file", world.file("password", "secret")]):
-        verify = ["openssl", "cms", "-verify", "-binary", "-inform", "der", "-purpose", "any", "-CAfile", world.root.file]
+        verify = ["openssl", "cms", "-verify", "-binary", "-inform", "der", "-purpose", "any",
+                  "-CAfile", world.root.file]
         assert subprocess.check_output(verify, input=profile(proxy, *options)) == profile(proxy)
 
 
