@@ -48,6 +48,9 @@ package struct TrustFailure: Error, Hashable, CustomStringConvertible, Sendable 
     }
   }
 
+  /// Ends a message that cannot say enough in one line.
+  package static let referral = " Run \"pinion doctor\" to see more."
+
   package var reason: Reason
   /// The cause and the remedy, safe for a log or a terminal.
   package var message: String

@@ -20,7 +20,7 @@ extension TrustPolicy {
     return .mismatched(
       TrustFailure(
         .pinMismatch,
-        "no \(holdsPins ? "leaf pin" : "pin") matches. The server's chain has \(seen), leaf first. "
-          + "Run \"pinion doctor\" to compare."))
+        "no \(holdsPins ? "leaf pin" : "pin") matches. The server's chain has \(seen), leaf first."
+          + TrustFailure.referral))
   }
 }

@@ -83,7 +83,7 @@ extension TrustFailure {
         "the reply is not TLS. A proxy or a captive portal may be answering; otherwise correct the "
           + "upstream's port.")
     default:
-      self.init(.handshake, "the TLS handshake failed: \(cause). Run \"pinion doctor\".")
+      self.init(.handshake, "the TLS handshake failed: \(cause)." + Self.referral)
     }
   }
 }

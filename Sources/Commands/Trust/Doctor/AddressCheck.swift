@@ -1,0 +1,126 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Trust
+import Upstreams
+
+/// One address of one upstream, tried step by step.
+struct AddressCheck: Sendable {
+  let endpoint: Endpoint
+  let trial: TrialQuery
+  private let queryTime: Interval?
+  /// Nil if the address works.
+  var problem: Diagnosis?
+
+  /// Blocks. It asks what the proxy's own probes ask: something the upstream is there to answer.
+  init(_ address: IPAddress, of plan: UpstreamPlan, timeout: Interval) throws(Failure) {
+    let domain = plan.settings.matchDomains.min { $0.count < $1.count } ?? .root
+    endpoint = Endpoint(address, port: plan.settings.url.port)
+    trial = try TrialQuery(
+      Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: address, timeout: timeout)
+    // libcurl is given the query first, and shakes hands afterwards.
+    let wait = plan.settings.transport == .https ? trial.handshake ?? .zero : .zero
+    queryTime = trial.query.map { max($0 - wait, .zero) }
+    problem = diagnose(plan.settings.transport)
+  }
+
+  private func diagnose(_ transport: UpstreamSettings.Transport) -> Diagnosis? {
+    let seen: String
+    var isRefused = false
+    switch trial.result {
+    case .success(let reply):
+      if reply.responseCode == .noError || reply.responseCode == .nameError { return nil }
+      seen = (["answered \(reply.responseCode)"] + reply.extendedErrors.map(\.text))
+        .joined(separator: ": ")
+    case .failure(let error):
+      if let reason = TrustFailure.Reason(rawValue: error.reason) {
+        return Diagnosis(reason, error.message)
+      }
+      isRefused = error.reason == "connect"
+      seen = error.isSilence ? "no reply" : error.message
+    }
+    do { _ = try Socket.connecting(.datagram, to: endpoint) } catch {
+      return Diagnosis(.noRoute, error.description)
+    }
+    if transport == .udp ? isRefused : trial.connect == nil { return Diagnosis(.blockedPort, seen) }
+    // A firewall may let a connection open, and drop it once it sees the server's name.
+    guard transport.isEncrypted, trial.handshake == nil else { return Diagnosis(.noAnswer, seen) }
+    return Diagnosis(.blockedPort, "connected, but the TLS handshake did not finish: \(seen)")
+  }
+}
+
+extension UpstreamError {
+  fileprivate var isSilence: Bool { reason == "stalled" || reason == "timeout" }
+}
+
+extension AddressCheck {
+  func json(at now: Timestamp) -> JSON {
+    let report = trial.report
+    let chain = report.map { ChainListing($0, at: now) }
+    return [
+      "address": endpoint.description, "ok": problem == nil,
+      "connect_ms": trial.connect?.milliseconds,
+      "handshake_ms": trial.handshake?.milliseconds, "query_ms": queryTime?.milliseconds,
+      "protocol": report?.applicationProtocol, "tls_version": report?.version,
+      "cipher": report?.cipher, "chain_verified": chain?.isVerified, "chain": chain,
+      "pins": report?.pins?.word, "ocsp": report?.staple?.word, "ct_logs": report?.logCount,
+      "days_to_expiry": chain?.daysLeft, "problem": problem,
+    ]
+  }
+
+  /// The verdict and the times, on one line.
+  var summary: String {
+    let steps = [
+      ("connect", trial.connect), ("handshake", trial.handshake),
+      ("query", queryTime),
+    ].compactMap { name, time in time.map { "\(name) \($0.milliseconds) ms" } }
+    let verdict =
+      problem.map { Style.bad.applied(to: "failed: \($0.title)") } ?? Style.good.applied(to: "ok")
+    return "  \(endpoint)  \(verdict)"
+      + (steps.isEmpty ? "" : "  (\(steps.joined(separator: ", ")))")
+  }
+
+  /// What was agreed and seen, and what to do. Empty if there is nothing to add to the summary.
+  func details(pinned: [Pin], at now: Timestamp) -> [String] {
+    var lines: [String] = []
+    if let report = trial.report, !report.presented.isEmpty {
+      let chain = ChainListing(report, at: now)
+      let facts = [
+        report.applicationProtocol, report.version, report.cipher,
+        chain.isVerified ? nil : "chain NOT verified", report.pins.map { "pins: \($0.word)" },
+        report.staple.map { "OCSP: \($0.word)" }, report.logCount.map { "CT logs: \($0)" },
+      ]
+      lines.append("    " + facts.compactMap { $0?.printable }.joined(separator: ", "))
+      lines.append(chain.text(indent: 4, pinned: pinned))
+    }
+    guard let problem else { return lines }
+    return lines + ["    Seen: \(problem.message.printable)", "    To do: \(problem.advice)"]
+  }
+}
+
+extension Interval {
+  /// To a tenth.
+  fileprivate var milliseconds: Double { Double(wholeMicroseconds / 100) / 10 }
+}
+
+extension PinVerdict {
+  fileprivate var word: String {
+    switch self {
+    case .unpinned: "none"
+    case .expired: "expired"
+    case .matched: "matched"
+    case .mismatched: "mismatched"
+    }
+  }
+}
+
+extension Staple {
+  fileprivate var word: String {
+    switch self {
+    case .notChecked: "off"
+    case .absent: "absent"
+    case .good: "good"
+    }
+  }
+}

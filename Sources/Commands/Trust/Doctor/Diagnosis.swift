@@ -1,0 +1,84 @@
+import Primitives
+import Trust
+
+/// The likely cause of one address's failure, and what to do about it.
+struct Diagnosis: JSONConvertible, Sendable {
+  /// The raw value is `kind` in the JSON.
+  enum Kind: String, Sendable {
+    case noRoute = "no_route"
+    case blockedPort = "blocked_port"
+    case intercepted
+    case wrongClock = "wrong_clock"
+    case changedKey = "changed_key"
+    case clientCertificate = "client_certificate"
+    case untrustedServer = "untrusted_server"
+    case noAnswer = "no_answer"
+  }
+
+  var kind: Kind
+  /// What was seen.
+  let message: String
+  /// The `reason` under which a proxy counts it, for a failure of trust.
+  let reason: TrustFailure.Reason?
+
+  init(_ kind: Kind, _ message: String) {
+    (self.kind, self.message, reason) = (kind, message, nil)
+  }
+
+  init(_ reason: TrustFailure.Reason, _ message: String) {
+    self.reason = reason
+    let referral = TrustFailure.referral
+    self.message = String(message.dropLast(message.hasSuffix(referral) ? referral.count : 0))
+    kind =
+      switch reason {
+      case .unknownIssuer, .wrongHost, .notTLS: .intercepted
+      case .notYetValid: .wrongClock
+      case .pinMismatch: .changedKey
+      case .clientCertificateMissing, .clientCertificateRefused: .clientCertificate
+      case .expired, .wrongPurpose, .weakCertificate, .invalidCertificate, .revoked, .stapleMissing,
+        .stapleInvalid, .stapleStale, .transparency, .protocolVersion, .noSharedCipher, .handshake:
+        .untrustedServer
+      }
+  }
+
+  var json: JSON {
+    ["kind": kind.rawValue, "reason": reason?.rawValue, "message": message, "advice": advice]
+  }
+
+  var title: String {
+    switch kind {
+    case .noRoute: "no route"
+    case .blockedPort: "the port is blocked or closed"
+    case .intercepted: "something else is answering"
+    case .wrongClock: "this host's clock is probably wrong"
+    case .changedKey: "the server's key is not a pinned one"
+    case .clientCertificate: "the server wants a client certificate that it knows"
+    case .untrustedServer: "the server does not meet the policy"
+    case .noAnswer: "no usable answer"
+    }
+  }
+
+  var advice: String {
+    switch kind {
+    case .noRoute:
+      "This host is offline, or its network lacks this version of IP. That does no harm while "
+        + "another address works."
+    case .blockedPort:
+      "Check the address, the port and any firewall. Networks that block DoT's port 853 usually "
+        + "let an https:// upstream through."
+    case .intercepted:
+      "If this network has a sign-in page, open it; \"pinion portal 5m\" lets it load. If it "
+        + "inspects TLS, use another network or a VPN. If the server is yours, check url, addresses "
+        + "and ca_file."
+    case .wrongClock:
+      "Set the time. If NTP cannot resolve its servers meanwhile, add a udp:// upstream with "
+        + "match_domains: [pool.ntp.org]."
+    case .changedKey:
+      "Run \"pinion pins URL\" on a second network. If it shows the same chain, confirm the change "
+        + "with the provider and add the pin. If not, this network intercepts you."
+    case .clientCertificate: "Get one from the server's operator, and name it in client_identity."
+    case .untrustedServer: "Tell the server's operator, and use another upstream meanwhile."
+    case .noAnswer: "Check the URL's path, and that the server admits this client and is healthy."
+    }
+  }
+}

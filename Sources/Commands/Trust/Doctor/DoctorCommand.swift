@@ -1,0 +1,60 @@
+import Configuration
+import Platform
+import Primitives
+import Trust
+import Upstreams
+
+extension Command {
+  static let doctor = Command(
+    name: "doctor", summary: "Test every upstream step by step, and this host's resolver set-up",
+    details: """
+      Connects to each address of each upstream, shakes hands under the upstream's policy and sends \
+      one query. Shows how long each step took, what was agreed and, for a failure, the likely \
+      cause and the remedy. It needs no running proxy.
+
+      Exits 1 if some upstream has no address that works.
+      """,
+    options: Option.settings + [.json], run: examine)
+
+  private static func examine(_ invocation: Invocation) throws(Failure) -> Int32 {
+    let settings = try invocation.settings(checkingFiles: true)
+    let plan = try ForwardingPlan(
+      upstreams: settings.upstreams, bootstrap: settings.bootstrap,
+      pins: settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
+    var bootstrap = plan
+    (bootstrap.upstreams, bootstrap.bootstrap) = (plan.bootstrap, [])
+    var checks = try plan.upstreams.mapInParallel { [bootstrap] upstream throws(Failure) in
+      try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)
+    }
+    checks.compareFailures()
+    let (survey, now) = (ResolverSurvey(listeners: settings.listen), Clock.wall)
+    let failing = checks.count { !$0.isUsable }
+    let json: JSON = [
+      "ok": failing == 0, "time": now, "upstreams": checks.map { $0.json(at: now) },
+      "resolver": survey,
+    ]
+    invocation.report(json) {
+      let verdict = "Upstreams that work: \(checks.count - failing) of \(checks.count)."
+      let ending = (failing == 0 ? Style.good : .bad).applied(to: verdict)
+      return (checks.map { $0.text(at: now) } + [survey.text, ending]).joined(separator: "\n\n")
+    }
+    return failing == 0 ? 0 : 1
+  }
+}
+
+extension ResolverSurvey {
+  fileprivate init(listeners: [Endpoint]) {
+    self.init(
+      listeners: listeners, text: { (try? Files.readText($0, limit: 1 << 20)) ?? "" },
+      names: Files.names(in:),
+      // Only this host's own addresses can be bound.
+      isOwn: { (try? Socket.listening(.datagram, on: Endpoint($0, port: 0))) != nil })
+  }
+
+  fileprivate var text: String {
+    let lines = warnings.map { "  \(Style.warning.applied(to: "warning")): \($0)" }
+    let fine = "  \(Style.good.applied(to: "ok")): its resolver settings send queries to pinion."
+    return ([Style.heading.applied(to: "This host")] + (lines.isEmpty ? [fine] : lines))
+      .joined(separator: "\n")
+  }
+}

@@ -1,0 +1,112 @@
+import Platform
+import Primitives
+import Trust
+import Upstreams
+
+/// One upstream, tried at each of its addresses.
+struct UpstreamCheck: Sendable {
+  let plan: UpstreamPlan
+  /// Empty if bootstrap found none.
+  private(set) var addresses: [AddressCheck]
+  private(set) var warnings: [String]
+
+  /// Blocks.
+  init(_ plan: UpstreamPlan, bootstrap: ForwardingPlan, timeout: Interval) throws(Failure) {
+    self.plan = plan
+    warnings = plan.anchor?.warnings(at: Clock.wall) ?? []
+    let known = plan.settings.knownAddresses
+    let targets = known.isEmpty ? bootstrap.findAddresses(of: plan.settings.url.host) : known
+    addresses = try targets.mapInParallel { address throws(Failure) in
+      try AddressCheck(address, of: plan, timeout: timeout)
+    }
+    let isOnlyReported = addresses.contains { check in
+      if case .mismatched = check.trial.report?.pins { check.problem == nil } else { false }
+    }
+    if isOnlyReported {
+      warnings.append("its pins do not match, and only \"pin_mode: report\" lets it through.")
+    }
+  }
+
+  private var upstream: UpstreamSettings { plan.settings }
+  private var lookUpFailure: String? {
+    addresses.isEmpty ? "the bootstrap upstreams gave no address for \(upstream.url.host)" : nil
+  }
+
+  var isUsable: Bool { addresses.contains { $0.problem == nil } }
+
+  func json(at now: Timestamp) -> JSON {
+    [
+      "name": upstream.name, "url": upstream.url.origin, "ok": isUsable, "error": lookUpFailure,
+      "addresses": addresses.map { $0.json(at: now) }, "warnings": warnings,
+    ]
+  }
+
+  func text(at now: Timestamp) -> String {
+    var lines = [Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.origin)")]
+    if let lookUpFailure {
+      lines.append("  \(Style.bad.applied(to: "failed")): \(lookUpFailure.printable)")
+      lines.append("    To do: Check the host's name and \"bootstrap\", or give \"addresses\".")
+    }
+    // A provider's addresses nearly always agree, and then one copy of the details serves them all.
+    let pinned = plan.anchor.map { $0.policy.pins + $0.policy.leafPins } ?? []
+    let details = addresses.map { $0.details(pinned: pinned, at: now) }
+    for (index, shared) in details.enumerated() where !details[..<index].contains(shared) {
+      lines += zip(addresses, details).filter { $0.1 == shared }.map(\.0.summary) + shared
+    }
+    lines += warnings.map { "  \(Style.warning.applied(to: "warning")): \($0)" }
+    return lines.joined(separator: "\n")
+  }
+}
+
+extension [UpstreamCheck] {
+  /// One server may let its certificate lapse, or move to another CA. When different servers do
+  /// the same at once, the cause is nearer home.
+  mutating func compareFailures() {
+    reconsider(.expired, as: .wrongClock) { _ in true }
+    reconsider(.pinMismatch, as: .intercepted) { $0.trial.report?.chain?.certificates.last?.pin }
+  }
+
+  private mutating func reconsider<Trait: Hashable>(
+    _ reason: TrustFailure.Reason, as kind: Diagnosis.Kind, sharing trait: (AddressCheck) -> Trait
+  ) {
+    let reached = filter { !$0.withCertificates.isEmpty }
+    let shown = reached.flatMap(\.withCertificates)
+    // One provider's DoH and DoT may differ in name, but share their addresses.
+    guard Set(reached.map(\.plan.settings.url.host)).count > 1,
+      Set(reached.map { Set($0.addresses.map(\.endpoint.address)) }).count > 1,
+      shown.allSatisfy({ $0.problem?.reason == reason }), Set(shown.map(trait)).count == 1
+    else { return }
+    for index in indices { self[index].reclassify(reason, as: kind) }
+  }
+}
+
+extension UpstreamCheck {
+  fileprivate var withCertificates: [AddressCheck] {
+    addresses.filter { $0.trial.report?.presented.isEmpty == false }
+  }
+
+  fileprivate mutating func reclassify(_ reason: TrustFailure.Reason, as kind: Diagnosis.Kind) {
+    for index in addresses.indices where addresses[index].problem?.reason == reason {
+      addresses[index].problem?.kind = kind
+    }
+  }
+}
+
+extension Array where Element: Sendable {
+  /// For work that mostly waits: each element gets a thread, or this one if none can be had.
+  func mapInParallel<Value: Sendable>(
+    _ work: @escaping @Sendable (Element) throws(Failure) -> Value
+  )
+    throws(Failure) -> [Value]
+  {
+    let outcomes = map { element in
+      let promise = Promise<Result<Value, Failure>>()
+      let task: @Sendable () -> Void = {
+        promise.fulfil(Result { () throws(Failure) in try work(element) })
+      }
+      do { try Thread.detach(name: "pinion-doctor", task) } catch { task() }
+      return promise
+    }.compactMap { $0.wait(timeout: .longest) }
+    return try outcomes.map { outcome throws(Failure) in try outcome.get() }
+  }
+}

@@ -1,0 +1,135 @@
+import Configuration
+import Platform
+import Primitives
+import Trust
+import Upstreams
+
+extension Command {
+  static let pins = Command(
+    name: "pins", summary: "Show a server's verified chain, and the pins to configure",
+    details: """
+      Makes a TLS connection, validates the chain and the host name, and prints each key's pin \
+      and a block to paste into the configuration. It sends no query.
+
+      The pins are only as good as this connection: take them on a network that you trust.
+      """,
+    arguments: [Argument("URL", "An https:// or tls:// URL, or a preset")],
+    options: [
+      Option("address", value: "IP", "Connect here, instead of looking the host up", repeats: true),
+      Option("ca-file", value: "FILE", "Trust these roots, not the system's", completion: .files),
+      .json,
+    ],
+    subcommands: [.keygen, .sign], run: PinSurvey.run)
+}
+
+private enum PinSurvey {
+  private static let patience = Interval.seconds(5)
+
+  static func run(_ invocation: Invocation) throws(Failure) -> Int32 {
+    let upstream = try target(of: invocation)
+    let addresses = try addresses(of: upstream, for: invocation)
+    let (endpoint, report) = try shakeHands(with: upstream, at: addresses)
+    let listing = ChainListing(report, at: Clock.wall)
+    let advice = report.chain.map { PinAdvice(for: upstream, chain: $0) }
+    let json: JSON = [
+      "url": upstream.url.description, "address": endpoint.description,
+      "verified": listing.isVerified, "chain": listing, "recommended_pins": advice?.pins,
+      "yaml": advice?.yaml, "error": report.failure?.message,
+    ]
+    invocation.report(json) {
+      let title = advice == nil ? "Chain as sent, NOT verified," : "Verified chain"
+      let heading = Style.heading.applied(to: "\(title) of \(upstream.url.host) at \(endpoint)")
+      return [heading + "\n" + listing.text(indent: 2), advice?.yaml].compactMap { $0 }
+        .joined(separator: "\n\n")
+    }
+    guard let failure = report.failure else { return 0 }
+    // The chain stands even if the server then asks for a client certificate.
+    guard failure.reason == .clientCertificateMissing else { throw Failure(failure.message) }
+    Terminal.printError("note: \(failure.message)")
+    return 0
+  }
+
+  /// The server to ask, without any pins that a preset brings.
+  private static func target(of invocation: Invocation) throws(Failure) -> UpstreamSettings {
+    var upstream = try UpstreamSettings(presetOrURL: try invocation.required("URL"))
+    guard upstream.transport.isEncrypted else {
+      throw invocation.misuse("\(upstream.url.origin) is clear text, and so has no certificate.")
+    }
+    let given = try invocation.values("address").map { text throws(Failure) in
+      guard let address = IPAddress(text) else {
+        throw .usage("--address: \(text.quoted) is not an IP address.")
+      }
+      return address
+    }
+    if !given.isEmpty { upstream.addresses = given }
+    upstream.trust = TrustPolicy()
+    upstream.trust.caFile = invocation.value("ca-file").map { Files.join(Files.workingFolder, $0) }
+    return upstream
+  }
+
+  /// Through the configuration's bootstrap upstreams, never the system's resolver.
+  private static func addresses(of upstream: UpstreamSettings, for invocation: Invocation)
+    throws(Failure) -> [IPAddress]
+  {
+    guard upstream.knownAddresses.isEmpty else { return upstream.knownAddresses }
+    let (settings, host) = (try invocation.settings(), upstream.url.host)
+    let found = try ForwardingPlan(upstreams: settings.bootstrap).findAddresses(of: host)
+    guard found.isEmpty else { return found }
+    throw Failure(
+      "the bootstrap upstreams gave no address for \(host). Check the name, or give --address.")
+  }
+
+  /// With the first address that shows a certificate.
+  private static func shakeHands(with upstream: UpstreamSettings, at addresses: [IPAddress])
+    throws(Failure) -> (Endpoint, HandshakeReport)
+  {
+    let anchor = try TrustAnchor(host: upstream.url.host, policy: upstream.trust)
+    let protocols = upstream.transport == .tls ? ["dot"] : ["h2", "http/1.1"]
+    var problems: [String] = []
+    for endpoint in addresses.map({ Endpoint($0, port: upstream.url.port) }) {
+      let verifier = Verifier(anchor)
+      var report: HandshakeReport?
+      verifier.onHandshake = { report = $0 }
+      do {
+        let deadline = Clock.now + patience
+        let socket = try Socket.connected(to: endpoint, by: deadline)
+        let stream = try verifier.stream(over: socket, protocols: protocols)
+        try stream.establish(by: deadline)
+        stream.shutDown()
+      } catch {
+        problems.append("\(endpoint): \(error)")
+      }
+      if let report, !report.presented.isEmpty { return (endpoint, report) }
+    }
+    throw Failure("no certificate from \(upstream.url.host): \(problems.joined(separator: "; "))")
+  }
+}
+
+/// Which pins to configure, given the chain that a server has today.
+private struct PinAdvice {
+  let pins: [Pin]
+  let yaml: String
+
+  /// CA keys outlast leaf keys by years. A public CA's other roots are where its customers are moved.
+  init(for upstream: UpstreamSettings, chain: VerifiedChain) {
+    let pinned = chain.authorities.isEmpty ? [chain.leaf] : chain.authorities.reversed()
+    var entries = pinned.map { (pin: $0.pin, note: $0.subject) }
+    let current = Set(entries.map(\.pin))
+    let company = RootOperator.allCases.first { !current.isDisjoint(with: $0.pins) }
+    if let company {
+      entries += company.pins.filter { !current.contains($0) }
+        .map { ($0, "backup: another root of \(company.rawValue)") }
+    }
+    let head: JSON = [
+      "url": upstream.url.description, "ca_file": upstream.trust.caFile,
+      "addresses": upstream.addresses.isEmpty ? nil : upstream.addresses,
+    ]
+    var lines = [(["upstreams": [head]] as JSON).yaml, "    pins:"]
+    lines += entries.map { "      - \"\($0.pin)\"  # \($0.note)" }
+    if company == nil {
+      lines.append("      # Add a backup: the pin of a CA or a key that this server could move to.")
+    }
+    pins = entries.map(\.pin)
+    yaml = lines.joined(separator: "\n")
+  }
+}
