@@ -33,6 +33,11 @@ struct LineParser: ~Copyable {
     if zone.continuesRecord(whole) { return nil }
     let nameEnd = whole.end { $0.isNameByte }
     let line = nameEnd == whole.count ? whole : Self.withoutComment(whole, nameEnd: nameEnd)
+    if nameEnd < line.count, !isBrowserSyntax, options.format != .regex,
+      let cell = Self.loneCell(in: line)
+    {
+      return try parse(line.extracting(cell), into: sink)
+    }
     let format = try format(of: line, nameEnd: nameEnd)
     switch format {
     case .names, .wildcard, .auto: try parseName(line, into: sink)
@@ -95,6 +100,17 @@ struct LineParser: ~Copyable {
       }
     }
     return line
+  }
+
+  /// Where the name is in `"a.test"` or `a.test,`, as spreadsheets save a column.
+  private static func loneCell(in line: Span<UInt8>) -> Range<Int>? {
+    guard !line.isEmpty, line[0] == "\"" || line[line.count - 1] == "," else { return nil }
+    let quote = line[0] == "\"" ? 1 : 0
+    let stop = line.end(from: quote) { $0.isNameByte || $0 == "*" }
+    guard stop > quote, quote == 0 || line.has("\"", at: stop),
+      line.end(from: stop + quote, while: { $0 == "," }) == line.count
+    else { return nil }
+    return quote..<stop
   }
 
   private func format(of line: Span<UInt8>, nameEnd: Int) throws(SkipReason) -> ListFormat {

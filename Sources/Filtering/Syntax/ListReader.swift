@@ -48,6 +48,15 @@ final class ListReader<Sink: LineSink> {
     number += 1
     if !hasContent || number <= 20 { lookForMarkup(in: line.trimmed()) }
     guard !isWebPage else { return }
+    guard line.count <= LineSplitter.lineLimit, line.contains(where: { $0 == 0xA0 }) else {
+      return parse(line)
+    }
+    // Lines that were copied from a web page have no-break spaces between their words.
+    let plain = line.text.unicodeScalars.flatMap { ($0 == "\u{A0}" ? " " : $0).utf8 }
+    parse(plain.span)
+  }
+
+  private func parse(_ line: Span<UInt8>) {
     do {
       sink.finish(line: line, number: number, outcome: .success(try parser.parse(line, into: sink)))
     } catch {
