@@ -48,7 +48,7 @@ final class EntryReader {
     if buffer.count - offset < Entry.longest && !unread.isEmpty {
       buffer.removeFirst(offset)
       offset = 0
-      // Small, because a merge has one reader for each of up to a few hundred runs.
+      // Small, because a merge has one reader for each of up to a thousand runs.
       let piece = unread.prefix(16384 - Entry.longest)
       try store.read(piece, into: &buffer)
       unread = piece.upperBound..<unread.upperBound

@@ -2,8 +2,9 @@ import Primitives
 
 /// An external merge sort: puts any number of entries in order of hash, in a fixed amount of memory.
 struct EntrySorter: ~Copyable {
-  /// With its keys, a run takes about 10 MB. Ten million names make some 30 runs.
-  static let usualRunLength = 7 << 20
+  /// A run is read in random order, so it should stay near the size of the processor's cache. Ten
+  /// million names make some 120 runs.
+  static let usualRunLength = 2 << 20
 
   private let scratch: any ByteStore
   private let runLength: Int
@@ -18,16 +19,11 @@ struct EntrySorter: ~Copyable {
   }
 
   mutating func add(name: Span<UInt8>, forms: UInt16) throws(Failure) {
-    // Grows once, because doubling would hold two large copies at a time.
-    if entries.count >= 65536 && entries.capacity < runLength {
-      entries.reserve(runLength + Entry.longest - entries.count)
-      keys.reserveCapacity(runLength / 16)
-    }
     keys.append(UInt64(NameHash(name).rank) << 32 | UInt64(entries.count))
     entries.append(UInt8(name.count))
     entries.append(bigEndian: forms)
     entries.append(name)
-    if entries.count >= runLength || keys.count >= runLength / 16 { try spill() }
+    if entries.count + Entry.longest > runLength || keys.count >= runLength / 16 { try spill() }
   }
 
   /// Gives every entry with its rank, and frees the memory.
@@ -47,7 +43,7 @@ struct EntrySorter: ~Copyable {
   }
 
   private mutating func drain(_ emit: (Entry, UInt32) throws(Failure) -> Void) throws(Failure) {
-    keys.sort()
+    Self.sortByRank(&keys)
     for key in keys {
       if let entry = Entry(in: entries.span, at: Int(key & 0xFFFF_FFFF)) {
         try emit(entry, UInt32(key >> 32))
@@ -55,6 +51,22 @@ struct EntrySorter: ~Copyable {
     }
     entries.removeAll()
     keys.removeAll(keepingCapacity: true)
+  }
+
+  /// A stable radix sort, a byte at a time. It is several times faster than comparing.
+  private static func sortByRank(_ keys: inout [UInt64]) {
+    var sorted = keys
+    for shift in stride(from: UInt64(32), to: 64, by: 8) {
+      var starts = InlineArray<257, Int>(repeating: 0)
+      for key in keys { starts[Int(key &>> shift & 0xFF) + 1] += 1 }
+      for digit in 1..<starts.count { starts[digit] += starts[digit - 1] }
+      for key in keys {
+        let digit = Int(key &>> shift & 0xFF)
+        sorted[starts[digit]] = key
+        starts[digit] += 1
+      }
+      swap(&keys, &sorted)
+    }
   }
 
   private func merge(_ emit: (Entry, UInt32) throws(Failure) -> Void) throws(Failure) {
@@ -75,7 +87,8 @@ struct EntrySorter: ~Copyable {
   private static func replaceLeast(in heap: inout [UInt64], with key: UInt64) {
     var position = 0
     while case var child = position * 2 + 1, child < heap.count {
-      if child + 1 < heap.count && heap[child + 1] < heap[child] { child += 1 }
+      // Adding, because a branch on random keys is mispredicted half the time.
+      child += heap[min(child + 1, heap.count - 1)] < heap[child] ? 1 : 0
       guard heap[child] < key else { break }
       heap[position] = heap[child]
       position = child
