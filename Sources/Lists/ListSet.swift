@@ -66,32 +66,28 @@ package struct ListSet: Sendable {
     return origins
   }
 
-  /// Downloads every subscription into the state folder, for when no proxy is running. `progress`
-  /// hears of one subscription at a time.
+  /// Downloads every subscription into the state folder, for when no proxy is running.
   package static func update(
     _ settings: ListSettings, resolve: @escaping Download.Resolve,
-    progress: @escaping ([ListStatus]) -> Void
+    progress: @escaping (ListStatus) -> Void
   ) throws(Failure) -> [ListStatus] {
     let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: true)
     let loader = ListLoader(shelf: shelf, isUrgent: true)
-    let plan = try ListPlan(settings)
-    if plan.lists.contains(where: { $0.url != nil }) { try shelf.requireWriting() }
-    var statuses: [ListStatus] = []
-    for list in plan.lists {
-      var loaded = try loader.load(list, previous: nil)
-      if list.url != nil {
-        var status = list.status(of: loaded, inForce: loaded.compiled)
-        status.isUpdating = true
-        progress([status])
-        loaded = loader.update(list, current: loaded, resolve: resolve) {
-          status.received = $0
-          progress([status])
-        }
+    let subscriptions = try ListPlan(settings).lists.filter { $0.url != nil }
+    if !subscriptions.isEmpty { try shelf.requireWriting() }
+    return try subscriptions.map { list throws(Failure) in
+      let stored = try loader.load(list, previous: nil)
+      var status = list.status(of: stored, inForce: stored.compiled)
+      status.isUpdating = true
+      progress(status)
+      let fresh = loader.update(list, current: stored, resolve: resolve) {
+        status.received = $0
+        progress(status)
       }
-      statuses.append(list.status(of: loaded, inForce: loaded.compiled))
-      if list.url != nil { progress(statuses.suffix(1)) }
+      status = list.status(of: fresh, inForce: fresh.compiled)
+      progress(status)
+      return status
     }
-    return statuses
   }
 }
 

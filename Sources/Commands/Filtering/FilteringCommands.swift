@@ -1,7 +1,7 @@
 import Lists
 
 extension Command {
-  static let filtering: [Command] = [compileList]
+  static let filtering: [Command] = [explain, lists, compileList]
 
   private static let compileList = Command(
     name: CompilerProcess.command, summary: "Compile a list for the process that started this one",
