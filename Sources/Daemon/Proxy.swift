@@ -58,7 +58,7 @@ package final class Proxy {
     Log.configure(level: settings.log.level, format: settings.log.format)
     let setup = try Setup(settings, pins: nil)
     var early: Ports?
-    if let account = try settings.user.map(Account.init), !account.isCurrent {
+    if Environment.isRoot, let account = try settings.user.map(Account.init), !account.isCurrent {
       early = try Ports(settings, passed: manager.sockets)
       account.provide(folder: settings.stateFolder)
       try account.become()

@@ -31,8 +31,9 @@ package final class ConnectionTable {
   package var idleLimit: Interval { resolver.policy.settings.limits.tcpIdle }
 
   package func add(_ connection: any ClientConnection) {
+    let limit = max(resolver.policy.settings.limits.tcpConnections / loopCount, 1)
+    while count >= limit { makeRoom() }
     connections[ObjectIdentifier(connection)] = connection
-    while count > max(resolver.policy.settings.limits.tcpConnections / loopCount, 1) { makeRoom() }
     timer.arm(noLaterThan: loop.now + idleLimit)
   }
 

@@ -23,8 +23,11 @@ package struct NeighbourTable {
     }
     entries.removeAll(keepingCapacity: true)
     for row in rows {
-      guard let host = row.address(Int(NDA_DST)) else { continue }
-      entries[host] = row.attributes[Int(NDA_LLADDR)].flatMap(HardwareAddress.init(bytes:))
+      // An address may also have a row without a MAC address, on another link.
+      guard let host = row.address(Int(NDA_DST)), let bytes = row.attributes[Int(NDA_LLADDR)],
+        bytes.contains(where: { $0 != 0 }), let hardware = HardwareAddress(bytes: bytes)
+      else { continue }
+      entries[host] = hardware
     }
     return entries[address]
   }
