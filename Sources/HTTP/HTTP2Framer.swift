@@ -55,11 +55,16 @@ final class HTTP2Framer {
         >= 0
   }
 
-  /// Valid until the next call.
-  func nextOutput() -> UnsafeBufferPointer<UInt8>? {
+  /// Appends the frames that are due, up to and including the first that carries a body.
+  func appendOutput(to output: inout ByteBuffer) {
     var start: UnsafePointer<UInt8>?
-    let count = state == nil ? 0 : nghttp2_session_mem_send(state, &start)
-    return count > 0 ? UnsafeBufferPointer(start: start, count: count) : nil
+    while state != nil, case let count = nghttp2_session_mem_send(state, &start),
+      count > 0
+    {
+      output.append(Span(_unsafeElements: UnsafeBufferPointer(start: start, count: count)))
+      // The type is the fourth byte of a frame's head (RFC 9113 §4.1).
+      if count > 3, start?[3] == UInt8(NGHTTP2_DATA.rawValue) { return }
+    }
   }
 
   /// The body is fetched from the session as flow control allows.

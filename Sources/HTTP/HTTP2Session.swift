@@ -23,8 +23,6 @@ package final class HTTP2Session {
   static let streamLimit = 100
   /// Eight of the largest DNS messages, or thousands of ordinary ones.
   private static let responseBudget = 512 << 10
-  /// Reading and framing wait while the socket is this far behind.
-  private static let outputLimit = 64 << 10
   /// A browser cancels a few dozen look-ups when a page is left. Cancelled requests escape the
   /// stream limit, so a client that drops this many in one `cancellationWindow` is cut off.
   private static let cancellationLimit = 2 * streamLimit
@@ -80,13 +78,9 @@ package final class HTTP2Session {
   /// Call just before closing the connection. A GOAWAY tells the client that requests it sent in the
   /// meantime were not handled, and so are safe to send again. It leaves now or not at all.
   package func sayGoodbye() {
-    guard !exchange(&isClosing, with: true), connection.isOpen, connection.unsentCount == 0 else {
-      return
-    }
+    guard !exchange(&isClosing, with: true) else { return }
     framer.terminate(.noError)
-    while let frame = framer.nextOutput(),
-      case .moved(frame.count) = connection.stream.write(Span(_unsafeElements: frame))
-    {}
+    sendFrames()
   }
 
   private func receive(_ bytes: Span<UInt8>) {
@@ -199,7 +193,7 @@ package final class HTTP2Session {
     if cancellations.count > Self.cancellationLimit { goAway(.enhanceYourCalm) }
   }
 
-  /// nghttp2 cannot frame from inside its own callbacks, and one turn's responses share a record.
+  /// nghttp2 cannot frame from inside its own callbacks.
   private func scheduleFlush() {
     guard !exchange(&isFlushDue, with: true) else { return }
     loop.afterEvents { [weak self] in
@@ -209,14 +203,27 @@ package final class HTTP2Session {
   }
 
   private func flush() {
-    while connection.unsentCount < Self.outputLimit, let frame = framer.nextOutput() {
-      connection.write(Span(_unsafeElements: frame))
-    }
-    connection.isReadingPaused = connection.unsentCount >= Self.outputLimit
+    sendFrames()
+    connection.isReadingPaused = connection.unsentCount > 0
     guard framer.isFinished else { return }
     deadline.arm(noLaterThan: loop.now + Self.lingerTime)
     isClosing = true
     connection.finish()
+  }
+
+  /// Frames until the socket is full. Each response ends its TLS record, as it does with other
+  /// servers: some clients, such as dnsperf 2.10, lose all but the first response in a record.
+  private func sendFrames() {
+    var record = ByteBuffer()
+    while connection.isOpen, connection.unsentCount == 0 {
+      record.removeAll()
+      framer.appendOutput(to: &record)
+      if record.isEmpty { return }
+      var sent = 0
+      if case .moved(let count) = connection.stream.write(record.span) { sent = count }
+      // The connection sends what is left when it can, or meets the same error and reports it.
+      if sent < record.count { connection.write(record.span.extracting(droppingFirst: sent)) }
+    }
   }
 
   private func expire() {

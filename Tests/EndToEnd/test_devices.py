@@ -116,6 +116,16 @@ def test_http2_answers_out_of_order_and_survives_cancellations(world):
     assert all(device.resolves("a.example") for _ in range(300))
 
 
+def test_each_http2_response_ends_its_tls_record(world):
+    device = HTTP2(world, serve(world))
+    assert device.resolves("a.example")
+    streams = [device.open_query("a.example") for _ in range(20)]
+    while streams[-1] not in device.ended:
+        before = len(device.ended)
+        device.step()  # Reads one record.
+        assert len(device.ended) <= before + 1
+
+
 @every_http
 def test_the_path_names_a_device_but_opens_no_door(world, connect):
     proxy = serve(world, groups=KIDS, allow_clients=["127.0.0.0/29"])
