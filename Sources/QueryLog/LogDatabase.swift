@@ -115,6 +115,8 @@ final class LogDatabase {
     let blocks = try sqlite.integers(
       "SELECT id FROM blocks WHERE oldest_ms < ? LIMIT \(Self.pruneStep)", [limit])
     try remove(blocks, before: limit)
+    // Old copies of their pages would stay readable in the journal.
+    if !blocks.isEmpty { try sqlite.run("PRAGMA wal_checkpoint(TRUNCATE)") }
   }
 
   /// Removes some of the oldest entries if the file is too large. False if it was not.

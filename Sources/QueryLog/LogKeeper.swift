@@ -59,7 +59,7 @@ final class LogKeeper {
   func add(_ batches: [QueryBatch], dropped: Int, at now: Instant) {
     health.dropped += dropped
     for batch in batches where settings.mode != .off {
-      statistics.add(batch)
+      statistics.add(batch, privacy: settings.privacy)
       // A batch keeps its lists open, and replaced lists should not stay for long.
       if pending.last?.context.filter !== batch.context.filter { settle(at: now) }
       pending.append(batch)
@@ -118,10 +118,11 @@ final class LogKeeper {
     for index in entries.indices { entries[index].id = lastID + 1 + index }
     lastID += entries.count
     guard let database else { return ring = Array((ring + entries).suffix(Self.ringSize)) }
+    expiryDue = expiryDue ?? now + Self.expiryInterval
     do {
       try database.append(entries)
       if health.error.take() != nil { Log.info("the query log is being written again") }
-      (expiryDue, mayBeTooLarge) = (expiryDue ?? now + Self.expiryInterval, true)
+      mayBeTooLarge = true
     } catch {
       health.dropped += entries.count
       report("write", error)

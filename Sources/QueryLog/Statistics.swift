@@ -39,12 +39,17 @@ struct Statistics {
 
   init(seed: UInt64) { hash = SeededHash(seed: seed) }
 
-  mutating func add(_ batch: QueryBatch) {
+  /// The batch may have been made just before the privacy setting changed.
+  mutating func add(_ batch: QueryBatch, privacy: QueryLogSettings.Privacy) {
     batch.forEachRecord { record in
       let bytes = batch.bytes.span
       count(record.result, taking: record.duration, at: record.time)
-      count(name: bytes.extracting(record.name), record.result, at: record.time)
-      count(record.client, device: bytes.extracting(record.device), at: record.time)
+      if privacy != .hideNames {
+        count(name: bytes.extracting(record.name), record.result, at: record.time)
+      }
+      if privacy != .hideClients {
+        count(record.client, device: bytes.extracting(record.device), at: record.time)
+      }
     }
   }
 
