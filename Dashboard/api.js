@@ -16,8 +16,9 @@
  *   pins: {state: string, count: number, expire: string | null, failures: number}
  * }} Upstream
  * @typedef {{
- *   name: string, source: string, format: string | null, rules: number, skipped_lines: number,
- *   hits: number, age_seconds: number | null, update_failures: number, last_error: string | null
+ *   name: string, source: string, loaded: boolean, updating: boolean, format: string | null,
+ *   rules: number, skipped: number, hits: number, age_seconds: number | null, failures: number,
+ *   last_error: string | null
  * }} List
  * @typedef {{time: string, queries: number, blocked: number}} Slot
  * @typedef {{
@@ -30,7 +31,8 @@
  * @typedef {{
  *   id: number, time: string, name: string | null, type: string, client: string | null,
  *   client_name: string | null, result: string, response_code: string, rule: string | null,
- *   list: string | null, upstream: string | null, duration_ms: number
+ *   list: string | null, alias: string | null, cause: string | null, upstream: string | null,
+ *   duration_ms: number
  * }} Query
  * @typedef {{name: string, action: string, remaining_seconds: number | null}} Rule
  * @typedef {{

@@ -34,7 +34,8 @@ function navigate() {
   const [name, query] = location.hash.slice(1).split("?");
   current = views.has(name) ? name : "overview";
   for (const [id, view] of views) {
-    part(id).hidden = id !== current;
+    // With the bare name as its ID, the browser would scroll to a view, past the notices.
+    part(`${id}-view`).hidden = id !== current;
     if (id === current && view.open) view.open(new URLSearchParams(query));
   }
   for (const tab of document.querySelectorAll("nav a")) {

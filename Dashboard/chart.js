@@ -20,7 +20,8 @@ export function drawChart(activity, whenEmpty) {
   chart.setAttribute("aria-label", `${counted(activity.queries, "query")} in 24 hours, ` +
     `${count(activity.blocked)} blocked. The arrow keys read each period.`);
   show("chart", [bars, whenEmpty], () => [
-    ...[0, 0.5, 1].map((share) => gridLine(share, activity.queries ? compact(top * share) : "")),
+    ...activity.queries ? [0, 0.5, 1].map((share) => gridLine(share, compact(top * share)))
+      : [gridLine(0, "")],
     ...ticks(isNarrow ? 6 : 3),
     element("div", "bars", ...bars.map((bar) => column(bar, top))),
     ...activity.queries ? [] : [emptyState(...whenEmpty)],

@@ -64,5 +64,13 @@ export function moment(text) {
   return `${time.toLocaleDateString(undefined, { month: "short", day: "numeric" })} ${clock(time)}`;
 }
 
+/**
+ * A name from the proxy, written so that it is not taken for a pasted address or a wildcard. The
+ * button on a query for *.com must not allow all of com.
+ * @param {string} name
+ */
+export const exact = (name) =>
+  name.replace(/[*/:?#|]/g, (mark) => `\\${String(mark.charCodeAt(0)).padStart(3, "0")}`);
+
 /** @param {string} word */
 export const capitalised = (word) => word.charAt(0).toUpperCase() + word.slice(1);

@@ -2,7 +2,7 @@
 import { request } from "./api.js";
 import { drawChart } from "./chart.js";
 import { address, element, emptyState, link, part, show } from "./dom.js";
-import { count, counted, milliseconds, percent } from "./format.js";
+import { count, counted, exact, milliseconds, percent } from "./format.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
@@ -27,7 +27,7 @@ export async function refreshOverview(status) {
 
   const { privacy } = status.query_log;
   const names = (/** @type {import("./api.js").TopName[]} */ list) => list.map(({ name, count }) =>
-    ({ label: name, count, href: address("why", { name }) }));
+    ({ label: name, count, href: address("why", { name: exact(name) }) }));
   const clients = top.clients.map(({ client, client_name: name, count }) =>
     ({ label: name || client, count, href: address("queries", { client }) }));
   showRanking("top-names", names(top.names), privacy === "hide_names",

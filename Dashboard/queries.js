@@ -4,7 +4,7 @@ import {
   address, attempt, badge, button, element, emptyState, fillForm, find, formValues, link, part,
   show,
 } from "./dom.js";
-import { capitalised, milliseconds, moment } from "./format.js";
+import { capitalised, exact, milliseconds, moment } from "./format.js";
 import { noQueries } from "./overview.js";
 import { addRule } from "./rules.js";
 
@@ -85,6 +85,7 @@ function offerOlder(page) {
 /** @param {Query} query */
 function row(query) {
   const { name, client } = query;
+  const type = query.type === "A" ? "" : query.type;
   const result = element("td", "result",
     badge(capitalised(query.result), tones[query.result] || ""), " ",
     element("small", "", detail(query)));
@@ -96,7 +97,7 @@ function row(query) {
     element("td", "time muted", moment(query.time)),
     element("td", "name",
       name === null ? element("span", "muted", "hidden")
-        : link(address("why", { name, client: client || "", type: whyType(query) }), name),
+        : link(address("why", { name: exact(name), client: client || "", type }), name),
       " ", element("small", "", query.type)),
     asker,
     result,
@@ -105,11 +106,10 @@ function row(query) {
 }
 
 /** @param {Query} query */
-const whyType = ({ type }) => type === "A" ? "" : type;
-
-/** @param {Query} query */
-function detail({ list, rule, upstream, response_code: code }) {
-  return [upstream, list, rule, code !== "NOERROR" && code].filter((text) => text).join(" · ");
+function detail({ list, cause, rule, alias, upstream, response_code: code }) {
+  const reason = list || (cause || "").replace("_", " ");
+  return [upstream, reason, rule, alias && `via ${alias}`, code !== "NOERROR" && code]
+    .filter((text) => text).join(" · ");
 }
 
 /**
@@ -118,7 +118,7 @@ function detail({ list, rule, upstream, response_code: code }) {
  */
 function actionButton(query, name) {
   const action = query.result === "blocked" ? "allow" : "block";
-  const node = button(capitalised(action), "small", () => addRule(action, name));
+  const node = button(capitalised(action), "small", () => addRule(action, exact(name)));
   node.setAttribute("aria-label", `${capitalised(action)} ${name}`);
   return node;
 }

@@ -3,7 +3,7 @@ import { request } from "./api.js";
 import {
   address, attempt, badge, button, element, emptyState, find, formValues, link, show, toast,
 } from "./dom.js";
-import { length } from "./format.js";
+import { exact, length } from "./format.js";
 
 /** @typedef {import("./api.js").Rule} Rule */
 
@@ -19,22 +19,23 @@ const done = (action) => action === "allow" ? "Allowed" : "Blocked";
  * @param {string} duration Empty for good.
  */
 export async function addRule(action, name, duration = "") {
-  /** @type {{rule: Rule, replaced: Rule | null, saved: boolean}} */
-  const { rule, replaced, saved } = await request("POST", "rules", { action, name, duration });
+  /** @type {{rule: Rule, replaced: Rule | null, save_error: string | null}} */
+  const { rule, replaced, save_error: problem } =
+    await request("POST", "rules", { action, name, duration });
   const span = rule.remaining_seconds === null ? "" : ` for ${length(rule.remaining_seconds)}`;
-  const caveat = saved ? "" : " It cannot be saved, and ends when pinion restarts.";
+  const caveat = problem === null ? "" : ` A restart will undo this: ${problem}.`;
   toast(`${done(action)} ${rule.name}${span}.${caveat}`,
     () => replaced ? restore(replaced) : removeRule(rule));
 }
 
 /** @param {Rule} rule */
 function restore({ action, name, remaining_seconds: seconds }) {
-  return addRule(action, name, seconds === null ? "" : `${seconds}s`);
+  return addRule(action, exact(name), seconds === null ? "" : `${seconds}s`);
 }
 
 /** @param {Rule} rule */
 async function removeRule(rule) {
-  await request("DELETE", "rules", { name: rule.name });
+  await request("DELETE", "rules", { name: exact(rule.name) });
   toast(`Removed the rule for ${rule.name}.`, () => restore(rule));
 }
 
@@ -60,7 +61,8 @@ function ruleRow(rule, term) {
   return element("div", "row",
     badge(done(rule.action), rule.action === "allow" ? "good" : "bad"),
     element("span", "what",
-      link(address("why", { name: rule.name }), rule.name), element("span", "muted", term)),
+      link(address("why", { name: exact(rule.name) }), rule.name),
+      element("span", "muted", term)),
     remove);
 }
 

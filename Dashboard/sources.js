@@ -50,8 +50,8 @@ function pinStatus({ encrypted, pins }) {
 
 /** @param {import("./api.js").List} list */
 function listCard(list) {
-  const health = list.last_error === null ? badge("In force", "good")
-    : list.rules ? badge("Update failed", "warning") : badge("Not loaded", "bad");
+  const health = list.updating ? badge("Updating", "") : !list.loaded ? badge("Not loaded", "bad")
+    : list.last_error === null ? badge("In force", "good") : badge("Update failed", "warning");
   return card(list.name, list.source === list.name ? "" : list.source, health,
     facts([
       ["Updated", list.age_seconds !== null && `${length(list.age_seconds)} ago`],
@@ -60,7 +60,7 @@ function listCard(list) {
     list.last_error !== null && element("p", "problem", list.last_error),
     counts([
       ["Rules", count(list.rules)], ["Hits", count(list.hits)],
-      ["Skipped", count(list.skipped_lines)], ["Errors", count(list.update_failures)],
+      ["Skipped", count(list.skipped)], ["Errors", count(list.failures)],
     ]));
 }
 

@@ -3,7 +3,7 @@ import { request, RequestError } from "./api.js";
 import {
   address, badge, button, element, emptyState, facts, fillForm, find, formValues, link, show,
 } from "./dom.js";
-import { capitalised, count } from "./format.js";
+import { capitalised, count, exact } from "./format.js";
 import { addRule } from "./rules.js";
 
 /** @typedef {import("./api.js").Explanation} Explanation */
@@ -58,8 +58,8 @@ function verdict(answer) {
       ["Upstreams", answer.upstreams.join(", ")],
     ]),
     element("div", "actions",
-      button(label, "primary", () => addRule(action, name)),
-      button(`${label} for an hour`, "", () => addRule(action, name, "1h")),
+      button(label, "primary", () => addRule(action, exact(name))),
+      button(`${label} for an hour`, "", () => addRule(action, exact(name), "1h")),
       Object.assign(link(address("queries", { search: name }), "See queries"),
         { className: "button" })));
 }

@@ -61,18 +61,15 @@ package final class AdminServer {
   /// One for each loop's resolver.
   package func makeFeed() -> QueryFeed { log.makeFeed() }
 
-  /// Replaces the listening socket, and closes the old one's connections.
   package func listen(on socket: Socket?) throws(Failure) {
-    let next = try socket.map { socket throws(Failure) in
+    server = try socket.map { socket throws(Failure) in
       try HTTPServer(socket, on: loop) { [unowned self] peer in
         { self.answer($0, from: peer.address, respond: $1) }
       }
     }
-    next?.makeStream = { [unowned self] socket throws(Failure) in
+    server?.makeStream = { [unowned self] socket throws(Failure) in
       try current.tls?.stream(over: socket) ?? TCPStream(socket)
     }
-    // The reload that moves the listener may have come through it, and is owed an answer.
-    exchange(&server, with: next)?.close(after: .seconds(1))
   }
 
   package func prepare(_ settings: Settings) throws(Failure) -> Prepared {

@@ -15,7 +15,6 @@ package final class HTTPServer {
   private let limits: HTTPLimits
   private let makeHandler: (Endpoint) -> HTTPHandler
   private var acceptor: Acceptor?
-  private var ending: Timer?
   private var sessions: [ObjectIdentifier: HTTP1Session] = [:]
 
   /// `makeHandler` is called once for each connection.
@@ -28,13 +27,6 @@ package final class HTTPServer {
     self.makeHandler = makeHandler
     acceptor = try Acceptor(socket, on: loop) { [unowned self] in accept($0, from: $1) }
     acceptor?.onExhaustion = { [unowned self] in closeLongestIdle() }
-  }
-
-  /// Stops listening now, and keeps itself alive so that open connections can get their answers.
-  package func close(after grace: Interval) {
-    acceptor = nil
-    ending = Timer(on: loop) { self.ending = nil }
-    ending?.arm(after: grace)
   }
 
   private func accept(_ socket: Socket, from peer: Endpoint) {

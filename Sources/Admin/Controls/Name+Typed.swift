@@ -3,15 +3,16 @@ import Primitives
 import TextTools
 
 extension Name {
-  /// Reads a name as people paste it: perhaps as a web address, in Unicode, or behind `*.`.
+  /// Reads a name as people paste it: perhaps as a web address, in Unicode, or behind `*.`. A byte
+  /// written as `\DDD` is always part of the name.
   package init?(typed text: String) {
     var host = Substring(text.trimmed)
-    if let colon = host.firstIndex(of: ":"), host[colon...].hasPrefix("://") {
-      host = host[colon...].dropFirst(3).prefix { !"/?#".contains($0) }
+    let start = host.prefix { $0.isLetter || $0.isNumber || ".-_".contains($0) }
+    if host[start.endIndex...].hasPrefix("://") {
+      host = host[start.endIndex...].dropFirst(3).prefix { !"/?#".contains($0) }
       host = (host.fields("@").last ?? host).prefix { $0 != ":" }
-    } else if case let start = host.prefix(while: { !"/:?#".contains($0) }), start.contains("."),
-      start.allSatisfy({ $0.isLetter || $0.isNumber || ".-_".contains($0) })
-    {
+      guard !host.hasPrefix("[") else { return nil }
+    } else if start.contains("."), host[start.endIndex...].first.map("/:?#".contains) == true {
       host = start
     }
     if host.hasPrefix("||"), host.hasSuffix("^") { host = host.dropFirst(2).dropLast() }

@@ -4,11 +4,12 @@ import Primitives
 /// Finds the resolvers that the network offers, on a host whose own settings point at pinion.
 enum NetworkResolvers {
   /// Blocks briefly. The first source that names a resolver on another host wins.
-  static func find(under root: String = "", isOwn: (IPAddress) -> Bool = isOwnAddress)
-    -> [IPAddress]
-  {
+  static func find(
+    read: (_ path: String) -> String? = { try? Files.readText($0, limit: 1 << 20) },
+    list: (_ folder: String) -> [String] = Files.names, isOwn: (IPAddress) -> Bool = isOwnAddress
+  ) -> [IPAddress] {
     func lines(_ path: String) -> [Substring] {
-      ((try? Files.readText(root + path, limit: 1 << 20)) ?? "").split(whereSeparator: \.isNewline)
+      (read(path) ?? "").split(whereSeparator: \.isNewline)
     }
     func values(after key: String, in paths: [String]) -> [IPAddress] {
       paths.flatMap(lines).filter { $0.hasPrefix(key) }
@@ -16,7 +17,7 @@ enum NetworkResolvers {
         .compactMap { IPAddress($0) }
     }
     func files(in folder: String) -> [String] {
-      Files.names(in: root + folder).map { Files.join(folder, $0) }
+      list(folder).map { Files.join(folder, $0) }
     }
     let sources = [
       values(after: "dhcp4.domain_name_servers=", in: files(in: "/run/NetworkManager/devices")),
