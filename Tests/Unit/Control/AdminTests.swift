@@ -1,0 +1,82 @@
+import DNSWire
+import Platform
+import Primitives
+import Testing
+
+@testable import Admin
+
+@Suite struct AccessTests {
+  private let start = Instant(sinceBoot: .hours(1))
+
+  @Test func aGuesserGetsOneTryASecondFromItsWholeNetwork() {
+    var brake = GuessBrake()
+    let answered = (0..<6000).count { step in
+      let peer = IPAddress(high: 0x2001_0DB8 << 32, low: UInt64(step))
+      return brake.delay(for: peer, isRight: false, at: start + .milliseconds(step * 10)) != nil
+    }
+    #expect((60...70).contains(answered))
+    #expect(brake.delay(for: .loopbackVersion4, isRight: true, at: start + .minutes(1)) == .zero)
+  }
+
+  @Test func aRightTokenWaitsAsLongAsAWrongOne() {
+    var brake = GuessBrake()
+    for _ in 0..<7 { _ = brake.delay(for: .loopbackVersion4, isRight: false, at: start) }
+    #expect(brake.delay(for: .loopbackVersion4, isRight: true, at: start) == .seconds(2))
+    #expect(brake.delay(for: .loopbackVersion4, isRight: false, at: start) == .seconds(2))
+  }
+
+  @Test func aSessionEndsOnTimeAndBelongsToOneToken() {
+    let (token, end) = (AdminToken("one"), Timestamp(seconds: 1_800_000_000))
+    let session = token.session(endingAt: end)
+    #expect(token.accepts(session: session, at: end - .seconds(1)))
+    #expect(!token.accepts(session: session, at: end))
+    #expect(!AdminToken("two").accepts(session: session, at: end - .seconds(1)))
+  }
+}
+
+@Suite struct TypedNameTests {
+  @Test(arguments: [
+    " Ads.Example. ", "*.ads.example", "||ads.example^", "https://me:pw@ads.example:8443/a@b?c#d",
+    "ads.example/path?next=https://other.example", "ads.example:443",
+  ])
+  func readsWhatPeoplePaste(text: String) {
+    #expect(Name(typed: text)?.description == "ads.example")
+  }
+
+  @Test(arguments: ["", ".", "*.", "a b", "a..b", "https:///", "https://[::1]/"])
+  func refusesWhatIsNoName(text: String) { #expect(Name(typed: text) == nil) }
+
+  /// The dashboard's buttons send back what the log shows, which must not widen to another name.
+  @Test(arguments: [
+    #"a\032b.example"#, "<img/src=x>.example", #"a.b\047c.example"#, #"\042.example"#,
+  ])
+  func aLoggedNameCanBeSentBackExactly(text: String) throws {
+    let name = try #require(Name(text))
+    #expect(Name(typed: text) == name)
+  }
+}
+
+@Suite struct NetworkResolverTests {
+  private static let route =
+    "Iface Destination Gateway\nwlan0 00000000 0100010A 0003 0 0 600 00000000"
+
+  @Test(arguments: [
+    (
+      "/run/NetworkManager/devices/3", "[dhcp4]\ndhcp4.domain_name_servers=10.9.0.1 10.9.0.2\n",
+      ["10.9.0.1", "10.9.0.2"]
+    ),
+    (
+      "/run/systemd/resolve/resolv.conf", "nameserver 127.0.0.1\nnameserver\t10.9.0.3\n",
+      ["10.9.0.3"]
+    ),
+    ("/etc/resolv.conf", "# nameserver 10.9.0.4\nnameserver 127.0.0.53\n", ["10.1.0.1"]),
+  ])
+  func prefersWhatTheNetworkNamedToItsGateway(path: String, content: String, expected: [String]) {
+    let files = [path: content, "/proc/net/route": Self.route]
+    let found = NetworkResolvers.find(
+      read: { files[$0] },
+      list: { folder in files.keys.filter { $0.hasPrefix(folder) }.map(Files.name) },
+      isOwn: \.isLoopback)
+    #expect(found.map(\.description) == expected)
+  }
+}
