@@ -33,7 +33,12 @@ struct Wildcard: Sendable {
     guard let ascii = String(rest).asciiLabels, ascii.utf8.count < Name.maximumLength else {
       throw .badName
     }
-    if ascii.contains("."), ascii.allSatisfy({ $0.isNumber || $0 == "." }) { throw .address }
+    // `|10.*` is meant for addresses in answers, and would block names that start that way.
+    if ascii.contains("."), ascii.contains(where: \.isNumber),
+      ascii.allSatisfy({ $0.isNumber || $0 == "." || $0 == "*" })
+    {
+      throw .address
+    }
     startsAtLabel = start == "*."
     bytes = Array((start + ascii + (isClosed || isName ? "" : "*")).utf8)
   }

@@ -78,7 +78,7 @@ import Testing
     ("||a.test^$denyallow=", .badModifier), ("||a.test^$dnsrewrite=192.0.2.9", .untrusted),
     ("/(a/", .badExpression), ("/(*UTF)a/", .badExpression), ("127.0.0.1 localhost", .localName),
     ("fe80::1%lo0 ip6-localhost", .localName), ("0.0.0.0 0.0.0.0", .address),
-    ("192.0.2.9", .address), ("||192.0.2.9^", .address), ("a..test", .badName),
+    ("192.0.2.9", .address), ("||192.0.2.9^", .address), ("|10.*", .address), ("a..test", .badName),
     (String(repeating: "a", count: 64) + ".test", .badName), ("||", .notUnderstood),
     ("^", .tooWide), ("(ads|)", .tooWide), ("[ads]", .heading), (".", .badName),
     ("a.test b.test", .notUnderstood), ("a.test,2", .notUnderstood), ("\"domain\"", .heading),
