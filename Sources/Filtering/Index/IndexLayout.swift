@@ -94,7 +94,7 @@ struct NameHash {
 
   init(_ name: Span<UInt8>) { bits = SeededHash(seed: 0x7069_6E69_6F6E)(name) }
 
-  /// An independent hash, for the fine sieve.
+  /// An independent hash, for the fine sieve and the `CommonSieve`.
   var second: NameHash {
     var other = self
     other.bits = (bits ^ bits >> 29) &* 0x9E37_79B9_7F4A_7C15

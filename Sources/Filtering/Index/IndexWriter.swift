@@ -58,8 +58,8 @@ struct IndexWriter: ~Copyable {
 
   /// Reads the entries back, because the tables' sizes depend on how many are distinct.
   private mutating func writeTables() throws(Failure) {
-    var fineSieve = Self.emptySieve(length: layout.fineSieve.count)
-    var sieve = Self.emptySieve(length: layout.sieve.count)
+    var fineSieve = ByteBuffer(sieveOfLength: layout.fineSieve.count)
+    var sieve = ByteBuffer(sieveOfLength: layout.sieve.count)
     var directory = ByteBuffer(capacity: layout.directory.count)
     let buckets = layout.buckets
     var (offset, bucketStart, depths) = (0, 0, UInt64(0))
@@ -81,11 +81,13 @@ struct IndexWriter: ~Copyable {
     try store.append(directory.span)
     try store.append(sieve.span)
   }
+}
 
-  private static func emptySieve(length: Int) -> ByteBuffer {
-    var sieve = ByteBuffer(capacity: length)
-    for _ in 0..<length / 8 { sieve.append(bigEndian: UInt64.max) }
-    return sieve
+extension ByteBuffer {
+  /// A sieve that holds no name yet.
+  init(sieveOfLength length: Int) {
+    self.init(capacity: length)
+    for _ in 0..<length / 8 { append(bigEndian: UInt64.max) }
   }
 }
 

@@ -10,10 +10,11 @@ package final class Filter: Sendable {
 
   /// What lists may keep in memory for speed alone: enough for all of 250,000 names.
   package static let usualBudget = 6 << 20
-  /// Each holds a file open and costs every query a probe or two. People bring a few dozen.
+  /// Each holds a file open. People bring a few dozen.
   package static let listLimit = 500
 
-  package static let empty = Filter(names: [], lists: [], tables: [], selections: [ListSelection()])
+  package static let empty = Filter(
+    names: [], lists: [], tables: [], sieve: CommonSieve(), selections: [ListSelection()])
 
   package let listNames: [String]
   /// Whether any group or rule names a MAC address.
@@ -22,6 +23,7 @@ package final class Filter: Sendable {
 
   let lists: [CompiledList]
   let tables: [NameTable]
+  let sieve: CommonSieve
   /// The default, then the groups in order.
   let selections: [PreparedSelection]
   /// The patterns of all lists, as `patternIndex` numbers them.
@@ -34,15 +36,20 @@ package final class Filter: Sendable {
     budget: Int = usualBudget
   ) throws(Failure) {
     let lists = named.map(\.list)
+    let sieve = try CommonSieve(lists)
     var tables: [NameTable] = []
-    for (list, residency) in zip(lists, NameTable.residencies(of: lists, budget: budget)) {
+    for (list, residency) in zip(
+      lists, NameTable.residencies(of: lists, budget: budget - sieve.size))
+    {
       tables.append(try NameTable(list, residency: residency))
     }
-    self.init(names: named.map(\.name), lists: lists, tables: tables, selections: selections)
+    self.init(
+      names: named.map(\.name), lists: lists, tables: tables, sieve: sieve, selections: selections)
   }
 
   private init(
-    names: [String], lists: [CompiledList], tables: [NameTable], selections: [ListSelection]
+    names: [String], lists: [CompiledList], tables: [NameTable], sieve: CommonSieve,
+    selections: [ListSelection]
   ) {
     let patterns = lists.indices.flatMap { list in
       lists[list].patterns.indices.map { PatternPlace(list: list, number: $0) }
@@ -52,8 +59,11 @@ package final class Filter: Sendable {
     listNames = names
     self.lists = lists
     self.tables = tables
+    self.sieve = sieve
     self.patterns = patterns
-    self.selections = selections.map { PreparedSelection($0, lists: lists, patterns: patterns) }
+    self.selections = selections.map {
+      PreparedSelection($0, lists: lists, patterns: patterns, sieved: sieve.lists)
+    }
     patternIndex = PatternIndex(rules)
     hasSchedules = groups.contains { $0.schedule != nil }
     needsHardwareAddresses =

@@ -40,6 +40,7 @@ final class PreparedSelection: Sendable {
     var tier: Tier
     /// The strength of the list's strongest name rule.
     var ceiling: Int
+    var isInCommonSieve: Bool
   }
 
   let groupName: String?
@@ -56,7 +57,10 @@ final class PreparedSelection: Sendable {
   /// As numbered in `Filter.patterns`.
   let removedPatterns: Set<Int>
 
-  init(_ selection: ListSelection, lists: [CompiledList], patterns: [Filter.PatternPlace]) {
+  init(
+    _ selection: ListSelection, lists: [CompiledList], patterns: [Filter.PatternPlace],
+    sieved: Set<Int>
+  ) {
     var tiers = [Tier?](repeating: nil, count: lists.count)
     var members: [Member] = []
     let inline = selection.rules.map { [$0] } ?? []
@@ -66,7 +70,10 @@ final class PreparedSelection: Sendable {
       for list in numbers where tiers[list] == nil {
         tiers[list] = tier
         guard let form = RuleForm(strongestOf: lists[list].layout.forms) else { continue }
-        members.append(Member(list: list, tier: tier, ceiling: tier.strength(of: form.kind)))
+        members.append(
+          Member(
+            list: list, tier: tier, ceiling: tier.strength(of: form.kind),
+            isInCommonSieve: sieved.contains(list)))
       }
     }
     groupName = selection.group?.name

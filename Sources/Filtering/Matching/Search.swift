@@ -8,6 +8,7 @@ struct Search: ~Copyable {
     var hash = NameHash()
     var mask: UInt64 = 0
     var offset = 0
+    var passesCommonSieve = false
   }
 
   private struct Finding {
@@ -50,7 +51,7 @@ struct Search: ~Copyable {
   ) -> Verdict {
     best = Finding()
     let selection = filter.selections[group]
-    findNames(name.span.extracting(droppingLast: 1), in: filter.tables, for: selection)
+    findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
     if selection.hasPatterns && !name.isRoot {
       findPatterns(name, type: type, client: client, in: filter, for: selection)
@@ -68,21 +69,26 @@ struct Search: ~Copyable {
   }
 
   private mutating func findNames(
-    _ name: Span<UInt8>, in allTables: [NameTable], for selection: PreparedSelection
+    _ name: Span<UInt8>, in filter: Filter, for selection: PreparedSelection
   ) {
     let members = selection.members
+    let allTables = filter.tables
     let tables = allTables.span
     guard !members.isEmpty else { return }
-    var (labels, offset) = (0, 0)
+    var (labels, offset, passes) = (0, 0, 0)
     while offset < name.count {
       let hash = NameHash(name.extracting(droppingFirst: offset))
-      suffixes[labels] = Suffix(hash: hash, mask: hash.sieveMask, offset: offset)
+      let isCommon = filter.sieve.mayHold(hash)
+      suffixes[labels] = Suffix(
+        hash: hash, mask: hash.sieveMask, offset: offset, passesCommonSieve: isCommon)
+      passes &+= isCommon ? 1 : 0
       (labels, offset) = (labels &+ 1, offset &+ Int(name[offset]) &+ 1)
     }
     for index in members.indices {
       let member = members[index]
-      guard member.ceiling > best.strength || isExplaining else { continue }
-      for label in 0..<labels {
+      guard passes > 0 || !member.isInCommonSieve, member.ceiling > best.strength || isExplaining
+      else { continue }
+      for label in 0..<labels where suffixes[label].passesCommonSieve || !member.isInCommonSieve {
         let suffix = suffixes[label]
         guard tables[member.list].depths &>> UInt64(truncatingIfNeeded: labels &- label) & 1 == 1,
           tables[member.list].mayHold(suffix.hash, mask: suffix.mask)

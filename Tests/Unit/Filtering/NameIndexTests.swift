@@ -60,6 +60,16 @@ import TextTools
       Set(blocked(universe, by: try SampleFilter([list], budget: budget).filter)) == Set(listed))
   }
 
+  @Test func manyListsShareASieveAndEachKeepsItsNames() throws {
+    let universe = (0..<1200).map { "n\($0).z\($0 % 7).test" }
+    let parts = [universe[0..<1], universe[1..<300], universe[200..<600], []].map(Array.init)
+    let lists = try parts.map { try CompiledList(opening: StandInFile(Self.index(of: $0))) }
+    let all = try SampleFilter(lists).filter
+    #expect(all.sieve.lists == [0, 1, 2] && blocked(universe, by: all) == Array(universe[..<600]))
+    let one = try SampleFilter(lists, selections: [ListSelection(lists: [2])]).filter
+    #expect(blocked(universe, by: one) == parts[2])
+  }
+
   @Test func theLongestNamesFit() throws {
     let deepest = Array(repeating: "a", count: 127).joined(separator: ".")
     let sample = try SampleFilter("=\(deepest)\n||b*.a^")

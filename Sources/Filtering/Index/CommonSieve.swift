@@ -1,0 +1,50 @@
+import Primitives
+
+/// One sieve over the names of many lists. Each probe of a sieve misses the processor's cache, so
+/// without this an unlisted name would cost a miss for each of its labels in each list.
+struct CommonSieve: Sendable {
+  /// Making it reads every name, which for larger lists would slow each start and each update.
+  private static let listLimit = 500_000
+  private static let totalLimit = 2_000_000
+  /// Lets one absent name in 100 through to the lists' own sieves.
+  private static let bitsPerName = 12
+
+  /// The lists whose names it holds.
+  let lists: Set<Int>
+  private let words: SharedBytes
+
+  init() { (lists, words) = ([], SharedBytes(copying: Span())) }
+
+  init(_ all: [CompiledList]) throws(Failure) {
+    var (chosen, names) = (Set<Int>(), 0)
+    for (number, count) in all.map(\.layout.names).enumerated().sorted(by: { $0.1 < $1.1 })
+    where count > 0 && count <= Self.listLimit && names + count <= Self.totalLimit {
+      chosen.insert(number)
+      names += count
+    }
+    guard chosen.count > 2 else {
+      self.init()
+      return
+    }
+    var sieve = ByteBuffer(sieveOfLength: (names * Self.bitsPerName / 64 + 1) * 8)
+    for list in chosen.map({ all[$0] }) {
+      try EntryReader(list.store, range: list.layout.entries).forEach {
+        NameHash($0.name).second.add(to: &sieve)
+      }
+    }
+    self.init(lists: chosen, words: SharedBytes(copying: sieve.span))
+  }
+
+  private init(lists: Set<Int>, words: SharedBytes) {
+    self.lists = lists
+    self.words = words
+  }
+
+  var size: Int { words.count }
+
+  /// It uses the second hash, so that its mistakes are not also those of the lists' sieves.
+  @inline(always)
+  func mayHold(_ hash: NameHash) -> Bool {
+    size > 0 && hash.second.passes(words.span, mask: hash.second.sieveMask)
+  }
+}
