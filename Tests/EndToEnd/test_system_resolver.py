@@ -96,6 +96,12 @@ def test_search_domains_and_options_are_kept_and_a_second_use_keeps_the_original
     assert snapshot(root) == before
 
 
+def test_network_manager_keeps_the_search_list_and_options(network, world):
+    root = make_root(world, "network-manager")
+    assert start(world).run("system", "use", "--root", root).returncode == 0
+    assert "[global-dns]\nsearches=lan\noptions=edns0\n" in (root / MANAGER).read_text()
+
+
 def test_only_resolved_can_use_another_port(network, world):
     root, proxy = make_root(world, "resolved"), start(world, listen=["127.0.0.1:5053"])
     assert proxy.run("system", "use", "--root", root).returncode == 0
