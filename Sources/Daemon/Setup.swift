@@ -36,8 +36,8 @@ struct Setup: Sendable {
     let upstreams = forwarding.all.flatMap { plan in
       (plan.anchor?.warnings(at: now) ?? []).map { "upstream \(plan.settings.name): \($0)" }
     }
-    let listeners = (dot ?? doh)?.identity.warnings(at: now).map { "encrypted: \($0)" } ?? []
-    return settings.warnings + Set(upstreams).sorted() + listeners
+    let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
+    return settings.warnings + Set(upstreams).sorted() + listeners.map { "encrypted: \($0)" }
   }
 }
 

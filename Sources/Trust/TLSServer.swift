@@ -53,6 +53,14 @@ package final class TLSServer: @unchecked Sendable {
 
   deinit { SSL_CTX_free(context) }
 
+  /// `name` is what clients are told to expect.
+  package func warnings(servingAs name: String, at now: Timestamp) -> [String] {
+    let isCovered = identity.chain.first?.covers(name) == true
+    let mismatch =
+      "the certificate does not cover \(name), so devices will refuse it. Correct name."
+    return identity.warnings(at: now) + (isCovered ? [] : [mismatch])
+  }
+
   package func stream(over socket: Socket) throws(Failure) -> any ByteStream {
     let stream = try TLSStream(over: socket, context: context)
     stream.actAsServer()
@@ -67,6 +75,16 @@ package final class TLSServer: @unchecked Sendable {
     // Their names let a device pick the right one of its certificates.
     for authority in authorities { SSL_CTX_add_client_CA(context, authority.pointer) }
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
+    // Resuming checks no certificate and earns a fresh ticket, so a device could go on for ever.
+    SSL_CTX_set_session_ticket_cb(
+      context, nil,
+      { _, session, _, _, status, _ in
+        guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW,
+          let peer = SSL_SESSION_get0_peer(session),
+          Clock.wall < Certificate(sharing: peer).notAfter
+        else { return SSL_TICKET_RETURN_IGNORE_RENEW }
+        return SSL_TICKET_RETURN_USE_RENEW
+      }, nil)
   }
 }
 

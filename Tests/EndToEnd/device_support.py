@@ -10,7 +10,8 @@ import h2.config
 import h2.connection
 import h2.events
 
-from harness import HOST, Client, expected_address, new_port, question, values
+from harness import HOST, Client, World, expected_address, new_port, question, values
+from harness.client import Stream
 
 MESSAGE = "application/dns-message"
 
@@ -37,15 +38,16 @@ class Device:
     listener = "doh"
     protocol = ""
 
-    def __init__(self, world, proxy, identity=None, source=None, path="/dns-query"):
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    def __init__(self, world, proxy, identity=None, source=None, path="/dns-query", resuming=None):
+        context = resuming.socket.context if resuming else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(world.root.file)
         context.set_alpn_protocols([self.protocol])
         if identity:
             context.load_cert_chain(identity.chain_file, identity.key_file)
         self.path = path
-        self.stream = world.enter_context(listener(proxy, self.listener).stream(context, HOST, source=source))
-        self.socket = self.stream.socket
+        plain = listener(proxy, self.listener).stream(source=source).socket
+        self.socket = context.wrap_socket(plain, server_hostname=HOST, session=resuming and resuming.socket.session)
+        self.stream = world.enter_context(Stream(self.socket))
         assert self.socket.selected_alpn_protocol() == self.protocol
 
     def exchange(self, wire):
@@ -145,7 +147,7 @@ def listener(proxy, kind):
     return Client("127.0.0.1", int(proxy.settings["encrypted"][kind][0].rsplit(":", 1)[1]))
 
 
-def encrypted(world, **changes):
+def encrypted(world: World, **changes: object) -> dict[str, object]:
     """The `encrypted` settings, with both listeners."""
     return {"name": HOST, "certificate": world.leaf.chain_file, "key": world.leaf.key_file,
             "dot": [f"127.0.0.1:{new_port()}"], "doh": [f"127.0.0.1:{new_port()}"]} | changes

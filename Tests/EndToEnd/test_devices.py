@@ -152,6 +152,28 @@ def test_a_certificate_names_a_device_but_opens_no_door(world, connect):
     assert world.upstreams[0].count("refused.example") == 0
 
 
+def test_a_resumed_session_keeps_the_device_but_not_past_its_certificate(world):
+    issuer = world.authority("Devices")
+    proxy = serve(world, {"client_ca_file": issuer.file}, groups=KIDS)
+    ipad, end = issuer.issue("kids-ipad", days=(-1, 4 / 86400)), time.time() + 5
+    resumed = []
+    for connect in (DoT, HTTP2):
+        first = connect(world, proxy, ipad)
+        assert first.resolves("a.example")
+        resumed.append(connect(world, proxy, resuming=first))
+        assert values(resumed[-1].ask("games.example")) == ["0.0.0.0"] and resumed[-1].socket.session_reused
+    time.sleep(max(end - time.time(), 0))
+    for device in resumed:
+        with pytest.raises(OSError):
+            type(device)(world, proxy, resuming=device).ask("a.example")
+
+
+def test_a_certificate_for_another_name_draws_a_warning(world):
+    assert "does not cover" not in serve(world).log
+    proxy = serve(world, {"name": "dns.other.example"})
+    wait_until(lambda: "does not cover dns.other.example" in proxy.log)
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_one_pinion_forwards_to_another_with_pins_and_mutual_tls(world, transport, threads):
     issuer = world.authority("Devices")
