@@ -12,6 +12,9 @@ let inlined: [SwiftSetting] = [
   .unsafeFlags(["-enable-cmo-everything"], .when(configuration: .release))
 ]
 
+/// With `inlined`, several targets emit the same specialisation of a generic function.
+let duplicatesAllowed = LinkerSetting.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "muldefs"])
+
 /// A target in which the compiler refuses unsafe code.
 func safe(_ name: String, _ imports: [Target.Dependency], _ extra: [SwiftSetting] = []) -> Target {
   wrapper(name, imports, extra + [.strictMemorySafety()])
@@ -47,10 +50,22 @@ let package = Package(
     safe("Commands", ["Daemon"]),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], swiftSettings: common,
-      // With `inlined`, several targets emit the same specialisation of a generic function.
-      linkerSettings: [.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "muldefs"])]),
+      linkerSettings: [duplicatesAllowed]),
+    .target(
+      name: "FuzzTargets", dependencies: ["Configuration"], path: "Tests/Fuzz/Targets",
+      swiftSettings: common),
     .testTarget(
-      name: "UnitTests", dependencies: ["Commands"], path: "Tests/Unit", swiftSettings: common),
+      name: "UnitTests", dependencies: ["Commands", "FuzzTargets"], path: "Tests/Unit",
+      swiftSettings: common),
   ],
   cLanguageStandard: .gnu2x
 )
+
+// It has no `main` of its own, so it links only in the build that Tests/Fuzz/run asks for.
+if Context.environment["PINION_FUZZ"] != nil {
+  package.targets.append(
+    .executableTarget(
+      name: "fuzzer", dependencies: ["FuzzTargets"], path: "Tests/Fuzz/Driver",
+      swiftSettings: common + [.unsafeFlags(["-parse-as-library"])],
+      linkerSettings: [duplicatesAllowed]))
+}

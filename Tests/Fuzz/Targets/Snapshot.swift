@@ -1,0 +1,44 @@
+import DNSWire
+import Primitives
+import Resolution
+
+/// The input is a snapshot's time and entries, which are given a correct checksum. Whatever is
+/// restored fits the cache and makes valid replies. With one bit changed, nothing is restored.
+func checkSnapshot(_ input: [UInt8]) throws -> Bool {
+  guard input.count >= 8 else { return false }
+  let time = Timestamp(milliseconds: Int(truncatingIfNeeded: input.span.uint64(at: 0)))
+  let buffer = CacheSnapshot.file(of: [Array(input.dropFirst(8))], savedAt: time)
+  let file = Array(buffer.span)
+  let pipeline = try Pipeline()
+  let resolver = pipeline.resolver
+
+  var damaged = file
+  damaged[input.reduce(0) { $0 + Int($1) } % file.count] ^= 1
+  try require(
+    !resolver.restoreCache(from: damaged.span, at: pipeline.now)
+      && resolver.metrics.cacheEntries == 0, "a damaged snapshot is refused whole")
+
+  try require(resolver.restoreCache(from: file.span, at: pipeline.now), "a whole one is read")
+  let restored = resolver.metrics
+  try require(restored.cacheBytes <= resolver.policy.settings.cache.size, "the cache is bounded")
+  let keys = try keys(of: resolver.cacheEntries(at: pipeline.now))
+  try require(keys.count == restored.cacheEntries, "what was restored can be saved again")
+  for (question, options) in keys {
+    _ = try pipeline.ask(question, options: options, over: .udp) { _ in [] }
+  }
+  return !keys.isEmpty
+}
+
+/// See `CacheSnapshot` for the layout.
+private func keys(of entries: [UInt8]) throws -> [(Question, QueryOptions)] {
+  var keys: [(Question, QueryOptions)] = []
+  var rest = entries.span
+  while !rest.isEmpty {
+    let end = 15 + Int(rest.uint16(at: 13))
+    let saved = try? Message(reading: rest.extracting(15..<end))
+    let question = try require(some: saved?.question, "a saved answer is a valid message")
+    keys.append((question, QueryOptions(rawValue: rest[12])))
+    rest = rest.extracting(droppingFirst: end)
+  }
+  return keys
+}
