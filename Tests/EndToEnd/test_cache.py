@@ -39,7 +39,7 @@ def test_every_ttl_ages_and_the_shortest_ends_the_entry(world, upstream):
 def test_type_class_do_and_cd_each_get_their_own_entry(world, upstream):
     queries = [question(NAME), question(NAME, "AAAA"), question(NAME, want_dnssec=True),
                question(NAME, flags=RD | CD), question(NAME, "TXT"), question(NAME, "TXT", rdclass="HS")]
-    upstream.script = lambda query: answer(query, f'@ 60 TXT "{len(upstream.received)}"')
+    upstream.script = lambda query: answer(query, f'@ 60 TXT "{len(upstream.received)}"', soa=(60, 60))
     proxy = world.proxy(upstream)
     first = [values(proxy.ask(query)) for query in queries]
     assert len({str(item) for item in first}) == len(queries)

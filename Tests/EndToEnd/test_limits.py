@@ -61,6 +61,7 @@ def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct)
 
 def test_at_the_connection_limit_the_longest_idle_one_is_closed(world):
     proxy = world.proxy(limits={"tcp_connections": 3})
+    assert proxy.resolves(NAME)  # By now the connection that waited for the port is gone.
     streams = [world.enter_context(proxy.stream()) for _ in range(3)]
     for index in (1, 0, 2):
         time.sleep(0.02)
@@ -119,10 +120,13 @@ def test_slow_http_clients_do_not_lock_out_health_checks(world):
 def test_an_endless_http_header_is_cut_off(world):
     proxy = world.proxy()
     assert proxy.http("/healthz").status == 200
+    before = proxy.memory("VmHWM")
     with socket.create_connection(proxy.admin_address) as connection:
-        connection.send(b"GET /metrics HTTP/1.1\r\nCookie: ")
-        assert send_until_refused(connection, b"a" * 65536, 50 * MEGABYTE) < 50 * MEGABYTE
-    assert proxy.http("/healthz").status == 200
+        connection.send(b"GET /metrics HTTP/1.1\r\nCookie: " + b"a" * 100_000)
+        assert connection.recv(12) == b"HTTP/1.1 431"
+        # What follows is read and dropped for a moment, so that a client can see the refusal.
+        assert send_until_refused(connection, b"a" * 65536, 50_000 * MEGABYTE) < 50_000 * MEGABYTE
+    assert proxy.http("/healthz").status == 200 and proxy.memory("VmHWM") - before < 5 * MEGABYTE
 
 
 @pytest.mark.parametrize("tcp", [False, True], ids=["udp", "tcp"])

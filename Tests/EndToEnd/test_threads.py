@@ -32,8 +32,8 @@ def control(proxy, *arguments):
 
 
 def test_every_loop_takes_a_share(proxy, upstream):
-    assert len(proxy.threads("pinion-loop")) == THREADS
     assert all(proxy.resolves(f"host{number}.example") for number in range(SPREAD))
+    assert len(proxy.threads("pinion-loop")) == THREADS
     assert len({id(item.connection) for item in upstream.received}) == THREADS
 
 

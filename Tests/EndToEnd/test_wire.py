@@ -50,7 +50,9 @@ def test_edns_follows_rfc_8906(proxy):
     assert (odd.edns, odd.ednsflags, status(odd)) == (0, 0, "NOERROR")
     assert all(option.otype == dns.edns.EDE for option in odd.options)
     assert ask_twice(proxy, question(NAME, want_dnssec=True)).ednsflags == DO
-    future = proxy.ask(question(NAME, use_edns=3))
+    query = question(NAME)
+    query.use_edns(3)
+    future = proxy.ask(query)
     assert (status(future), future.edns, values(future)) == ("BADVERS", 0, [])
 
 
