@@ -44,6 +44,7 @@ run: release ## Serves on 127.0.0.1:5053 with the default upstreams and list
 
 test: lint unit end-to-end ## Runs lint, the type checks and every test
 
+# A Node.js from elsewhere does not look where Debian keeps ESLint's modules.
 lint: ## Checks style and types
 	@Scripts/require-packages $(LINT_TOOLS)
 	swift format lint --strict --parallel --recursive $(SWIFT_SOURCES)
@@ -51,7 +52,7 @@ lint: ## Checks style and types
 	@echo shellcheck; shellcheck $(SHELL_SOURCES)
 	$(PYTHON) -m flake8
 	$(PYTHON) -m mypy $(TYPED_PYTHON)
-	eslint --max-warnings 0 Dashboard
+	NODE_PATH=/usr/share/nodejs eslint --format unix --max-warnings 0 Dashboard
 	tsc -p Dashboard
 
 format: ## Rewrites Swift and C in the project's style
