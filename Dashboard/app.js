@@ -71,7 +71,13 @@ async function refresh() {
     showProblem(`${error.message} Trying again…`);
     seconds = 3;
   }
-  if (turn === turns) timer = setTimeout(refresh, seconds * 1000);
+  if (turn === turns) refreshAfter(seconds);
+}
+
+/** @param {number} seconds */
+function refreshAfter(seconds) {
+  clearTimeout(timer);
+  timer = setTimeout(refresh, seconds * 1000);
 }
 
 /** The clients that the filters and the pause dialog suggest. */

@@ -50,8 +50,8 @@ function notices({ pauses, portal, upstreams, query_log: log }) {
     list.push({ text: `Not answering: ${down.join(", ")}.`, tone: "bad" });
   }
   if (log.error !== null) {
-    const text = `The query log has a problem: ${log.error} (${counted(log.dropped, "entry")} lost).`;
-    list.push({ text, tone: "warning" });
+    const lost = `${counted(log.dropped, "entry")} lost`;
+    list.push({ text: `The query log has a problem: ${log.error} (${lost}).`, tone: "warning" });
   }
   return list;
 }
