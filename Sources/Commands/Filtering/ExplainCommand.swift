@@ -49,7 +49,7 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
     question, from: client, under: policy, circumstances: Supposing(client), at: Clock.now)
   let report = ExplanationReport(explanation, of: question, from: client, lists: lists)
   invocation.report(report.json) { report.text }
-  let missing = lists.statuses.filter { !$0.isLoaded }.map(\.name)
+  let missing = lists.statuses.filter { !$0.isLoaded }.map(\.name.quoted)
   if let warning = settings.unreadableStateWarning {
     Terminal.printError("warning: \(warning)")
   } else if !missing.isEmpty {

@@ -28,7 +28,7 @@ struct CommonSieve: Sendable {
     }
     var sieve = ByteBuffer(sieveOfLength: (names * Self.bitsPerName / 64 + 1) * 8)
     for list in chosen.map({ all[$0] }) {
-      try EntryReader(list.store, range: list.layout.entries).forEach {
+      try EntryReader(list.store, range: list.layout.entries).readAll {
         NameHash($0.name).second.add(to: &sieve)
       }
     }

@@ -66,7 +66,7 @@ final class EntryReader {
   /// Only after `peek` has shown an entry.
   func advance() { offset += IndexLayout.entryHeaderLength + Int(buffer[offset]) }
 
-  func forEach(_ body: (Entry) throws(Failure) -> Void) throws(Failure) {
+  func readAll(_ body: (Entry) throws(Failure) -> Void) throws(Failure) {
     while try peek(body) != nil { advance() }
   }
 }

@@ -63,7 +63,7 @@ struct IndexWriter: ~Copyable {
     var directory = ByteBuffer(capacity: layout.directory.count)
     let buckets = layout.buckets
     var (offset, bucketStart, depths) = (0, 0, UInt64(0))
-    try EntryReader(store, range: layout.entries).forEach { entry throws(Failure) in
+    try EntryReader(store, range: layout.entries).readAll { entry throws(Failure) in
       let hash = NameHash(entry.name)
       hash.add(to: &sieve)
       if !fineSieve.isEmpty { hash.second.add(to: &fineSieve) }

@@ -27,7 +27,7 @@ extension Filter {
     let known = Set(others.flatMap { lists[$0].patterns.map(\.text) })
     var unique = lists[list].patterns.count { !known.contains($0.text) }
     var scratch = ByteBuffer()
-    try EntryReader(lists[list].store, range: lists[list].layout.entries).forEach { entry in
+    try EntryReader(lists[list].store, range: lists[list].layout.entries).readAll { entry in
       let hash = NameHash(entry.name)
       var forms = entry.forms
       for other in others where forms != 0 && tables[other].mayHold(hash, mask: hash.sieveMask) {
