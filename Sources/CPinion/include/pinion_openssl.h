@@ -12,10 +12,9 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-static const uint64_t pinion_ssl_options_on = SSL_OP_NO_COMPRESSION | SSL_OP_NO_RENEGOTIATION |
-                                              SSL_OP_IGNORE_UNEXPECTED_EOF |
-                                              SSL_OP_CIPHER_SERVER_PREFERENCE |
-                                              SSL_OP_PRIORITIZE_CHACHA;
+static const uint64_t pinion_ssl_options_on =
+    SSL_OP_NO_COMPRESSION | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF |
+    SSL_OP_CIPHER_SERVER_PREFERENCE | SSL_OP_PRIORITIZE_CHACHA;
 
 static const uint64_t pinion_ssl_options_off = SSL_OP_NO_TLSv1_2 | SSL_OP_NO_TLSv1_3 |
                                                SSL_OP_ALLOW_UNSAFE_LEGACY_RENEGOTIATION |
