@@ -50,7 +50,8 @@ let package = Package(
     safe("Commands", ["Daemon"]),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], swiftSettings: common,
-      linkerSettings: [duplicatesAllowed]),
+      // Binding every symbol at the start lets their table be made read-only.
+      linkerSettings: [duplicatesAllowed, .unsafeFlags(["-Xlinker", "-z", "-Xlinker", "now"])]),
     .target(
       name: "FuzzTargets", dependencies: ["Configuration"], path: "Tests/Fuzz/Targets",
       swiftSettings: common),
