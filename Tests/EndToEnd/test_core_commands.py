@@ -39,6 +39,15 @@ def test_check_leaves_the_state_folder_and_the_network_alone(world):
     assert not proxy.state_dir.exists() and not upstream.connections and not server.requests
 
 
+def test_check_gives_the_warnings_that_serve_logs(world):
+    encrypted = {"name": "other.example", "certificate": world.leaf.chain_file, "key": world.leaf.key_file,
+                 "dot": f"127.0.0.1:{new_port()}"}
+    proxy = world.proxy(world.upstream().entry(pins=[world.root.pin]), encrypted=encrypted)
+    warnings = json.loads(proxy.run("check", "--json").stdout)["warnings"]
+    assert {warning.split(":")[0] for warning in warnings} == {"upstream upstream1", "encrypted"}
+    wait_until(lambda: all(warning in proxy.log for warning in warnings))
+
+
 @pytest.mark.parametrize("command", ["check", "serve"])
 @pytest.mark.parametrize("text, words", [
     ("blocking:\n  lists: [missing.txt]", "missing.txt"),

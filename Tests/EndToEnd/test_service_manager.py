@@ -11,6 +11,9 @@ import pytest
 
 from harness import Client, new_port, wait_until
 
+as_real_root = pytest.mark.skipif(Path("/proc/self/uid_map").read_text().split()[2] == "1" or os.geteuid() != 0,
+                                  reason="only real root can become another user")
+
 
 @pytest.fixture
 def manager():
@@ -92,8 +95,7 @@ def test_the_state_folder_and_credentials_come_from_the_unit(world):
     wait_until((world.folder / "unit-state/admin.token").exists)
 
 
-@pytest.mark.skipif(Path("/proc/self/uid_map").read_text().split()[2] == "1" or os.geteuid() != 0,
-                    reason="only real root can become another user")
+@as_real_root
 def test_root_becomes_the_named_user_after_binding(network, world):
     nobody = pwd.getpwnam("nobody")
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
@@ -108,6 +110,20 @@ def test_root_becomes_the_named_user_after_binding(network, world):
             assert "0" not in status["Groups"].split() and int(status["CapPrm"], 16) == 0
         assert proxy.stop() == 0
         assert {path.stat().st_uid for path in [proxy.state_dir, *proxy.state_dir.rglob("*")]} == {nobody.pw_uid}
+
+
+@as_real_root
+def test_check_warns_about_a_file_that_only_root_can_read(world):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        os.chmod(folder, 0o755)
+        config, names = Path(folder, "pinion.yaml"), Path(folder, "ads.txt")
+        config.write_text("user: nobody\nblocking: {lists: ads.txt}\n")
+        config.chmod(0o644)
+        names.write_text("ads.example\n")
+        for mode, warns in [(0o644, False), (0o600, True)]:
+            names.chmod(mode)
+            result = world.run("check", "--config", config)
+            assert result.returncode == 0 and ("ads.txt" in result.stderr) == warns
 
 
 def test_an_unknown_user_stops_the_start(world):

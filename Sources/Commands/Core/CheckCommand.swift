@@ -1,9 +1,8 @@
 import Configuration
+import Daemon
 import Lists
 import Platform
 import Primitives
-import Trust
-import Upstreams
 
 extension Command {
   static var check: Command {
@@ -23,8 +22,8 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   let settings = try source.load()
   let lists = try ListKeeper.inspect(settings.listSettings)
   let warnings =
-    try settings.warnings + userWarnings(settings) + trustWarnings(settings)
-    + lists.compactMap(\.warning)
+    try settings.startupWarnings(at: Clock.wall) + lists.compactMap(\.warning)
+    + (settings.user.map { problems(loading: source, as: $0) } ?? [])
   invocation.report(
     ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]
   ) {
@@ -39,20 +38,16 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   return 0
 }
 
-/// Only a warning, because a file may be checked on another host than the one that will use it.
-private func userWarnings(_ settings: Settings) -> [String] {
-  guard let user = settings.user else { return [] }
-  do { _ = try Account(named: user) } catch { return [error.message] }
-  return []
-}
-
-private func trustWarnings(_ settings: Settings) throws(Failure) -> [String] {
-  var warnings: [String] = []
-  for upstream in settings.upstreams where upstream.transport.isEncrypted {
-    let anchor = try TrustAnchor(host: upstream.url.host, policy: upstream.trust)
-    warnings += anchor.warnings(at: Clock.wall).map { "upstream \(upstream.name): \($0)" }
+/// Root can read files that the service cannot, so this process becomes its user, for good, and
+/// reads them again. These are only warnings, because the file may be meant for another host.
+private func problems(loading source: SettingsSource, as user: String) -> [String] {
+  let account: Account
+  do { account = try Account(named: user) } catch { return [error.message] }
+  guard Environment.isRoot, (try? account.become()) != nil else { return [] }
+  do { _ = try source.load() } catch {
+    return ["as the user \(user.quoted), who runs the service and every reload: \(error.message)"]
   }
-  return warnings
+  return []
 }
 
 private func summary(of lists: [ListStatus]) -> [String] {
