@@ -65,6 +65,9 @@ package struct Answer: Sendable {
       let ttl = Self.ttl(of: record, in: message, isNegative: isNegative, age: age, bounds: bounds)
       scratch.store(bigEndian: ttl, at: record.ttlOffset)
       scratch.append(bigEndian: UInt16(truncatingIfNeeded: record.ttlOffset))
+      // Ageing rewrites the TTLs, and would change a name that pointed into one.
+      let offsets = scratch.span.extracting(droppingFirst: length)
+      try record.checkNames(in: message) { Self.overlaps($0, ttlsAt: offsets) }
       recordCount &+= 1
       lifetime = min(lifetime, ttl)
     }
@@ -108,6 +111,22 @@ package struct Answer: Sendable {
     while let record = try? records.next(in: message), record.section == .answer {
       if record.type == .cname, let target = record.target(in: message), !visit(target) { return }
     }
+  }
+
+  private static func overlaps(_ bytes: Range<Int>, ttlsAt offsets: Span<UInt8>) -> Bool {
+    var (low, high) = (0, offsets.count / 2)
+    while low < high {
+      let middle = (low &+ high) / 2
+      let start = Int(offsets.uint16(at: middle &* 2))
+      if start &+ 4 <= bytes.lowerBound {
+        low = middle &+ 1
+      } else if start >= bytes.upperBound {
+        high = middle
+      } else {
+        return true
+      }
+    }
+    return false
   }
 
   private static func ttl(

@@ -4,7 +4,7 @@ import Primitives
 struct LabelReader {
   /// Where the name ends in the message. Known once `next` has returned nil.
   private(set) var end = 0
-  private var position: Int
+  private(set) var position: Int
   /// A pointer must lead before everything read so far, which rules out loops.
   private var earliest: Int
   /// What a pointer leads to must also end before that, so that cutting a message short never
@@ -18,9 +18,11 @@ struct LabelReader {
     earliest = offset
   }
 
-  /// The bytes of the next label, or nil at the root.
+  /// The bytes of the next label, or nil at the root. `onPointer` gets each pointer's offset.
   @inline(always)
-  mutating func next(in message: Span<UInt8>) throws(WireError) -> Range<Int>? {
+  mutating func next(in message: Span<UInt8>, onPointer: (Int) -> Void = { _ in })
+    throws(WireError) -> Range<Int>?
+  {
     while true {
       let available = min(limit, message.count)
       guard position < available else { throw .cutOff(at: position) }
@@ -45,6 +47,7 @@ struct LabelReader {
         throw .badPointer(at: position)
       }
       if end == 0 { end = position &+ 2 }
+      onPointer(position)
       (position, earliest, limit) = (target, target, earliest)
     }
   }
@@ -55,6 +58,22 @@ extension Span<UInt8> {
   func endOfName(at offset: Int) throws(WireError) -> Int {
     var labels = LabelReader(at: offset)
     while try labels.next(in: self) != nil {}
+    return labels.end
+  }
+
+  /// The same, and refuses a name that is made of any bytes for which `isForbidden` holds.
+  func endOfName(at offset: Int, avoiding isForbidden: (Range<Int>) -> Bool) throws(WireError)
+    -> Int
+  {
+    var (labels, isBad) = (LabelReader(at: offset), false)
+    while let label = try labels.next(
+      in: self, onPointer: { isBad = isBad || isForbidden($0..<$0 &+ 2) })
+    {
+      isBad = isBad || isForbidden(label.lowerBound &- 1..<label.upperBound)
+    }
+    guard !isBad, !isForbidden(labels.position..<labels.position &+ 1) else {
+      throw .badPointer(at: offset)
+    }
     return labels.end
   }
 }

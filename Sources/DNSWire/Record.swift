@@ -56,6 +56,16 @@ package struct Record: Sendable {
     guard end == data.upperBound else { throw .badRecordData(type) }
   }
 
+  /// Refuses the record if one of its names is made of any bytes for which `isForbidden` holds.
+  func checkNames(in message: Span<UInt8>, avoiding isForbidden: (Range<Int>) -> Bool)
+    throws(WireError)
+  {
+    _ = try message.endOfName(at: start, avoiding: isForbidden)
+    guard let layout = type.nameLayout else { return }
+    var offset = data.lowerBound &+ layout.before
+    for _ in 0..<layout.names { offset = try message.endOfName(at: offset, avoiding: isForbidden) }
+  }
+
   /// Appends the data with its names written out, so that it can stand in another message.
   func appendData(from message: Span<UInt8>, to output: inout ByteBuffer) throws(WireError) {
     try checkData(in: message)
