@@ -6,11 +6,20 @@ let common: [SwiftSetting] = [
   .enableExperimentalFeature("Lifetimes"),
 ]
 
-/// Lets other targets inline and specialise this one's code, for the targets on the query path.
-/// The default and `-cross-module-optimization` both pass over `package` declarations.
-let inlined: [SwiftSetting] = [
-  .unsafeFlags(["-enable-cmo-everything"], .when(configuration: .release))
-]
+func inRelease(_ flag: String) -> [SwiftSetting] {
+  [.unsafeFlags([flag], .when(configuration: .release))]
+}
+
+/// For the targets on the query path, where run-time exclusivity checks cost a tenth of pinion's own
+/// time. Debug builds keep them, and every build keeps its bounds and overflow checks.
+let hot = inRelease("-enforce-exclusivity=unchecked")
+
+/// Also lets other targets inline and specialise this one's code. The default and
+/// `-cross-module-optimization` both pass over `package` declarations.
+let inlined = hot + inRelease("-enable-cmo-everything")
+
+/// Code counts as resident memory too.
+let cold = inRelease("-Osize")
 
 /// With `inlined`, several targets emit the same specialisation of a generic function.
 let duplicatesAllowed = LinkerSetting.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "muldefs"])
@@ -33,21 +42,21 @@ let package = Package(
     wrapper("Primitives", [], inlined),
     wrapper("TextTools", ["CPinion", "Primitives"]),
     safe("DNSWire", ["Primitives"], inlined),
-    safe("Filtering", ["DNSWire", "TextTools"]),
+    safe("Filtering", ["DNSWire", "TextTools"], hot),
     safe("Resolution", ["Filtering"], inlined),
-    wrapper("Platform", ["CPinion", "Primitives"]),
-    wrapper("Trust", ["Platform"]),
-    wrapper("Downloads", ["Trust"]),
+    wrapper("Platform", ["CPinion", "Primitives"], hot),
+    wrapper("Trust", ["Platform"], cold),
+    wrapper("Downloads", ["Trust"], cold),
     wrapper("HTTP", ["Platform"]),
-    wrapper("Lists", ["Downloads", "Filtering"]),
-    wrapper("Upstreams", ["Resolution", "Trust"]),
-    safe("Listeners", ["HTTP", "Resolution", "Trust"]),
-    wrapper("Configuration", ["Lists", "Upstreams"]),
-    wrapper("Profiles", ["Configuration"]),
-    wrapper("QueryLog", ["Configuration"]),
-    wrapper("Admin", ["HTTP", "Profiles", "QueryLog"]),
-    safe("Daemon", ["Admin", "Listeners"]),
-    safe("Commands", ["Daemon"]),
+    wrapper("Lists", ["Downloads", "Filtering"], cold),
+    wrapper("Upstreams", ["Resolution", "Trust"], hot),
+    safe("Listeners", ["HTTP", "Resolution", "Trust"], hot),
+    wrapper("Configuration", ["Lists", "Upstreams"], cold),
+    wrapper("Profiles", ["Configuration"], cold),
+    wrapper("QueryLog", ["Configuration"], hot),
+    wrapper("Admin", ["HTTP", "Profiles", "QueryLog"], cold),
+    safe("Daemon", ["Admin", "Listeners"], cold),
+    safe("Commands", ["Daemon"], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], swiftSettings: common,
       // Binding every symbol at the start lets their table be made read-only.

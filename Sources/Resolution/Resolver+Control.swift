@@ -11,7 +11,7 @@ extension Resolver {
     journal.context = .init(filter: next.filter, upstreams: upstreams.map(\.name))
     counters.listHits = totalListHits
     listHits = Array(repeating: 0, count: next.filter.listNames.count)
-    judge.adopt(next)
+    judge = Judge(next, circumstances: circumstances, after: judge)
     cache.resize(to: next.settings.cache.size / loopCount)
     if next.routing.routes != previous.routing.routes
       || next.settings.blocksPrivateRelay != previous.settings.blocksPrivateRelay

@@ -24,7 +24,9 @@ struct Standing {
 }
 
 /// Applies local records and rules, for the pipeline and for `pinion explain` alike.
-struct Judge {
+///
+/// A class that never changes, so that a query reads the policy in place and does not copy it.
+final class Judge {
   enum Decision {
     case records([LocalRecord])
     case rewrite(Rewrite)
@@ -32,19 +34,16 @@ struct Judge {
     case proceed
   }
 
-  private(set) var policy: Policy
-  private var screen: Screen
+  let policy: Policy
+  private let screen: Screen
   private let circumstances: any Circumstances
 
-  init(_ policy: Policy, circumstances: any Circumstances) {
+  init(_ policy: Policy, circumstances: any Circumstances, after previous: Judge? = nil) {
     self.policy = policy
     self.circumstances = circumstances
-    screen = Screen(policy.filter)
-  }
-
-  mutating func adopt(_ next: Policy) {
-    if next.filter !== policy.filter { screen = Screen(next.filter) }
-    policy = next
+    screen =
+      previous.flatMap { $0.policy.filter === policy.filter ? $0.screen : nil }
+      ?? Screen(policy.filter)
   }
 
   /// Finds the client's group, and whether blocking is paused for it.
