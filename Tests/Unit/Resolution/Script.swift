@@ -1,0 +1,152 @@
+import DNSWire
+import Primitives
+import Resolution
+
+/// A resolver on a scripted clock and network. It is woken only when it has asked to be.
+final class Script: Circumstances, ReplySink {
+  /// An upstream's link, which records what it is asked and does nothing by itself.
+  final class Server: UpstreamLink {
+    struct Asked {
+      var ticket: Ticket
+      var question: Question
+    }
+
+    var isLossy = false
+    var waiting: [Asked] = []
+    private(set) var names: [String] = []
+    private(set) var resets = 0
+    private(set) lazy var upstream = Upstream(name: name) { _ in self }
+    fileprivate var unsent: [Ticket] = []
+    private let name: String
+
+    init(_ name: String) { self.name = name }
+
+    func send(_ ticket: Ticket) { unsent.append(ticket) }
+
+    func reset() { (waiting, unsent, resets) = ([], [], resets + 1) }
+
+    fileprivate func depart(at now: Instant) {
+      for ticket in exchange(&unsent, with: []) {
+        var message = ByteBuffer()
+        guard upstream.appendQuery(for: ticket, id: 0, isPadded: false, to: &message, at: now),
+          let question = try? Question(reading: message.span)
+        else { continue }
+        waiting.append(Asked(ticket: ticket, question: question))
+        names.append(question.name.description)
+      }
+    }
+  }
+
+  let first = Server("first")
+  let second = Server("second")
+  private(set) var now = Instant(sinceBoot: .seconds(1000))
+  private(set) lazy var resolver = Resolver(
+    Policy(ResolverSettings(), routing: Routing([])), upstreams: [], circumstances: self, seed: 7,
+    at: now)
+  private var replies: [Message] = []
+  private var alarm: Instant?
+
+  init(servers: Int = 1, _ configure: (inout ResolverSettings) -> Void = { _ in }) {
+    resolver.wake = { [unowned self] in alarm = min(alarm ?? $0, $0) }
+    var settings = ResolverSettings()
+    configure(&settings)
+    adopt(settings, routes: [".": Array([first, second].prefix(servers))])
+  }
+
+  var wallTime: Timestamp { Timestamp(seconds: 1_800_000_000) + now.sinceBoot }
+  var minuteOfWeek: Int { 0 }
+  var isIdle: Bool { alarm == nil }
+
+  func hardwareAddress(of address: IPAddress) -> HardwareAddress? { nil }
+
+  func deliver(_ reply: Span<UInt8>, to client: Client) {
+    replies += [try? Message(reading: reply)].compactMap { $0 }
+  }
+
+  func adopt(
+    _ settings: ResolverSettings = ResolverSettings(), routes: KeyValuePairs<String, [Server]>,
+    portal: Portal? = nil
+  ) {
+    let routing = Routing(
+      routes.map { domain, servers in
+        Route(
+          domain: Name(domain) ?? .root, upstreams: servers.map(\.upstream.name),
+          fingerprint: servers.first === first ? 1 : 2)
+      }, portal: portal)
+    let used = [first, second].filter { (server: Server) in
+      routes.contains { $0.value.contains { $0 === server } }
+        || portal?.upstreams.contains(server.upstream.name) == true
+    }
+    resolver.adopt(Policy(settings, routing: routing), upstreams: used.map(\.upstream), at: now)
+    settle()
+  }
+
+  func ask(_ name: String, wantsDNSSEC: Bool = false, from address: IPAddress = .loopbackVersion4) {
+    let query = MessageBuilder(
+      name: name, additionals: [MessageBuilder.opt(wantsDNSSEC: wantsDNSSEC)]
+    ).bytes
+    resolver.handle(
+      query.span, from: Client(Endpoint(address, port: 5000), channel: .udp), replyTo: self, at: now
+    )
+    settle()
+  }
+
+  /// Answers what `server` has waiting: everything, or one name.
+  func answer(
+    _ server: Server, only name: String? = nil, ttl: UInt32 = 300,
+    _ change: (inout MessageBuilder) -> Void = { _ in }
+  ) {
+    for asked in server.waiting where name == nil || name == asked.question.name.description {
+      server.waiting.removeAll { $0.ticket == asked.ticket }
+      var response = MessageBuilder(
+        flags: 0x8180, name: asked.question.name.description, type: asked.question.type,
+        answers: [MessageBuilder.record(.a, ttl: ttl, [192, 0, 2, server === first ? 1 : 2])])
+      change(&response)
+      let bytes = response.bytes
+      server.upstream.received(bytes.span, for: asked.ticket, at: now)
+    }
+    settle()
+  }
+
+  func answer(_ server: Server, with code: ResponseCode, authorities: [[UInt8]] = []) {
+    answer(server) {
+      ($0.flags, $0.answers, $0.authorities) = (0x8180 | code.rawValue, [], authorities)
+    }
+  }
+
+  func fail(_ server: Server, _ scope: UpstreamError.Scope) {
+    let tickets = exchange(&server.waiting, with: []).map(\.ticket)
+    server.upstream.failed(tickets, with: UpstreamError("scripted", scope, "failed"), at: now)
+    settle()
+  }
+
+  /// Puts an answer from the first server in the cache.
+  func warm(_ name: String, ttl: UInt32 = 300) {
+    ask(name)
+    answer(first, ttl: ttl)
+    replies = []
+  }
+
+  func wait(milliseconds: Int) {
+    let end = now + .milliseconds(milliseconds)
+    while let due = alarm, due <= end {
+      (now, alarm) = (max(now, due), nil)
+      resolver.advance(to: now)
+      settle()
+    }
+    now = end
+  }
+
+  /// The replies since the last call, as `192.0.2.1 300`, or a code, then any Extended DNS Error.
+  func heard() -> [String] {
+    exchange(&replies, with: []).map { reply in
+      let gist = reply.answers.first.map { "\($0.data) \($0.ttl)" } ?? "\(reply.responseCode)"
+      return gist + reply.extendedErrors.map { " error \($0.code)" }.joined()
+    }
+  }
+
+  func settle() {
+    first.depart(at: now)
+    second.depart(at: now)
+  }
+}
