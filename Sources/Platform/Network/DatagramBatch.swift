@@ -53,8 +53,11 @@ final class DatagramBatch {
     guard header.cmsg_level == IPPROTO_IP else {
       return IPAddress(data.load(as: pinion_packet_info6.self).address)
     }
-    return IPAddress(
-      version4: UInt32(bigEndian: data.load(as: in_pktinfo.self).ipi_spec_dst.s_addr))
+    // The first is this host's own address even for a broadcast, but is missing from a datagram that
+    // arrived before the socket asked for it.
+    let info = data.load(as: in_pktinfo.self)
+    let address = info.ipi_spec_dst.s_addr == 0 ? info.ipi_addr : info.ipi_spec_dst
+    return IPAddress(version4: UInt32(bigEndian: address.s_addr))
   }
 
   func prepareToSend(_ index: Int, _ bytes: Span<UInt8>, to peer: Endpoint, from local: IPAddress?)

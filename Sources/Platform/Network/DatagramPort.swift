@@ -31,8 +31,6 @@ package final class DatagramPort {
     }
   }
 
-  package var hasQueued: Bool { queued > 0 }
-
   /// Takes the datagrams that are waiting, up to a batch, and returns how many. `local` is the
   /// address that one was sent to, if the socket has several.
   @inline(always)

@@ -15,6 +15,7 @@ package final class FileWatcher {
   private var watches: Set<Int32> = []
   private var known: [String: FileStatus?] = [:]
   private var lastLook: [String: FileStatus?] = [:]
+  private var readAt = Clock.wall
   private lazy var timer = Timer(on: loop) { [unowned self] in look() }
 
   package init(on loop: EventLoop) throws(Failure) {
@@ -29,14 +30,21 @@ package final class FileWatcher {
 
   deinit { loop.unwatch(inotify.number) }
 
-  /// Replaces the set of files. One that was watched before is still compared with how it was then.
+  /// Replaces the set of files, once they have been read. One that has changed since the reading
+  /// began is news.
   package func watch(_ paths: [String]) {
-    known = Dictionary(paths.map { ($0, known[$0] ?? Files.status(of: $0)) }) { first, _ in first }
+    let before = exchange(&known, with: [:])
+    for path in paths {
+      let status = Files.status(of: path)
+      let isNewer = status?.changedNanoseconds ?? 0 > (readAt.milliseconds + 1) * 1_000_000
+      known[path] = .some(before[path] ?? (isNewer ? nil : status))
+    }
     watchFolders()
+    if known != current { timer.arm(noLaterThan: Clock.now + Self.settlingTime) }
   }
 
   /// The files are about to be read, so only later changes are news.
-  package func catchUp() { known = current }
+  package func catchUp() { (known, readAt) = (current, Clock.wall) }
 
   private var current: [String: FileStatus?] {
     Dictionary(uniqueKeysWithValues: known.keys.map { ($0, Files.status(of: $0)) })
