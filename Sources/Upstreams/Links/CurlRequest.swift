@@ -1,5 +1,6 @@
 import CCurl
 import DNSWire
+import Glibc
 import Primitives
 import Resolution
 
@@ -12,6 +13,7 @@ final class CurlRequest {
   private(set) var body = ByteBuffer()
   /// Nil while the handle is idle.
   var ticket: Ticket?
+  var isRepeated = false
   var started = Instant(sinceBoot: .zero)
 
   init?(url: WebAddress) {
@@ -96,6 +98,6 @@ final class CurlRequest {
     guard curl_easy_header(easy, "age", 0, UInt32(CURLH_HEADER), -1, &header) == CURLHE_OK,
       let text = header?.pointee.value
     else { return 0 }
-    return UInt32(clamping: Int(String(cString: text)) ?? 0)
+    return UInt32(clamping: strtol(text, nil, 10))
   }
 }

@@ -48,7 +48,7 @@ final class CurlSession {
     guard write(&request.query) else { return true }
     request.load()
     guard multi.add(request) else { return false }
-    (request.ticket, request.started) = (ticket, now)
+    (request.ticket, request.started, request.isRepeated) = (ticket, now, false)
     idle.removeLast()
     return true
   }

@@ -108,7 +108,16 @@ final class DoHLink: UpstreamLink {
   private func sweep() {
     guard let session else { return }
     for request in session.active where dialer.loop.now - request.started >= Self.grace {
-      if let ticket = request.ticket, !upstream.isWanted(ticket) { session.end(request) }
+      guard let ticket = request.ticket else { continue }
+      if !upstream.isWanted(ticket) {
+        session.end(request)
+      } else if dialer.handshake?.applicationProtocol != "h2",
+        !exchange(&request.isRepeated, with: true)
+      {
+        // With HTTP/1.1, one connection can die while answers on the others hide that from the
+        // stall watch. A slow name looks the same, so the first request stays.
+        backlog.add(ticket, for: upstream)
+      }
     }
     if session.activeCount > 0 || !backlog.isEmpty {
       sendBacklog()
