@@ -146,13 +146,11 @@ package final class Proxy {
       let hasMoved = before.uplinks != network?.state.uplinks
       if before.onLink != network?.state.onLink { publish() }
       if hasMoved { return startAfresh(because: "the network has changed") }
-      for worker in workers { worker.post { $0.startAfresh(isEverywhere: false) } }
+      retryAffectedUpstreams()
     }
     sleep = try SleepWatcher(on: loop) { [unowned self] slept in
       // A clock that has been set may be what certificates were waiting for.
-      guard let slept else {
-        return workers.forEach { $0.post { $0.startAfresh(isEverywhere: false) } }
-      }
+      guard let slept else { return retryAffectedUpstreams() }
       startAfresh(because: "resumed after \(Interval.seconds(slept.wholeSeconds)) of sleep")
     }
     try Signals.deliver(on: loop) { [unowned self] in $0 == .stop ? stop() : reload() }
@@ -229,6 +227,10 @@ package final class Proxy {
     networkChanges += 1
     Log.info("\(cause), so connections to upstreams are replaced", limitedBy: "network")
     for worker in workers { worker.post { $0.startAfresh(isEverywhere: true) } }
+  }
+
+  private func retryAffectedUpstreams() {
+    for worker in workers { worker.post { $0.startAfresh(isEverywhere: false) } }
   }
 
   /// Only while every query loop answers, so that systemd restarts a process that is stuck.

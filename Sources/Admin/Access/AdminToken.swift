@@ -24,8 +24,8 @@ package struct AdminToken: Sendable {
     guard let path = stateFolder.map({ Files.join($0, "admin.token") }) else { return nil }
     do throws(Failure) {
       if Files.status(of: path)?.size ?? 0 == 0 {
-        // The standard generator reads the kernel's secure source.
-        let fresh = (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal
+        // The prefix is the format's version. The generator reads the kernel's secure source.
+        let fresh = "pinion1_" + (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal
         try Files.write(Array((fresh + "\n").utf8), to: path)
       }
       self.init(try Self.read(path))
