@@ -25,7 +25,8 @@ TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
 
 .DEFAULT_GOAL := release
 .NOTPARALLEL:
-.PHONY: help libraries release run test lint format unit end-to-end fuzz soak bench kubernetes clean
+.PHONY: help libraries release run test lint format unit end-to-end races fuzz soak bench \
+  kubernetes clean
 
 help: ## Lists these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
@@ -67,6 +68,15 @@ end-to-end: release ## Tests the release binary in network namespaces; ARGS go t
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
 	@Scripts/unpack-servers prometheus
 	$(PYTHON) -m pytest -q --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
+
+races: libraries ## Runs the tests of threads and reloads under ThreadSanitizer; ARGS go to pytest
+	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	@mkdir -p .build/races
+	clang -std=gnu2x -fPIC -Wall -Werror -c Tests/EndToEnd/annotate_mutex.c -o .build/races/mutex.o
+	swift build --scratch-path .build/races --sanitize=thread --product pinion \
+	  -Xlinker $(CURDIR)/.build/races/mutex.o
+	PINION=.build/races/debug/pinion TSAN_OPTIONS=halt_on_error=1 $(PYTHON) -m pytest -q \
+	  --numprocesses 2 Tests/EndToEnd/test_threads.py Tests/EndToEnd/test_reload.py $(ARGS)
 
 fuzz: libraries ## Fuzzes each target for ten minutes; ARGS="SECONDS TARGET..."
 	Tests/Fuzz/run $(ARGS)

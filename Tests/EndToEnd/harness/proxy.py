@@ -144,7 +144,7 @@ class Proxy(Client):
     def close(self) -> None:
         """Fails the test if the proxy crashed, unless the test itself stopped it."""
         if self._needs_stopping:
-            assert (status := self.stop()) == 0, f"pinion ended with status {status}:\n{self.log[-4000:]}"
+            assert (status := self.stop()) == 0, f"pinion ended with status {status}:\n{self.log[-20000:]}"
 
     def _accepts(self, host: str, port: int) -> bool:
         if self.process.poll() is not None:
