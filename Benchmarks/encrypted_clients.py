@@ -17,8 +17,11 @@ def measure(world: World, connect: Any, clients: int, queries: int) -> tuple[flo
                         blocking={"lists": ["builtin"]})
     assert proxy.resolves("first.example")
     before = proxy.memory()
-    devices = [connect(world, proxy) for _ in range(clients)]
-    for query in range(queries):
+    devices = []
+    for _ in range(clients):
+        devices.append(connect(world, proxy))
+        assert devices[-1].resolves("first.example")
+    for query in range(queries - 1):
         assert all(device.resolves(f"name{query}.example") for device in devices)
     assert proxy.descriptors() > clients
     return before / 1e6, proxy.memory("VmHWM") / 1e6

@@ -304,7 +304,10 @@ def test_two_hundred_open_clients_are_served_and_leave_nothing_behind(world):
     proxy = serve(world, limits={"tcp_idle": "60s"})
     assert proxy.resolves("a.example")
     before = proxy.descriptors()
-    devices = [(DoT, HTTP1, HTTP2, HTTP2)[count % 4](world, proxy) for count in range(200)]
+    devices = []
+    for connect in 50 * [DoT, HTTP1, HTTP2, HTTP2]:
+        devices.append(connect(world, proxy))
+        assert devices[-1].resolves("a.example")  # At once: the first HTTP/1.1 request has a deadline.
     assert all(device.resolves("a.example") for device in devices)
     for device in devices:
         device.socket.close()
