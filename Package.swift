@@ -4,6 +4,9 @@ import PackageDescription
 let common: [SwiftSetting] = [
   .treatAllWarnings(as: .error),
   .enableExperimentalFeature("Lifetimes"),
+  // Swift 6.3 turns a function's array literals into numbered globals. With `inlined`, each target
+  // numbers them in its own order and the linker merges them by name, so literals change places.
+  .unsafeFlags(["-Xllvm", "-sil-disable-pass=object-outliner"], .when(configuration: .release)),
 ]
 
 func inRelease(_ flag: String) -> [SwiftSetting] {
