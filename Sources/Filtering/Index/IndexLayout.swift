@@ -9,7 +9,7 @@ import TextTools
 ///     examples     of skipped lines: line number, reason, length, text
 ///     fine sieve   8 bits a name; left out of a list too large to keep it in memory
 ///     directory    where each bucket of entries starts, and where the last one ends
-///     sieve        9 bits a name
+///     sieve        9 bits a name, or 7 in the largest lists
 ///     trailer      the fields below, then a checksum of all that precedes it
 ///
 /// Ordering by hash, not by name, doubles the size on disk, because neighbours share no prefix. In
@@ -37,16 +37,20 @@ struct IndexLayout {
   var format = ListFormat.auto
   var source = Checksum()
 
-  /// A list that may fit in memory has four names to a bucket, which is two cache lines. A larger
-  /// one is read from disk, where sixteen are as quick and cost the directory only two bits each.
-  var buckets: Int { names / (names <= 250_000 ? 4 : 16) + 1 }
+  /// The larger a list, the more speed it trades for memory. One that may fit in memory has buckets
+  /// of two cache lines. For one that is read from disk, longer buckets are almost as quick.
+  private var density: (namesPerBucket: Int, sieveBits: Int) {
+    names <= 250_000 ? (4, 9) : names <= 5_000_000 ? (16, 9) : (32, 7)
+  }
+
+  var buckets: Int { names / density.namesPerBucket + 1 }
 
   var entries: Range<Int> { Self.magic.count..<Self.magic.count + entriesLength }
   var patterns: Range<Int> { entries.followed(by: patternsLength) }
   var examples: Range<Int> { patterns.followed(by: examplesLength) }
   var fineSieve: Range<Int> { examples.followed(by: names > 2_000_000 ? 0 : (names / 8 + 1) * 8) }
   var directory: Range<Int> { fineSieve.followed(by: (buckets + 1) * 4) }
-  var sieve: Range<Int> { directory.followed(by: (names * 9 / 64 + 1) * 8) }
+  var sieve: Range<Int> { directory.followed(by: (names * density.sieveBits / 64 + 1) * 8) }
   var trailer: Range<Int> { sieve.followed(by: Self.trailerLength) }
 
   init() {}
@@ -84,9 +88,9 @@ extension Range<Int> {
 
 /// A name's hash, which is the same in every index, so that a query computes it once for all lists.
 ///
-/// A sieve is a Bloom filter in which all of a name's bits lie in one word. The first lets one
-/// absent name in 40 through, and the fine one stops all but one in 30 of those. A name *clears*
-/// its bits, so that a sieve of zeros lets everything through: see `NameTable.retire`.
+/// A sieve is a Bloom filter in which all of a name's bits lie in one word. With 9 bits a name it
+/// lets one absent name in 40 through, and the fine one stops all but one in 30 of those. A name
+/// *clears* its bits, so that a sieve of zeros lets everything through: see `NameTable.retire`.
 struct NameHash {
   private(set) var bits: UInt64 = 0
 
