@@ -62,13 +62,13 @@ def test_a_proxy_that_starts_before_the_network_catches_up(world, upstream):
     assert proxy.fails("early.example")
     finder.start()
     names = (f"host{number}.example" for number in itertools.count())
-    wait_until(lambda: proxy.resolves(next(names)), timeout=5)
+    wait_until(lambda: proxy.resolves(next(names)))
 
 
 def test_an_upstream_that_moves_is_followed(world, transport):
     old = world.upstream(transport, addresses=["127.0.0.8"])
     finder = world.upstream("udp", script=points_to("127.0.0.8", ttl=1))
-    proxy = world.proxy(old.entry(addresses=None), bootstrap=[finder.url], timeout="1s")
+    proxy = world.proxy(old.entry(addresses=None), bootstrap=[finder.url], timeout="2s")
     assert proxy.resolves(NAME)
     old.stop()
     world.upstream(transport, addresses=["127.0.0.9"], port=old.port)

@@ -52,11 +52,11 @@ def test_a_server_that_always_hangs_up_is_not_hammered(world, upstream):
 
 @STREAMS
 def test_a_silent_connection_is_replaced(world, upstream):
-    proxy = world.proxy(upstream)
+    proxy = world.proxy(upstream, timeout="8s")
     assert proxy.resolves(NAME)
     frozen = upstream.received[-1].connection
     upstream.freeze()
-    assert all(concurrently(lambda name: proxy.resolves(name, timeout=3.5), NAMES))
+    assert all(concurrently(lambda name: proxy.resolves(name, timeout=4), NAMES))
     wait_until(lambda: not frozen.is_open)
 
 
@@ -82,8 +82,8 @@ def test_a_slow_name_among_answered_ones_is_not_a_stall(world, upstream):
 
 
 def test_an_answer_that_comes_after_the_timeout_is_not_given_to_another_query(world, upstream):
-    upstream.script = lambda query: Response(usual_answer(query), delay=0.7 if asked_name(query) == NAME else 0.05)
-    proxy = world.proxy(upstream, timeout="500ms")
+    upstream.script = lambda query: Response(usual_answer(query), delay=1.7 if asked_name(query) == NAME else 0.05)
+    proxy = world.proxy(upstream, timeout="1500ms")
     assert proxy.fails(NAME) and all(map(proxy.resolves, NAMES))
 
 

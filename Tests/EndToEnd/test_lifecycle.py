@@ -35,7 +35,7 @@ def test_nothing_wakes_while_nothing_is_due(world):
     upstreams[-1].stop()
     entries = [upstream.entry(match_domains=[f"{upstream.name}.example"]) for upstream in upstreams]
     listed = world.file("ads.txt", "ads.example\n")
-    proxy = world.proxy(*entries, timeout="500ms", threads=2, blocking={"lists": [listed]}, query_log={"mode": "disk"})
+    proxy = world.proxy(*entries, timeout="2s", threads=2, blocking={"lists": [listed]}, query_log={"mode": "disk"})
     assert [proxy.resolves(f"{upstream.name}.example") for upstream in upstreams] == [True, True, True, False]
     time.sleep(3)
     before = proxy.wakeups()

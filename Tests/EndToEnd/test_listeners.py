@@ -91,7 +91,7 @@ def test_tcp_queries_may_be_cut_anywhere(world):
 
 def test_a_long_pipeline_is_answered_in_full(world):
     names = [f"host{number % 300}.example" for number in range(1000)]
-    with world.proxy().stream() as stream:
+    with world.proxy(timeout="15s").stream() as stream:
         stream.send(*map(question, names))
         responses = [stream.receive() for _ in names]
     assert sorted(map(asked_name, responses)) == sorted(names)

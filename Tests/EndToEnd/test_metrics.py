@@ -8,7 +8,8 @@ from harness import asked_name, usual_answer
 
 def test_each_query_counts_once_under_its_result(world):
     upstream = world.upstream(script=lambda query: usual_answer(query, ttl=1 if "old" in asked_name(query) else 60))
-    proxy = world.proxy(upstream, timeout="300ms", allow_clients=["127.0.0.1/32"], blocking={"rules": ["ads.example"]})
+    proxy = world.proxy(upstream, timeout="1500ms", allow_clients=["127.0.0.1/32"],
+                        blocking={"rules": ["ads.example"]})
     for name in ["old.example", "shop.example", *["shop.example"] * 3, *["ads.example"] * 4, *["localhost"] * 5]:
         proxy.ask(name)
     for _ in range(6):

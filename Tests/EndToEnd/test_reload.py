@@ -73,7 +73,7 @@ def test_a_changed_file_is_noticed_time_after_time(world, watched, update):
 
 def test_a_changed_ca_file_is_noticed(world, upstream):
     roots = world.file("roots.pem", world.root.pem)
-    proxy = world.proxy(upstream.entry(ca_file=roots), timeout="500ms")
+    proxy = world.proxy(upstream.entry(ca_file=roots), timeout="2s")
     assert proxy.resolves(NAME)
     world.file("roots.pem", world.authority().pem)
     wait_until(lambda: proxy.metric("pinion_reloads_total", result="ok"))

@@ -17,7 +17,7 @@ def transport():
 def with_expired_entry(world, upstream, script=lambda query: usual_answer(query, ttl=1), **settings):
     upstream.script = script
     proxy = world.proxy(upstream, **settings)
-    proxy.ask(NAME)
+    assert not proxy.fails(NAME)
     time.sleep(1.2)
     return proxy
 
@@ -63,7 +63,7 @@ def test_a_late_answer_is_bridged_and_still_refreshes_the_cache(world, upstream)
 
 @pytest.mark.parametrize("window", [0, "1s"])
 def test_nothing_is_served_beyond_the_stale_window(world, upstream, window):
-    proxy = with_expired_entry(world, upstream, cache={"serve_stale": window}, timeout="500ms")
+    proxy = with_expired_entry(world, upstream, cache={"serve_stale": window}, timeout="2s")
     upstream.stop()
     time.sleep(1.2)
     assert proxy.fails(NAME)
@@ -79,15 +79,16 @@ def test_a_name_that_no_longer_exists_is_not_brought_back(world, upstream):
 
 
 def test_a_hit_in_the_last_tenth_of_the_ttl_refreshes_the_entry(world):
-    upstreams = [world.upstream(script=lambda query: usual_answer(query, ttl=10)) for _ in range(2)]
+    upstreams = [world.upstream(script=lambda query: usual_answer(query, ttl=20)) for _ in range(2)]
     proxies = [world.proxy(upstreams[0]), world.proxy(upstreams[1], cache={"prefetch": False})]
-    assert all(proxy.resolves(NAME) for proxy in proxies)
+    assert all(proxy.resolves(NAME) for proxy in reversed(proxies))
     cached_at = time.monotonic()
     for upstream in upstreams:
-        upstream.script = lambda query: Response(moved(query), delay=0.2)
-    for age, asked in [(7, [1, 1]), (9.1, [2, 1])]:
+        upstream.script = lambda query: Response(moved(query), delay=1)
+    for age, asked in [(15, [1, 1]), (18.1, [2, 1])]:
         time.sleep(cached_at + age - time.monotonic())
         assert all(proxy.resolves(NAME) for proxy in proxies * 3)
         time.sleep(0.4)
-        assert [upstream.count(NAME) for upstream in upstreams] == asked
-    assert values(proxies[0].ask(NAME)) == ["192.0.2.99"] and upstreams[0].count(NAME) == 2
+        wait_until(lambda: [upstream.count(NAME) for upstream in upstreams] == asked)
+    wait_until(lambda: values(proxies[0].ask(NAME)) == ["192.0.2.99"])
+    assert upstreams[0].count(NAME) == 2

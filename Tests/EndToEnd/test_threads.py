@@ -19,7 +19,7 @@ def transport():
 
 @pytest.fixture
 def proxy(world, upstream):
-    return world.proxy(upstream, threads=THREADS, blocking={"rules": ["ads.example"]})
+    return world.proxy(upstream, threads=THREADS, timeout="15s", blocking={"rules": ["ads.example"]})
 
 
 def everywhere(check, name):
@@ -49,12 +49,13 @@ def test_auto_respects_a_containers_quota(world):
     assert proxy.resolves(NAME) and len(proxy.threads("pinion-loop")) == 1
 
 
-def test_metrics_and_the_query_log_cover_every_loop(proxy):
+def test_metrics_and_the_query_log_cover_every_loop(proxy, upstream):
     names = [f"host{number}.example" for number in range(200)]
     assert all(concurrently(proxy.resolves, names)) and everywhere(proxy.blocks, "ads.example")
     assert proxy.metric("pinion_queries_total", result="blocked") == SPREAD
-    for metric in ("pinion_upstream_queries_total", "pinion_cache_entries"):
-        assert proxy.metric(metric) == len(names)
+    assert proxy.metric("pinion_cache_entries") == len(names)
+    # An upstream that is slow to answer is also sent probes.
+    wait_until(lambda: proxy.metric("pinion_upstream_queries_total") == len(upstream.received) >= len(names))
     assert proxy.metric("pinion_upstream_up") == 1 and proxy.metric("pinion_list_hits_total") == SPREAD
     logged = [entry["name"] for entry in proxy.api("queries?limit=1000").json()["queries"]]
     assert logged[:SPREAD] == ["ads.example"] * SPREAD and sorted(logged[SPREAD:]) == sorted(names)

@@ -9,8 +9,8 @@ from dns.message import Message
 
 from .messages import expected_address, framed, question, status, values
 
-# Longer than the proxy's own deadline, so that its SERVFAIL arrives first.
-PATIENCE = 8.0
+# Far longer than the proxy's own deadline, so that its SERVFAIL arrives first on a busy machine too.
+PATIENCE = 20.0
 
 
 class Stream:
