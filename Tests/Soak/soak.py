@@ -17,9 +17,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import dns.message
+import dns.rcode
 
-from harness import World, asked_name, expected_address, isolate, question, status, usual_answer, values
+from harness import World, expected_address, isolate, usual_answer
 
 # Longer than the proxy's timeout of four seconds, after which it owes at least a SERVFAIL.
 PATIENCE = 6
@@ -40,6 +40,7 @@ class Load:
             datagrams.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
             self.send, self.receive = datagrams.send, lambda: datagrams.recv(4096)
         self.waiting, self.outcomes, self.latencies, self.sent = {}, collections.Counter(), [], 0
+        self.is_done = False
 
     def names(self):
         """Half popular names, whose short TTLs keep expiring; a fifth blocked; the rest never seen before."""
@@ -52,23 +53,29 @@ class Load:
         started = time.monotonic()
         for number, name in zip(range(int(rate * seconds)), self.names()):
             time.sleep(max(0, started + number / rate - time.monotonic()))
-            self.waiting[number % 65536, name] = time.monotonic()
-            self.send(question(name, id=number % 65536).to_wire())
+            # By hand, because dnspython would take more processor time than all the rest.
+            wire_name = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+            identifier = (number % 65536).to_bytes(2, "big")
+            self.waiting[identifier, wire_name] = name, time.monotonic()
+            self.send(identifier + b"\1\0\0\1" + bytes(6) + wire_name + b"\0\0\1\0\1")
             self.sent += 1
+        self.is_done = True
 
     def listen(self, finished):
-        while not finished.is_set():
+        while not finished.is_set() and (self.waiting or not self.is_done):
             with contextlib.suppress(TimeoutError):
-                self.judge(dns.message.from_wire(self.receive()))
+                self.judge(self.receive())
 
-    def judge(self, response):
-        name = asked_name(response)
-        if (sent_at := self.waiting.pop((response.id, name), None)) is None:
+    def judge(self, wire):
+        name, sent_at = self.waiting.pop((wire[:2], wire[12:wire.index(0, 12)]), (None, None))
+        if not name:
             self.outcomes["unasked"] += 1
             return
         self.latencies.append(time.monotonic() - sent_at)
-        is_right = values(response) == ["0.0.0.0" if name.startswith("ad") else expected_address(name)]
-        self.outcomes["right" if is_right else f"wrong ({status(response)})"] += 1
+        address = socket.inet_aton("0.0.0.0" if name.startswith("ad") else expected_address(name))
+        has_one_answer = wire[2:12] == b"\x81\x80\0\1\0\1" + bytes(4)
+        is_right = has_one_answer and wire.endswith(b"\0\4" + address)
+        self.outcomes["right" if is_right else f"wrong ({dns.rcode.to_text(wire[3] & 15)})"] += 1
 
 
 def disturb(upstreams, finished):
@@ -137,18 +144,20 @@ def soak(world, options):
     proxy = world.proxy(*world.upstreams, threads=options.threads, cache={"size": "1MiB"},
                         blocking={"lists": [write_list(world, 0)]})
     loads, finished = [Load(proxy, tcp=False), Load(proxy, tcp=True)], threading.Event()
+    started = time.monotonic()
     with ThreadPoolExecutor(6) as pool:
         listeners = [pool.submit(load.listen, finished) for load in loads]
         faults = pool.submit(disturb, world.upstreams, finished)
         samples = pool.submit(keep_reloading, world, proxy, finished)
         try:
             list(pool.map(lambda load, share: load.ask(options.rate * share, options.seconds), loads, (0.9, 0.1)))
+            seconds = time.monotonic() - started
             time.sleep(PATIENCE)
         finally:
             finished.set()
         for listener in listeners:
             listener.result()
-    print(f"{options.seconds} s, {faults.result()} faults, {len(samples.result())} reloads, "
+    print(f"{seconds:.0f} s, {faults.result()} faults, {len(samples.result())} reloads, "
           f"peak {proxy.memory('VmHWM') / 1e6:.1f} MB")
     if complaints := report(loads, samples.result()):
         print(proxy.log[-3000:], file=sys.stderr)
@@ -157,7 +166,8 @@ def soak(world, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600, help="at least 30 (default: 600)")
+    parser.add_argument("--seconds", type=int, default=600,
+                        help="at least 30; memory may not settle in under 300 (default: 600)")
     parser.add_argument("--rate", type=int, default=500, help="queries a second (default: 500)")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
