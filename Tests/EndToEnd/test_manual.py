@@ -19,7 +19,7 @@ FILES = [REPOSITORY / "Packaging/pinion.yaml", REPOSITORY / "Packaging/container
 
 def examples():
     """Each block fenced as `yaml` is a configuration. Other YAML is fenced as `yml`."""
-    for page in filter(lambda page: page.exists(), PAGES):
+    for page in PAGES:
         text = page.read_text()
         for block in re.finditer(r"^ *```yaml\n(.*?)^ *```", text, re.MULTILINE | re.DOTALL):
             line = text.count("\n", 0, block.start()) + 1
@@ -110,6 +110,26 @@ def test_the_manual_describes_every_key(schema):
     keys = {".".join(path) for path in key_paths(schema.schema)}
     assert {"cache.size", "leaf_pins", "pkcs12"} <= keys
     assert [key for key in sorted(keys) if f"`{key}`" not in manual] == []
+
+
+def test_the_manual_describes_every_metric(world):
+    manual = (REPOSITORY / "docs/monitoring.md").read_text()
+    names = re.findall(r"(?m)^# TYPE (\w+)", world.proxy().http("/metrics").text)
+    assert "pinion_queries_total" in names and [name for name in names if f"`{name}`" not in manual] == []
+
+
+def test_links_between_pages_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in {*PAGES, *REPOSITORY.glob("*.md")}:
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or anchor and anchor not in anchors(target):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
 
 def test_the_man_page_is_clean_and_covers_every_command(world):
