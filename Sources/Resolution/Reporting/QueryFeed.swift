@@ -65,6 +65,7 @@ struct Journal: ~Copyable {
   private var bytes = ByteBuffer(capacity: 64 << 10)
   private var count = 0
   private var began = Timestamp(milliseconds: 0)
+  private var latest = Timestamp(milliseconds: 0)
 
   init(feed: QueryFeed?, context: QueryBatch.Context) {
     self.feed = feed
@@ -73,15 +74,18 @@ struct Journal: ~Copyable {
 
   /// Starts a run of entries, reading the wall clock once for all of them. Returns its deadline.
   mutating func begin(at now: Instant, wallTime: Timestamp) -> Instant {
-    began = wallTime
+    // `now` may be older than `wallTime`, by more in one run than in the next. Only a clock that has
+    // really been set back may put entries out of order.
+    began = latest - wallTime < .seconds(5) ? max(wallTime, latest) : wallTime
     deadline = now + Self.patience
     return now + Self.patience
   }
 
   mutating func add(_ request: Request, _ ending: Ending, privacy: LogPrivacy, at now: Instant) {
     guard let deadline else { return }
+    latest = began + (now - (deadline - Self.patience))
     QueryBatch.append(
-      request, ending, at: began + (now - (deadline - Self.patience)),
+      request, ending, at: latest,
       duration: now - request.arrival, privacy: privacy, to: &bytes)
     count &+= 1
     if bytes.count >= Self.flushSize { flush() }
