@@ -9,9 +9,10 @@ package final class DatagramListener: ReplySink {
   private let loop: EventLoop
   private let resolver: Resolver
   private var isFlushDue = false
-  private lazy var flush: () -> Void = { [weak self] in
-    self?.isFlushDue = false
-    self?.port.flush()
+  /// Not weak: that would slow every retain of a listener, which lives as long as its loop.
+  private lazy var flush: () -> Void = { [unowned self] in
+    isFlushDue = false
+    port.flush()
   }
 
   package init(_ socket: Socket, on loop: EventLoop, resolver: Resolver) throws(Failure) {

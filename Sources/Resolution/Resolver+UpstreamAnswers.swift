@@ -154,13 +154,16 @@ extension Resolver {
   /// Restores each waiter's reply for `end`, and lets go of those for which it returns true.
   private func resume(waitersOf flight: Flight, _ end: (inout Request, any ReplySink) -> Bool) {
     var waiters = exchange(&flight.waiters, with: [])
-    let before = waiters.count
-    waiters.removeAll { waiter in
-      var request = waiter.request
-      reply.begin(waiter.replySoFar.span, to: request.query, answers: waiter.answerCount)
-      return end(&request, waiter.sink)
+    var kept = 0
+    for index in waiters.indices {
+      let (start, sink) = (waiters[index].replySoFar, waiters[index].sink)
+      reply.begin(start.span, to: waiters[index].request.query, answers: waiters[index].answerCount)
+      if end(&waiters[index].request, sink) { continue }
+      waiters.swapAt(kept, index)
+      kept += 1
     }
-    waiterCount -= before - waiters.count
+    waiterCount -= waiters.count - kept
+    waiters.removeLast(waiters.count - kept)
     flight.waiters = waiters
   }
 

@@ -81,8 +81,8 @@ package final class UpstreamPool {
       }
     }
     let isEnforced = verifier?.anchor.policy.pinMode == .enforce
-    verifier?.onPinMismatch = { [weak self, weak upstream] mismatch in
-      upstream?.countPinFailure()
+    verifier?.onPinMismatch = { [weak self, unowned upstream] mismatch in
+      upstream.countPinFailure()
       self?.onPinMismatch()
       // An enforced mismatch is logged as the connection's failure.
       guard !isEnforced else { return }

@@ -32,11 +32,10 @@ struct Cache {
     var isBeingRefreshed = false
     fileprivate var newer = none
     fileprivate var older = none
-    fileprivate var nextInBucket = none
   }
 
-  /// An entry's slot and bucket, and the headers that Swift and `malloc` put before its bytes.
-  private static var overhead: Int { MemoryLayout<Entry>.stride + 8 + 32 + 16 }
+  /// An entry's place in the array and in the table, and the headers that Swift and `malloc` put before its bytes.
+  private static var overhead: Int { MemoryLayout<Entry>.stride + 24 + 32 + 16 }
   private static var none: Int32 { -1 }
 
   private(set) var byteCount = 0
@@ -44,7 +43,7 @@ struct Cache {
   private var capacity = 0
   /// Dense: removing an entry moves the last one into its place.
   private var entries: [Entry] = []
-  private var buckets = [none]
+  private var table = HashIndex()
   private var newest = none
   private var oldest = none
 
@@ -78,7 +77,7 @@ struct Cache {
     byteCount += cost
     entries.append(Entry(answer: answer, storedAt: time, key: key))
     linkAsNewest(entries.count - 1)
-    if entries.count > buckets.count { rehash() } else { chain(entries.count - 1) }
+    table.insert(entries.count - 1, hash: key.hash)
   }
 
   mutating func remove(_ question: Question, _ key: CacheKey) {
@@ -105,15 +104,8 @@ struct Cache {
 
   private static func cost(of answer: Answer) -> Int { answer.byteCount + overhead }
 
-  private func bucket(of key: CacheKey) -> Int { Int(key.hash) & (buckets.count &- 1) }
-
   private func find(_ question: Question, _ key: CacheKey) -> Int? {
-    var index = Int(buckets[bucket(of: key)])
-    while index != Self.none {
-      if entries[index].key == key, entries[index].answer.isFor(question) { return index }
-      index = Int(entries[index].nextInBucket)
-    }
-    return nil
+    table.first(hash: key.hash) { entries[$0].key == key && entries[$0].answer.isFor(question) }
   }
 
   private mutating func evict(toFit cost: Int) {
@@ -126,34 +118,15 @@ struct Cache {
   private mutating func remove(at index: Int) {
     byteCount -= Self.cost(of: entries[index].answer)
     unlink(index)
-    redirectChain(from: index, to: entries[index].nextInBucket)
+    table.remove(index, hash: entries[index].key.hash)
     let last = entries.count - 1
     if index != last {
-      redirectChain(from: last, to: Int32(index))
+      table.move(last, to: index, hash: entries[last].key.hash)
       setNewer(of: entries[last].older, to: Int32(index))
       setOlder(of: entries[last].newer, to: Int32(index))
       entries.swapAt(index, last)
     }
     entries.removeLast()
-  }
-
-  private mutating func rehash() {
-    buckets = Array(repeating: Self.none, count: buckets.count * 4)
-    for index in entries.indices { chain(index) }
-  }
-
-  private mutating func chain(_ index: Int) {
-    let bucket = bucket(of: entries[index].key)
-    entries[index].nextInBucket = exchange(&buckets[bucket], with: Int32(index))
-  }
-
-  /// Makes whatever points to `index` in its bucket point to `replacement`.
-  private mutating func redirectChain(from index: Int, to replacement: Int32) {
-    let bucket = bucket(of: entries[index].key)
-    var previous = Int(buckets[bucket])
-    guard previous != index else { return buckets[bucket] = replacement }
-    while entries[previous].nextInBucket != index { previous = Int(entries[previous].nextInBucket) }
-    entries[previous].nextInBucket = replacement
   }
 
   private mutating func unlink(_ index: Int) {

@@ -27,7 +27,6 @@ final class Flight {
   var attempts: [Attempt] = []
   /// The indices of the upstreams that have been asked.
   var asked: [Int] = []
-  fileprivate var nextInBucket: Flight?
 
   fileprivate init(index: Int32, question: Question, key: CacheKey) {
     self.index = index
@@ -57,44 +56,35 @@ final class Flight {
 /// The flights in the air, found by ticket or by question. Landed ones are used again.
 struct FlightTable {
   private(set) var all: [Flight] = []
-  private var spare: [Flight] = []
-  private var buckets = [Flight?](repeating: nil, count: 2048)
+  private var spare: [Int] = []
+  private var table = HashIndex()
 
   var count: Int { all.count - spare.count }
 
   func find(_ question: Question, _ key: CacheKey, in group: UpstreamGroup) -> Flight? {
-    var candidate = buckets[bucket(of: key)]
-    while let flight = candidate {
-      if flight.key == key, flight.group === group, flight.question == question { return flight }
-      candidate = flight.nextInBucket
-    }
-    return nil
+    table.first(hash: key.hash) {
+      all[$0].key == key && all[$0].group === group && all[$0].question == question
+    }.map { all[$0] }
   }
 
   mutating func add(_ question: Question, _ key: CacheKey, at now: Instant) -> Flight {
-    let flight = spare.popLast() ?? Flight(index: Int32(all.count), question: question, key: key)
-    if flight.index == all.count { all.append(flight) }
-    (flight.question, flight.key, flight.started) = (question, key, now)
+    let index = spare.popLast() ?? all.count
+    if index == all.count { all.append(Flight(index: Int32(index), question: question, key: key)) }
+    let flight = all[index]
+    flight.question = question
+    (flight.key, flight.started) = (key, now)
     (flight.purpose, flight.isActive, flight.isSlow, flight.lateAt) = (.answer, true, false, nil)
-    flight.nextInBucket = exchange(&buckets[bucket(of: key)], with: flight)
+    table.insert(index, hash: key.hash)
     return flight
   }
 
   mutating func remove(_ flight: Flight) {
-    let bucket = bucket(of: flight.key)
-    var previous = buckets[bucket]
-    if previous === flight { buckets[bucket] = flight.nextInBucket }
-    while let current = previous, current !== flight {
-      previous = current.nextInBucket
-      if previous === flight { current.nextInBucket = flight.nextInBucket }
-    }
+    table.remove(Int(flight.index), hash: flight.key.hash)
     flight.endAttempts()
     flight.asked.removeAll(keepingCapacity: true)
     // Room for one or two clients is kept. A crowd's is given back.
     flight.waiters.removeAll(keepingCapacity: flight.waiters.capacity <= 2)
-    (flight.isActive, flight.group, flight.nextInBucket) = (false, nil, nil)
-    spare.append(flight)
+    (flight.isActive, flight.group) = (false, nil)
+    spare.append(Int(flight.index))
   }
-
-  private func bucket(of key: CacheKey) -> Int { Int(key.hash) & (buckets.count &- 1) }
 }

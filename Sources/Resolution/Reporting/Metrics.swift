@@ -50,10 +50,9 @@ package struct Histogram: Sendable {
   }
 
   package mutating func observe(_ duration: Interval) {
+    let limits = Self.limits
     var index = 0
-    while index < Self.limits.count, duration.nanoseconds > Self.limits[index] &* 1000 {
-      index &+= 1
-    }
+    while index < limits.count, duration.nanoseconds > limits[index] &* 1000 { index &+= 1 }
     counts[index] &+= 1
     sum += duration.inSeconds
   }

@@ -36,7 +36,7 @@ final class Dialer {
     self.upstream = upstream
     self.loop = loop
     self.resolve = resolve
-    verifier?.onHandshake = { [weak self] in self?.noteHandshake($0) }
+    verifier?.onHandshake = { [unowned self] in noteHandshake($0) }
   }
 
   /// Whether the kernel would now reach the server from another address than it last did.
