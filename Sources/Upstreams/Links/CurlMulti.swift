@@ -16,6 +16,7 @@ final class CurlMulti {
   private let multi: UnsafeMutableRawPointer
   private let loop: EventLoop
   private var watched: Set<Int32> = []
+  private var hasNewRequests = false
   private lazy var timer = Timer(on: loop) { [unowned self] in act(on: CURL_SOCKET_TIMEOUT, 0) }
 
   init?(_ sockets: CurlSockets, on loop: EventLoop) {
@@ -41,7 +42,8 @@ final class CurlMulti {
 
   /// The request starts later in this turn of the loop, together with the others.
   func add(_ request: CurlRequest) -> Bool {
-    curl_multi_add_handle(multi, request.easy) == CURLM_OK
+    hasNewRequests = true
+    return curl_multi_add_handle(multi, request.easy) == CURLM_OK
   }
 
   func remove(_ request: CurlRequest) { curl_multi_remove_handle(multi, request.easy) }
@@ -62,7 +64,7 @@ final class CurlMulti {
     withExtendedLifetime(self) {
       var running: Int32 = 0
       // libcurl writes each frame by itself. This way a turn's queries share their packets.
-      let corked = socket == CURL_SOCKET_TIMEOUT ? watched : []
+      let corked = exchange(&hasNewRequests, with: false) ? sockets.numbers : []
       for socket in corked { Socket.hold(true, outputOf: socket) }
       curl_multi_socket_action(multi, socket, events, &running)
       for socket in corked { Socket.hold(false, outputOf: socket) }

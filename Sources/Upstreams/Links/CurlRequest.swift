@@ -5,6 +5,8 @@ import Primitives
 import Resolution
 
 /// A configured libcurl easy handle, which carries one DoH query (RFC 8484) after another.
+///
+/// It uses POST. GET is a little cheaper, but header compression would undo the query's padding.
 final class CurlRequest {
   static let mediaType = "application/dns-message"
 

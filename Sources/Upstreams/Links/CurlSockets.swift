@@ -23,6 +23,8 @@ final class CurlSockets {
     self.verifier = verifier
   }
 
+  var numbers: [Int32] { Array(open.keys) }
+
   func serve(_ request: CurlRequest) {
     let owner = Unmanaged.passUnretained(self).toOpaque()
     pinion_curl_set_socket_callbacks(
