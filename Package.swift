@@ -46,7 +46,7 @@ let package = Package(
     wrapper("TextTools", ["CPinion", "Primitives"]),
     safe("DNSWire", ["Primitives"], inlined),
     safe("Filtering", ["DNSWire", "TextTools"], hot),
-    safe("Resolution", ["Filtering"], inlined),
+    safe("Resolution", ["Filtering"], hot),
     wrapper("Platform", ["CPinion", "Primitives"], hot),
     wrapper("Trust", ["Platform"], cold),
     wrapper("Downloads", ["Trust"], cold),
