@@ -4,6 +4,8 @@ import subprocess
 import threading
 
 import dns.edns
+import dns.rdata
+import dns.rrset
 import pytest
 
 from harness import (HOST, Response, answer, asked_name, concurrently, error_codes, error_text, expected_address,
@@ -39,6 +41,24 @@ def test_the_largest_answer_arrives_whole(world, upstream):
     upstream.script = largest
     proxy = world.proxy(upstream)
     assert [len(proxy.exchange(question(NAME, 65280).to_wire(), tcp=True)) for _ in range(2)] == [65535, 65535]
+
+
+@pytest.mark.parametrize("transport", ["dot", "doh", "doh1"])
+def test_large_and_small_answers_share_a_connection_without_stalling(world, upstream):
+    sizes = {f"n{number}.example": [1, 900, 1100, 5000, 40_000][number % 5] for number in range(150)}
+
+    def sized(query):
+        reply = answer(query)
+        data = dns.rdata.GenericRdata(1, 65280, bytes(sizes.get(asked_name(query), 1)))
+        reply.answer.append(dns.rrset.from_rdata(query.question[0].name, 60, data))
+        return reply
+
+    upstream.script = sized
+    proxy = world.proxy(upstream)
+    replies = concurrently(lambda name: proxy.ask(name, 65280, tcp=True), sizes)
+    assert [len(reply.answer[0][0].data) for reply in replies] == list(sizes.values())
+    # A second of silence would have brought a probe.
+    assert {item.name for item in upstream.received} == set(sizes)
 
 
 def test_dig_understands_the_answer(world):

@@ -29,8 +29,11 @@ final class CurlRequest {
       (CURLOPT_HTTP_VERSION, Int(CURL_HTTP_VERSION_2TLS)),
       // The verifier resumes sessions itself, and only those that its own policy has passed.
       (CURLOPT_SSL_SESSIONID_CACHE, 0), (CURLOPT_CA_CACHE_TIMEOUT, 0),
-      // The least that libcurl allows; the defaults would hold 80 KB for each query.
-      (CURLOPT_BUFFERSIZE, 1024), (CURLOPT_UPLOAD_BUFFERSIZE, 16384),
+      // A response that overflows this makes libcurl 7.88 pause the connection and forget its other
+      // streams. Pages that are never written cost nothing.
+      (CURLOPT_BUFFERSIZE, Header.largestMessage + 8192),
+      // The least that libcurl allows.
+      (CURLOPT_UPLOAD_BUFFERSIZE, 16384),
       // Keepalives find a dead connection, so age is no reason to pay for a handshake.
       (CURLOPT_MAXAGE_CONN, 86400),
     ] { _ = pinion_curl_set_number(easy, option, number) }

@@ -7,7 +7,7 @@ import Trust
 /// libcurl's connections to one address of one upstream, and the requests that share them. No
 /// connection outlives its session, so none outlives its trust policy.
 final class CurlSession {
-  /// Requests that are kept for reuse after a burst. Each holds about 30 KB.
+  /// Requests that are kept for reuse after a burst.
   private static let idleLimit = 32
 
   let multi: CurlMulti
