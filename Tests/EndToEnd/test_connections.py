@@ -101,6 +101,19 @@ def test_addresses_that_drop_packets_are_raced(world, upstream, dead):
     assert world.proxy(upstream.entry(addresses=[*dead, "127.0.0.1"])).resolves(NAME, timeout=1.8)
 
 
+def test_a_connection_that_came_too_late_to_be_used_may_end_without_penalty(world, upstream):
+    dead, second = ["127.0.0.6", "127.0.0.7", "127.0.0.8"], world.upstream()
+    for address in dead:
+        black_hole(world, address, upstream.port)
+    proxy = world.proxy(upstream.entry(addresses=[*dead, "127.0.0.1"]), second, strategy="ordered")
+    assert proxy.resolves("first.example") and second.count("first.example")
+    time.sleep(2)
+    upstream.hang_up("eof")
+    second.stop()
+    time.sleep(0.1)
+    assert proxy.resolves(NAME)
+
+
 def test_addresses_that_refuse_or_have_no_route_are_passed_over(world, upstream):
     assert world.proxy(upstream.entry(addresses=["2001:db8::1", "192.0.2.1", "127.0.0.8", "127.0.0.1"])).resolves(NAME)
 

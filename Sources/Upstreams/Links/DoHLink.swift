@@ -121,8 +121,11 @@ final class DoHLink: UpstreamLink {
     }
     if session.activeCount > 0 || !backlog.isEmpty {
       sendBacklog()
-    } else {
+    } else if hasAnswered {
       session.dropSpareRequests()
+    } else {
+      // Nobody waited for this session to prove itself, and its end must not fail a later query.
+      self.session = nil
     }
   }
 
