@@ -6,17 +6,17 @@ import Resolution
 import Trust
 
 /// DoH through libcurl: HTTP/2, or HTTP/1.1 where the server has nothing else.
-final class DoHLink: UpstreamLink {
+final class DoHLink: DialingLink {
   /// Requests inside libcurl at once: 4,000 a second at 64 ms. The rest wait in the backlog.
   private static let activeLimit = 256
   /// A request that nobody waits for is left this long, since its answer is a sign of life.
   private static let grace = Interval.seconds(1)
 
-  private unowned let upstream: Upstream
-  private let dialer: Dialer
+  unowned let upstream: Upstream
+  let dialer: Dialer
   private let verifier: Verifier
   private var session: CurlSession?
-  private var backlog = Backlog()
+  var backlog = Backlog()
   /// A response has come since requests were last cut off.
   private var hasAnswered = false
   private lazy var sweeper = Timer(on: dialer.loop) { [unowned self] in sweep() }
@@ -27,22 +27,9 @@ final class DoHLink: UpstreamLink {
     self.verifier = verifier
   }
 
-  var isLossy: Bool { false }
+  var isConnected: Bool { session != nil }
 
-  func send(_ ticket: Ticket) {
-    backlog.add(ticket, for: upstream)
-    guard session == nil else { return sendBacklog() }
-    dialer.dial { [unowned self] outcome in
-      do throws(UpstreamError) { try open(outcome.get()) } catch { fail(with: error) }
-    }
-  }
-
-  func reset() {
-    _ = hangUp()
-    dialer.reset()
-  }
-
-  private func open(_ socket: Socket) throws(UpstreamError) {
+  func open(_ socket: Socket) throws(UpstreamError) {
     session = CurlSession(socket, to: dialer.settings.url, verifier: verifier, on: dialer.loop)
     guard let session else { throw .local(Failure("cannot start libcurl")) }
     hasAnswered = false
@@ -50,7 +37,7 @@ final class DoHLink: UpstreamLink {
     sendBacklog()
   }
 
-  private func sendBacklog() {
+  func sendBacklog() {
     guard let session else { return }
     let now = dialer.loop.now
     while session.activeCount < Self.activeLimit, let ticket = backlog.next() {
@@ -129,11 +116,7 @@ final class DoHLink: UpstreamLink {
     }
   }
 
-  private func fail(_ tickets: [Ticket] = [], with error: UpstreamError) {
-    upstream.failed(tickets + hangUp(), with: error, at: dialer.loop.now)
-  }
-
-  private func hangUp() -> [Ticket] {
+  func hangUp() -> [Ticket] {
     (session.take()?.active.compactMap(\.ticket) ?? []) + backlog.takeAll()
   }
 }

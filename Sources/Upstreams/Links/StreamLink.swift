@@ -4,16 +4,16 @@ import Primitives
 import Resolution
 
 /// DoT (RFC 7858) or clear-text TCP (RFC 7766): one connection, with queries pipelined on it.
-final class StreamLink: UpstreamLink {
+final class StreamLink: DialingLink {
   /// A quarter of the IDs, so that a free one is always near.
   private static let outstandingLimit = 16384
   /// Beyond this the server is not reading, and queries stay in the backlog.
   private static let unsentLimit = 256 << 10
 
-  private unowned let upstream: Upstream
-  private let dialer: Dialer
+  unowned let upstream: Upstream
+  let dialer: Dialer
   private var connection: Connection?
-  private var backlog = Backlog()
+  var backlog = Backlog()
   private var outstanding: [UInt16: Ticket] = [:]
   private var tidyAt = 64
   private var lastID: UInt16 = 0
@@ -24,22 +24,9 @@ final class StreamLink: UpstreamLink {
     self.dialer = dialer
   }
 
-  var isLossy: Bool { false }
+  var isConnected: Bool { connection != nil }
 
-  func send(_ ticket: Ticket) {
-    backlog.add(ticket, for: upstream)
-    guard connection == nil else { return sendBacklog() }
-    dialer.dial { [unowned self] outcome in
-      do throws(UpstreamError) { try open(outcome.get()) } catch { fail(with: error) }
-    }
-  }
-
-  func reset() {
-    _ = hangUp()
-    dialer.reset()
-  }
-
-  private func open(_ socket: Socket) throws(UpstreamError) {
+  func open(_ socket: Socket) throws(UpstreamError) {
     let opened: Connection
     do {
       opened = try Connection(
@@ -52,7 +39,7 @@ final class StreamLink: UpstreamLink {
     opened.onClose = { [unowned self] in closed($0) }
   }
 
-  private func sendBacklog() {
+  func sendBacklog() {
     guard let connection, connection.isOpen else { return }
     if outstanding.count >= tidyAt {
       outstanding = outstanding.filter { upstream.isWanted($0.value) }
@@ -96,11 +83,7 @@ final class StreamLink: UpstreamLink {
     fail(with: hasAnswered || wasIdle ? .interrupted : dialer.noteFailure(failure?.message))
   }
 
-  private func fail(with error: UpstreamError) {
-    upstream.failed(hangUp(), with: error, at: dialer.loop.now)
-  }
-
-  private func hangUp() -> [Ticket] {
+  func hangUp() -> [Ticket] {
     connection.take()?.close()
     return Array(exchange(&outstanding, with: [:]).values) + backlog.takeAll()
   }
