@@ -15,7 +15,6 @@ package struct RecordType: Hashable, Sendable {
   package static var srv: Self { Self(rawValue: 33) }
   package static var dname: Self { Self(rawValue: 39) }
   package static var opt: Self { Self(rawValue: 41) }
-  package static var ds: Self { Self(rawValue: 43) }
   package static var svcb: Self { Self(rawValue: 64) }
   package static var https: Self { Self(rawValue: 65) }
   package static var ixfr: Self { Self(rawValue: 251) }

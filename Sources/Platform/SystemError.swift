@@ -9,12 +9,10 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
 
   package static var last: SystemError { SystemError(errno) }
   package static var wouldBlock: SystemError { SystemError(EAGAIN) }
-  package static var notFound: SystemError { SystemError(ENOENT) }
   package static var addressInUse: SystemError { SystemError(EADDRINUSE) }
   package static var addressNotAvailable: SystemError { SystemError(EADDRNOTAVAIL) }
   package static var familyNotSupported: SystemError { SystemError(EAFNOSUPPORT) }
   package static var permissionDenied: SystemError { SystemError(EACCES) }
-  package static var connectionRefused: SystemError { SystemError(ECONNREFUSED) }
   package static var timedOut: SystemError { SystemError(ETIMEDOUT) }
 
   /// The C library's text, as part of a sentence: "permission denied".

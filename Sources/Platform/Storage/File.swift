@@ -84,8 +84,6 @@ package final class File: Sendable {
     }
   }
 
-  package func seek(to offset: Int) { lseek(descriptor.number, offset, SEEK_SET) }
-
   package func synchronize() throws(Failure) {
     try systemCall(to: "write \(path.printable)") { fsync(descriptor.number) }
   }

@@ -70,7 +70,6 @@ package final class Certificate: @unchecked Sendable {
 
   package var notBefore: Timestamp { Self.time(X509_get0_notBefore(pointer)) }
   package var notAfter: Timestamp { Self.time(X509_get0_notAfter(pointer)) }
-  package var isAuthority: Bool { X509_check_ca(pointer) != 0 }
 
   /// The DNS names that it is valid for, not escaped.
   package var hostNames: [String] {
