@@ -15,6 +15,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timezone
 from pathlib import Path
 
 import dns.rcode
@@ -25,6 +26,14 @@ from harness import World, expected_address, isolate, usual_answer
 PATIENCE = 6
 FAULT_SECONDS, CALM_SECONDS, RELOAD_SECONDS = 5, 3, 3
 ALLOWED_GROWTH_MB, ALLOWED_GROWTH_DESCRIPTORS = 1, 4
+
+
+notes = []
+
+
+def note(event):
+    """For the account of a run that went wrong. It is stamped like a line of the proxy's log."""
+    notes.append(f"{datetime.now(timezone.utc).isoformat(timespec='milliseconds')[:-6]}Z soak: {event}")
 
 
 class Load:
@@ -76,6 +85,8 @@ class Load:
         has_one_answer = wire[2:12] == b"\x81\x80\0\1\0\1" + bytes(4)
         is_right = has_one_answer and wire.endswith(b"\0\4" + address)
         self.outcomes["right" if is_right else f"wrong ({dns.rcode.to_text(wire[3] & 15)})"] += 1
+        if not is_right:
+            note(f"{name} over {self.label} was answered wrongly after {self.latencies[-1]:.1f} s")
 
 
 def disturb(upstreams, finished):
@@ -85,9 +96,11 @@ def disturb(upstreams, finished):
             return count
         begin, end = (upstream.stop, upstream.start) if fault == "kill" else (
             lambda: upstream.freeze(new_connections=True), upstream.thaw)
+        note(f"{fault} {upstream.name}")
         begin()
         finished.wait(FAULT_SECONDS)
         end()
+        note(f"restore {upstream.name}")
         upstream.received.clear()
 
 
@@ -159,9 +172,9 @@ def soak(world, options):
             listener.result()
     print(f"{seconds:.0f} s, {faults.result()} faults, {len(samples.result())} reloads, "
           f"peak {proxy.memory('VmHWM') / 1e6:.1f} MB")
-    if complaints := report(loads, samples.result()):
-        print(proxy.log[-3000:], file=sys.stderr)
-    return complaints
+    if any(load.outcomes["right"] != load.sent for load in loads):
+        print(*sorted(notes + proxy.log.splitlines()), sep="\n", file=sys.stderr)
+    return report(loads, samples.result())
 
 
 def main():
