@@ -5,8 +5,9 @@ LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-de
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
+# Without dbus-x11, Chromium brings in the system bus, which is a service, and makes systemd the init.
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
-  python3-selenium chromium chromium-driver bind9-dnsutils curl openssl \
+  python3-selenium dbus-x11 chromium chromium-driver bind9-dnsutils curl openssl \
   debhelper lintian mandoc zsh fish systemd
 
 # Debian's interpreter, because another one on the PATH would not see Debian's packages.
