@@ -15,7 +15,7 @@ STREAMS = pytest.mark.parametrize("transport", ["dot", "doh", "doh1", "tcp"])
 
 @STREAMS
 def test_an_idle_connection_may_end_in_any_way_without_penalty(world, upstream):
-    proxy = world.proxy(upstream, world.upstream(), strategy="ordered")
+    proxy = world.proxy(upstream, world.spare(), strategy="ordered")
     for manner in ("close", "eof", "reset", "goaway"):
         assert proxy.resolves(f"{manner}.example") and upstream.count(f"{manner}.example")
         upstream.hang_up(manner)

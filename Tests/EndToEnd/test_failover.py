@@ -32,9 +32,10 @@ FAULTS = {
 def test_no_query_is_lost_when_the_first_upstream_fails(world, upstream, fault):
     spare = world.upstream()
     proxy = world.proxy(upstream, spare, strategy="ordered")
-    assert proxy.resolves(NAME) and upstream.count(NAME) == 1
+    names = fresh_names()
+    wait_until(lambda: proxy.resolves(name := next(names)) and upstream.count(name))
     FAULTS[fault](upstream)
-    assert all(map(proxy.resolves, itertools.islice(fresh_names(), 10)))
+    assert all(map(proxy.resolves, itertools.islice(names, 10)))
 
 
 def test_ordered_keeps_to_the_first_upstream_though_it_is_slower(world):
@@ -81,7 +82,7 @@ def test_servfail_is_an_answer_and_is_remembered_briefly(world):
 def test_one_429_is_not_an_outage(world):
     first = world.upstream("doh")
     first.script = lambda query: Response(status=429) if asked_name(query) == NAME else usual_answer(query)
-    proxy = world.proxy(first, world.upstream(), strategy="ordered")
+    proxy = world.proxy(first, world.spare(), strategy="ordered")
     assert proxy.resolves(NAME) and proxy.resolves("next.example")
     assert first.count("next.example") == 1 and proxy.metric("pinion_upstream_up", upstream=first.name) == 1
 

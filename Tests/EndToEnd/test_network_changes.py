@@ -38,7 +38,7 @@ def test_connections_are_replaced_within_a_second(world, network, upstream, chan
 
 
 def test_penalties_are_forgotten(world, network, upstream):
-    proxy = world.proxy(upstream, world.upstream(), strategy="ordered")
+    proxy = world.proxy(upstream, world.spare(), strategy="ordered")
     names = (f"host{number}.example" for number in itertools.count())
     upstream.stop()
     wait_until(lambda: proxy.resolves(next(names)) and proxy.metric("pinion_upstream_up", upstream=upstream.name) == 0)

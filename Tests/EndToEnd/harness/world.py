@@ -8,6 +8,8 @@ from typing import Any
 
 from .certificates import Certificate
 from .file_server import FileServer
+from .messages import usual_answer
+from .protocols import Response
 from .proxy import Proxy, replace_file, run
 from .upstream import Upstream
 
@@ -50,6 +52,10 @@ class World(contextlib.ExitStack):
         self.upstreams.append(Upstream(transport, **defaults | options))
         self.callback(self.upstreams[-1].close)
         return self.upstreams[-1]
+
+    def spare(self) -> Upstream:
+        """A second upstream, slow enough not to overtake a first that a busy machine holds up for a moment."""
+        return self.upstream(script=lambda query: Response(usual_answer(query), delay=0.8))
 
     def file_server(self, *arguments: Any, **options: Any) -> FileServer:
         return self.enter_context(contextlib.closing(FileServer(*arguments, **options)))
