@@ -108,6 +108,8 @@ package final class Proxy {
   }
 
   private func start(on ports: Ports) throws(Failure) {
+    // First, because clients may take every descriptor as soon as a loop runs.
+    try listenForEvents()
     let (orders, pins) = (makeOrders(), LoopHandle(pins, on: loop))
     let snapshot = stateFolder.map { CacheFile(in: $0, for: settings) }
     for sockets in ports.shares {
@@ -121,7 +123,6 @@ package final class Proxy {
     hostLookup.use(workers[0])
     admin.proxy = self
     try admin.listen(on: ports.admin)
-    try listenForEvents()
     try Log.writeInBackground()
     logWarnings()
     let upstreams = settings.upstreams.map(\.name).joined(separator: ", ")
