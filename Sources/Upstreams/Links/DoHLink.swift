@@ -83,9 +83,12 @@ final class DoHLink: DialingLink {
   /// A close or a GOAWAY is routine on a connection that has been answering. Twice with no answer
   /// between is a failure, and backs off.
   private func recover(_ tickets: [Ticket], from cause: CURLcode) {
+    let isSpent = session?.multi.sockets.isSpent == true
     if !exchange(&hasAnswered, with: false) {
-      fail(tickets, with: dialer.noteFailure(String(cString: curl_easy_strerror(cause))))
-    } else if session?.multi.sockets.isSpent == true || session?.activeCount == 0 {
+      // Of a spent session, libcurl can only say that it was refused a socket.
+      let text = isSpent ? nil : String(cString: curl_easy_strerror(cause))
+      fail(tickets, with: dialer.noteFailure(text))
+    } else if isSpent || session?.activeCount == 0 {
       fail(tickets, with: .interrupted)
     } else {
       upstream.failed(tickets, with: .interrupted, at: dialer.loop.now)
