@@ -7,8 +7,8 @@ import Trust
 
 /// DoH through libcurl: HTTP/2, or HTTP/1.1 where the server has nothing else.
 final class DoHLink: DialingLink {
-  /// Requests inside libcurl at once: 4,000 a second at 64 ms. The rest wait in the backlog.
-  private static let activeLimit = 256
+  /// Requests inside libcurl at once: 4,000 a second at 96 ms. The rest wait in the backlog.
+  private static let activeLimit = 384
   /// A request that nobody waits for is left this long, since its answer is a sign of life.
   private static let grace = Interval.seconds(1)
 
