@@ -25,3 +25,9 @@ int pinion_usable_processors(void) {
 }
 
 void pinion_name_thread(const char *name) { prctl(PR_SET_NAME, name); }
+
+static _Thread_local void *thread_value;
+
+void *pinion_thread_value(void) { return thread_value; }
+
+void pinion_set_thread_value(void *value) { thread_value = value; }

@@ -1,4 +1,5 @@
 import CCurl
+import Platform
 import Primitives
 import Trust
 
@@ -17,7 +18,7 @@ final class Transfer {
   /// Enough for 200 MB at 1 Mbit/s.
   private static let totalSeconds = 1800
 
-  private let easy = curl_easy_init()
+  private let easy = CurlLibrary.isReady ? curl_easy_init() : nil
   private let url: WebAddress
   private let limit: Int
   private let receive: (Span<UInt8>) throws(Failure) -> Void

@@ -24,12 +24,12 @@ static inline CURLcode pinion_curl_set_context_callback(CURL *easy,
   return curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, callback);
 }
 
-static inline void pinion_curl_set_socket_callbacks(CURL *easy, void *owner,
+static inline void pinion_curl_set_socket_callbacks(CURL *easy, void *opener, void *owner,
                                                     curl_opensocket_callback open,
                                                     curl_sockopt_callback prepare,
                                                     curl_closesocket_callback close) {
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open);
-  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, owner);
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, opener);
   curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare);
   curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, owner);
   curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close);

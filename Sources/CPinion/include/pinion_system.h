@@ -29,3 +29,7 @@ int pinion_send_messages(int socket, struct pinion_message *messages, unsigned i
 int pinion_accept(int socket, struct sockaddr *address, socklen_t *length);
 int pinion_usable_processors(void);
 void pinion_name_thread(const char *name);
+
+// A thread-local variable, which Swift cannot declare. BlockPool owns it.
+void *pinion_thread_value(void);
+void pinion_set_thread_value(void *value);

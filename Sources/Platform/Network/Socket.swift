@@ -96,12 +96,6 @@ package final class Socket: Sendable {
     set(TCP_USER_TIMEOUT, at: IPPROTO_TCP, to: 10_000)
   }
 
-  /// While held, a TCP socket gathers what is written to it instead of sending it.
-  package static func hold(_ isHeld: Bool, outputOf number: Int32) {
-    var value: Int32 = isHeld ? 1 : 0
-    setsockopt(number, Int32(IPPROTO_TCP), TCP_CORK, &value, 4)
-  }
-
   @discardableResult
   func set(_ name: Int32, at level: some BinaryInteger = SOL_SOCKET, to value: Int32 = 1) -> Bool {
     var value = value

@@ -10,6 +10,7 @@ final class Handshake {
   private(set) var report = HandshakeReport()
 
   private let verifier: Verifier
+  private let output: RecordBuffer?
   private var anchor: TrustAnchor { verifier.anchor }
   /// When sessions from this connection may be resumed. Nil if never.
   private var trusted: ClosedRange<Timestamp>?
@@ -17,7 +18,10 @@ final class Handshake {
   private var hasEnded = false
   private var isAwaitingAcceptance = false
 
-  init(_ verifier: Verifier) { self.verifier = verifier }
+  init(_ verifier: Verifier, output: RecordBuffer? = nil) {
+    self.verifier = verifier
+    self.output = output
+  }
 
   func install(into context: OpaquePointer) -> Bool {
     let policy = anchor.policy
@@ -134,6 +138,7 @@ final class Handshake {
       // Before TLS 1.3, the server speaks last.
       if SSL_version(connection) < TLS1_3_VERSION { noteAcceptance(on: connection) }
       verifier.failure = nil
+      output?.takeOutput(of: connection)
       end(connection)
     default: break
     }

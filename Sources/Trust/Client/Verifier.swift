@@ -38,9 +38,11 @@ package final class Verifier {
     return stream
   }
 
-  /// Call from `CURLOPT_SSL_CTX_FUNCTION`, and fail the transfer if this returns false.
-  package func install(intoCurlContext context: OpaquePointer) -> Bool {
-    Handshake(self).install(into: context)
+  /// Call from `CURLOPT_SSL_CTX_FUNCTION`, and fail the transfer if this returns false. After
+  /// the handshake, the connection writes to `output`.
+  package func install(intoCurlContext context: OpaquePointer, output: RecordBuffer? = nil) -> Bool
+  {
+    Handshake(self, output: output).install(into: context)
   }
 
   /// Why a connection has just failed, if TLS was the cause. In TLS 1.3 a server refuses a client

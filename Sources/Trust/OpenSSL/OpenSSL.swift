@@ -1,8 +1,12 @@
 import COpenSSL
+import Glibc
 import Primitives
 
 /// Small conveniences over OpenSSL's calling conventions.
 enum OpenSSL {
+  /// OpenSSL's socket layer cannot pass `MSG_NOSIGNAL`.
+  static let ignoreBrokenPipes: Void = { signal(SIGPIPE, SIG_IGN) }()
+
   /// Empties this thread's error queue, and returns the last reason in it.
   static func takeError() -> String {
     defer { ERR_clear_error() }

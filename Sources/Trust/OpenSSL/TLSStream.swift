@@ -1,5 +1,4 @@
 import COpenSSL
-import Glibc
 import Platform
 import Primitives
 
@@ -8,9 +7,6 @@ final class TLSStream: ByteStream {
   /// A server's client is usually a phone with a query now and then, so its 34 KB of record buffers
   /// are given back whenever they are empty. One that has sent this many records keeps them.
   private static let busyReadCount = 64
-
-  /// OpenSSL's socket layer cannot pass `MSG_NOSIGNAL`.
-  private static let ignoreBrokenPipes: Void = { signal(SIGPIPE, SIG_IGN) }()
 
   let socket: Socket
   let connection: OpaquePointer
@@ -22,7 +18,7 @@ final class TLSStream: ByteStream {
   init(
     over socket: Socket, context: OpaquePointer, explain: @escaping () -> TrustFailure? = { nil }
   ) throws(Failure) {
-    Self.ignoreBrokenPipes
+    OpenSSL.ignoreBrokenPipes
     guard let connection = SSL_new(context), SSL_set_fd(connection, socket.number) == 1 else {
       throw Failure("cannot start TLS: \(OpenSSL.takeError())")
     }

@@ -30,10 +30,12 @@ final class DoHLink: DialingLink {
   var isConnected: Bool { session != nil }
 
   func open(_ socket: Socket) throws(UpstreamError) {
-    session = CurlSession(socket, to: dialer.settings.url, verifier: verifier, on: dialer.loop)
-    guard let session else { throw .local(Failure("cannot start libcurl")) }
+    do {
+      session = try CurlSession(
+        socket, to: dialer.settings.url, verifier: verifier, on: dialer.loop)
+    } catch { throw .local(error) }
     hasAnswered = false
-    session.multi.onProgress = { [unowned self] in collect() }
+    session?.multi.onProgress = { [unowned self] in collect() }
     sendBacklog()
   }
 
@@ -109,6 +111,7 @@ final class DoHLink: DialingLink {
         backlog.add(ticket, for: upstream)
       }
     }
+    session.multi.memory.empty()
     if session.activeCount > 0 || !backlog.isEmpty {
       sendBacklog()
     } else if hasAnswered {

@@ -12,11 +12,12 @@ final class CurlMulti {
 
   /// Held here because libcurl calls it until the multi handle has gone.
   let sockets: CurlSockets
+  let memory = BlockPool()
 
   private let multi: UnsafeMutableRawPointer
   private let loop: EventLoop
-  private var watched: Set<Int32> = []
-  private var hasNewRequests = false
+  /// What libcurl waits for.
+  private var watched: [Int32: Readiness] = [:]
   private lazy var timer = Timer(on: loop) { [unowned self] in act(on: CURL_SOCKET_TIMEOUT, 0) }
 
   init?(_ sockets: CurlSockets, on loop: EventLoop) {
@@ -36,17 +37,18 @@ final class CurlMulti {
   /// Remove every request first.
   deinit {
     pinion_curl_multi_set_callbacks(multi, nil, nil, nil)
-    for socket in watched { loop.unwatch(socket) }
+    for socket in watched.keys { loop.unwatch(socket) }
     curl_multi_cleanup(multi)
   }
 
   /// The request starts later in this turn of the loop, together with the others.
   func add(_ request: CurlRequest) -> Bool {
-    hasNewRequests = true
-    return curl_multi_add_handle(multi, request.easy) == CURLM_OK
+    memory.serve { curl_multi_add_handle(multi, request.easy) } == CURLM_OK
   }
 
-  func remove(_ request: CurlRequest) { curl_multi_remove_handle(multi, request.easy) }
+  func remove(_ request: CurlRequest) {
+    _ = memory.serve { curl_multi_remove_handle(multi, request.easy) }
+  }
 
   func nextFinished() -> (CurlRequest, CURLcode)? {
     var left: Int32 = 0
@@ -63,23 +65,24 @@ final class CurlMulti {
   private func act(on socket: Int32, _ events: Int32) {
     withExtendedLifetime(self) {
       var running: Int32 = 0
-      // libcurl writes each frame by itself. This way a turn's queries share their packets.
-      let corked = exchange(&hasNewRequests, with: false) ? sockets.numbers : []
-      for socket in corked { Socket.hold(true, outputOf: socket) }
-      curl_multi_socket_action(multi, socket, events, &running)
-      for socket in corked { Socket.hold(false, outputOf: socket) }
+      _ = memory.serve { curl_multi_socket_action(multi, socket, events, &running) }
+      sockets.flush()
+      for (socket, interest) in watched {
+        loop.change(socket, to: sockets.isBlocked(socket) ? interest.union(.writable) : interest)
+      }
       onProgress()
     }
   }
 
   private func watch(_ socket: Int32, for what: Int32) -> Int32 {
     guard what != CURL_POLL_REMOVE else {
-      if watched.remove(socket) != nil { loop.unwatch(socket) }
+      if watched.removeValue(forKey: socket) != nil { loop.unwatch(socket) }
       return 0
     }
     var interest: Readiness = what & CURL_POLL_IN == 0 ? [] : .readable
     if what & CURL_POLL_OUT != 0 { interest.insert(.writable) }
-    if watched.insert(socket).inserted {
+    // A change takes effect when libcurl has finished, so one that it takes back costs nothing.
+    if watched.updateValue(interest, forKey: socket) == nil {
       // A socket that cannot be watched goes silent, and is replaced for that.
       try? loop.watch(socket, for: interest) { [unowned self] readiness in
         let isReadable = !readiness.isDisjoint(with: [.readable, .broken])
@@ -89,8 +92,6 @@ final class CurlMulti {
             | (readiness.contains(.writable) ? CURL_CSELECT_OUT : 0)
         )
       }
-    } else {
-      loop.change(socket, to: interest)
     }
     return 0
   }

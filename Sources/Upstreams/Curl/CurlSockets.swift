@@ -14,7 +14,7 @@ final class CurlSockets {
 
   private let verifier: Verifier
   private var first: Socket?
-  private var open: [Int32: Socket] = [:]
+  private var open: [Int32: RecordBuffer] = [:]
 
   init?(first: Socket, verifier: Verifier) {
     guard let peer = first.peerEndpoint else { return nil }
@@ -23,25 +23,33 @@ final class CurlSockets {
     self.verifier = verifier
   }
 
-  var numbers: [Int32] { Array(open.keys) }
+  /// Sends what libcurl has written.
+  func flush() { for output in open.values { output.flush() } }
+
+  func isBlocked(_ number: Int32) -> Bool { open[number]?.isBlocked == true }
 
   func serve(_ request: CurlRequest) {
     let owner = Unmanaged.passUnretained(self).toOpaque()
+    request.sockets = self
     pinion_curl_set_socket_callbacks(
-      request.easy, owner,
-      { owner, _, _ in CurlSockets.at(owner)?.lend() ?? CURL_SOCKET_BAD },
+      request.easy, request.easy, owner,
+      { easy, _, _ in
+        guard let request = CurlRequest.owning(easy) else { return CURL_SOCKET_BAD }
+        request.lastOpened = request.sockets?.lend() ?? CURL_SOCKET_BAD
+        return request.lastOpened
+      },
       { owner, number, _ in
-        let isConnected = CurlSockets.at(owner)?.open[number]?.peerEndpoint != nil
+        let isConnected = CurlSockets.at(owner)?.open[number]?.socket.peerEndpoint != nil
         return isConnected ? CURL_SOCKOPT_ALREADY_CONNECTED : CURL_SOCKOPT_OK
       },
       { owner, number in
         CurlSockets.at(owner)?.open[number] = nil
         return 0
       })
-    request.set(CURLOPT_SSL_CTX_DATA, to: owner)
-    _ = pinion_curl_set_context_callback(request.easy) { _, context, owner in
-      guard let context = OpaquePointer(context),
-        CurlSockets.at(owner)?.verifier.install(intoCurlContext: context) == true
+    _ = pinion_curl_set_context_callback(request.easy) { easy, context, _ in
+      guard let context = OpaquePointer(context), let request = CurlRequest.owning(easy),
+        let sockets = request.sockets,
+        sockets.verifier.install(intoCurlContext: context, output: sockets.open[request.lastOpened])
       else { return CURLE_SSL_CONNECT_ERROR }
       return CURLE_OK
     }
@@ -57,7 +65,7 @@ final class CurlSockets {
       return nil
     }
     socket.detectDeadPeer()
-    open[socket.number] = socket
+    open[socket.number] = RecordBuffer(for: socket)
     return socket.number
   }
 }

@@ -12,27 +12,34 @@ final class CurlSession {
 
   let multi: CurlMulti
 
-  private let url: WebAddress
   private var requests: [CurlRequest] = []
   private var idle: [CurlRequest] = []
+  /// Parsed once. Given as text, libcurl would parse and print it again for each request.
+  private let url: OpaquePointer?
   private let headers: UnsafeMutablePointer<curl_slist>?
   private let addresses: UnsafeMutablePointer<curl_slist>?
 
-  init?(_ socket: Socket, to url: WebAddress, verifier: Verifier, on loop: EventLoop) {
-    guard let sockets = CurlSockets(first: socket, verifier: verifier),
+  init(_ socket: Socket, to url: WebAddress, verifier: Verifier, on loop: EventLoop) throws(Failure)
+  {
+    guard CurlLibrary.isReady, let sockets = CurlSockets(first: socket, verifier: verifier),
       let multi = CurlMulti(sockets, on: loop)
-    else { return nil }
+    else { throw Failure("cannot start libcurl") }
     self.multi = multi
-    self.url = url
+    self.url = curl_url()
     headers = ["content-type", "accept"].reduce(nil) {
       curl_slist_append($0, "\($1): \(CurlRequest.mediaType)")
     }
     // With this entry for every host, libcurl never asks the system's resolver, which may be pinion.
     addresses = curl_slist_append(nil, "*:\(url.port):\(sockets.peer.address.bracketed)")
+    let code = curl_url_set(self.url, CURLUPART_URL, url.description, 0)
+    guard code == CURLUE_OK else {
+      throw Failure("libcurl refuses the URL: \(String(cString: curl_url_strerror(code)))")
+    }
   }
 
   deinit {
     for request in active { multi.remove(request) }
+    curl_url_cleanup(url)
     curl_slist_free_all(headers)
     curl_slist_free_all(addresses)
   }
@@ -67,7 +74,8 @@ final class CurlSession {
   }
 
   private func addRequest() {
-    guard let request = CurlRequest(url: url) else { return }
+    guard let request = CurlRequest() else { return }
+    request.set(CURLOPT_CURLU, to: UnsafeRawPointer(url))
     request.set(CURLOPT_HTTPHEADER, to: headers)
     request.set(CURLOPT_RESOLVE, to: addresses)
     multi.sockets.serve(request)

@@ -17,13 +17,17 @@ final class CurlRequest {
   var ticket: Ticket?
   var isRepeated = false
   var started = Instant(sinceBoot: .zero)
+  unowned var sockets: CurlSockets?
+  /// libcurl does not say which socket a TLS context is for. It is the one that this handle opened.
+  var lastOpened = CURL_SOCKET_BAD
 
-  init?(url: WebAddress) {
+  init?() {
     guard let easy = curl_easy_init() else { return nil }
     self.easy = easy
-    for (option, text) in [
-      (CURLOPT_URL, url.description), (CURLOPT_PROXY, ""), (CURLOPT_PROTOCOLS_STR, "https"),
-    ] { set(option, to: text) }
+    set(CURLOPT_PROXY, to: "")
+    // Without it, libcurl searches the environment for each request.
+    set(CURLOPT_NOPROXY, to: "*")
+    set(CURLOPT_PROTOCOLS_STR, to: "https")
     for (option, number) in [
       (CURLOPT_POST, 1), (CURLOPT_NOSIGNAL, 1), (CURLOPT_PIPEWAIT, 1),
       (CURLOPT_HTTP_VERSION, Int(CURL_HTTP_VERSION_2TLS)),

@@ -1,0 +1,38 @@
+import COpenSSL
+import Platform
+
+/// Gathers the TLS records that libcurl writes to one socket. It writes two for each query, and
+/// this way a whole batch of queries shares one system call.
+package final class RecordBuffer {
+  /// About 140 queries. OpenSSL sends a full buffer by itself, and an alert at once.
+  private static let size = 32 << 10
+
+  package let socket: Socket
+  /// The socket had no room for all of the last flush.
+  package private(set) var isBlocked = false
+  private var buffer: OpaquePointer?
+
+  package init(for socket: Socket) { self.socket = socket }
+
+  deinit { BIO_free_all(buffer) }
+
+  /// A broken socket shows when it is next read.
+  package func flush() {
+    guard let buffer else { return }
+    isBlocked =
+      BIO_ctrl(buffer, BIO_CTRL_FLUSH, 0, nil) <= 0
+      && BIO_test_flags(buffer, BIO_FLAGS_SHOULD_RETRY) != 0
+  }
+
+  /// Call once the handshake has ended. Short of memory, the connection writes as it did before.
+  func takeOutput(of connection: OpaquePointer?) {
+    guard buffer == nil, let gatherer = BIO_new(BIO_f_buffer()) else { return }
+    guard BIO_ctrl(gatherer, BIO_C_SET_BUFF_SIZE, Self.size, nil) > 0,
+      let sink = BIO_new_socket(socket.number, BIO_NOCLOSE)
+    else { return BIO_free_all(gatherer) }
+    OpenSSL.ignoreBrokenPipes
+    buffer = BIO_push(gatherer, sink)
+    BIO_up_ref(buffer)
+    SSL_set0_wbio(connection, buffer)
+  }
+}
