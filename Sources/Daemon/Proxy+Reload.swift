@@ -54,9 +54,7 @@ extension Proxy {
     do {
       var next = try source.load()
       let postponed = next.keepFixedSettings(of: settings)
-      let (setup, prepared) = (
-        try Setup(next, pins: pins.bundle, after: setup), try admin.prepare(next)
-      )
+      let (setup, prepared) = (try Setup(next, after: setup), try admin.prepare(next))
       lists.prepare(next.lists(keptIn: stateFolder)) { [unowned self] outcome in
         switch outcome {
         case .failure(let failure): completion(failure)
@@ -71,14 +69,14 @@ extension Proxy {
   }
 
   private func commit(_ next: Setup, _ prepared: ListKeeper.Prepared) {
-    let (bundle, warnings) = (pins.bundle, setup.warnings(at: Clock.wall))
+    let warnings = setup.warnings(at: Clock.wall)
     setup = next
     Log.configure(level: settings.log.level, format: settings.log.format)
     reloads.isCommitting = true
     lists.commit(prepared)
     reloads.isCommitting = false
     pins.configure(settings.pinUpdates, stateFolder: stateFolder)
-    if bundle != nil || pins.bundle != nil { applyPinBundle() }
+    setup.forwarding.apply(pins.bundle)
     watchFiles()
     Log.info("reloaded")
     if setup.warnings(at: Clock.wall) != warnings { logWarnings() }

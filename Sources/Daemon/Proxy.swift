@@ -56,7 +56,7 @@ package final class Proxy {
     files?.watch([source.path].compactMap { $0 })
     let settings = try source.load()
     Log.configure(level: settings.log.level, format: settings.log.format)
-    let setup = try Setup(settings, pins: nil)
+    let setup = try Setup(settings)
     var early: Ports?
     if Environment.isRoot, let account = try settings.user.map(Account.init), !account.isCurrent {
       early = try Ports(settings, passed: manager.sockets)
@@ -94,7 +94,7 @@ package final class Proxy {
     admin = try AdminServer(settings, stateFolder: stateFolder, loop: loop)
     policy = Policy(settings, filter: lists.filter)
     policy.overrides = admin.overrides
-    if pins.bundle != nil { applyPinBundle() }
+    self.setup.forwarding.apply(pins.bundle)
   }
 
   /// For a part that the proxy can do without.
@@ -138,7 +138,7 @@ package final class Proxy {
   private func listenForEvents() throws(Failure) {
     lists.onChange = { [unowned self] _ in if !reloads.isCommitting { publish() } }
     pins.onChange = { [unowned self] in
-      applyPinBundle()
+      setup.forwarding.apply(pins.bundle)
       publish()
     }
     files?.onChange = { [unowned self] in reloadChangedFiles() }
@@ -189,12 +189,6 @@ package final class Proxy {
         answers.append($0)
         if answers.count == count { completion(answers) }
       }
-    }
-  }
-
-  func applyPinBundle() {
-    do { setup.forwarding = try ForwardingPlan(settings, pins: pins.bundle) } catch {
-      Log.error("cannot apply the pin bundle: \(error)")
     }
   }
 

@@ -5,6 +5,8 @@ import Trust
 extension Settings {
   /// What a proxy started now would warn about. Opens no socket and writes nothing.
   package func startupWarnings(at now: Timestamp) throws(Failure) -> [String] {
-    try Setup(self, pins: pinUpdates?.currentBundle(stateFolder: stateFolder)).warnings(at: now)
+    var setup = try Setup(self)
+    setup.forwarding.apply(pinUpdates?.currentBundle(stateFolder: stateFolder))
+    return setup.warnings(at: now)
   }
 }

@@ -14,9 +14,9 @@ struct Setup: Sendable {
   var doh: TLSServer?
 
   /// A certificate that is the same as in `previous` keeps its clients' session tickets valid.
-  init(_ settings: Settings, pins: PinBundle?, after previous: Setup? = nil) throws(Failure) {
+  init(_ settings: Settings, after previous: Setup? = nil) throws(Failure) {
     self.settings = settings
-    forwarding = try ForwardingPlan(settings, pins: pins)
+    forwarding = try ForwardingPlan(settings)
     guard let encrypted = settings.encrypted else { return }
     func server(_ protocols: [String], old: TLSServer?) throws(Failure) -> TLSServer {
       let new = try TLSServer(encrypted.tls, protocols: protocols)
@@ -42,8 +42,8 @@ struct Setup: Sendable {
 }
 
 extension ForwardingPlan {
-  package init(_ settings: Settings, pins: PinBundle? = nil) throws(Failure) {
-    try self.init(upstreams: settings.upstreams, bootstrap: settings.bootstrap, pins: pins)
+  package init(_ settings: Settings) throws(Failure) {
+    try self.init(upstreams: settings.upstreams, bootstrap: settings.bootstrap)
   }
 }
 

@@ -16,15 +16,17 @@ package struct UpstreamPlan: Equatable, Sendable {
     self.anchor = anchor
   }
 
-  package init(_ settings: UpstreamSettings, pins bundle: PinBundle? = nil) throws(Failure) {
+  package init(_ settings: UpstreamSettings) throws(Failure) {
     self.settings = settings
-    let host = settings.url.host
-    let policy = bundle?.applied(to: settings.trust, name: settings.name, host: host)
     do {
       anchor =
         settings.transport.isEncrypted
-        ? try TrustAnchor(host: host, policy: policy ?? settings.trust) : nil
+        ? try TrustAnchor(host: settings.url.host, policy: settings.trust) : nil
     } catch { throw error.within("upstream \(settings.name)") }
+  }
+
+  fileprivate func applying(_ bundle: PinBundle?) -> Self {
+    Self(settings, anchor: anchor.map { TrustAnchor($0, pins: bundle, name: settings.name) })
   }
 
   package static func == (left: Self, right: Self) -> Bool {
@@ -41,11 +43,17 @@ package struct ForwardingPlan: Equatable, Sendable {
   package var bootstrap: [UpstreamPlan] = []
 
   package init(
-    upstreams: [UpstreamSettings], bootstrap: [UpstreamSettings] = [], pins: PinBundle? = nil
+    upstreams: [UpstreamSettings], bootstrap: [UpstreamSettings] = []
   ) throws(Failure) {
-    for settings in upstreams { self.upstreams.append(try UpstreamPlan(settings, pins: pins)) }
+    for settings in upstreams { self.upstreams.append(try UpstreamPlan(settings)) }
     guard !unknownHosts.isEmpty else { return }
-    for settings in bootstrap { self.bootstrap.append(try UpstreamPlan(settings, pins: pins)) }
+    for settings in bootstrap { self.bootstrap.append(try UpstreamPlan(settings)) }
+  }
+
+  /// Nil goes back to the configured pins.
+  package mutating func apply(_ bundle: PinBundle?) {
+    upstreams = upstreams.map { $0.applying(bundle) }
+    bootstrap = bootstrap.map { $0.applying(bundle) }
   }
 
   package var all: [UpstreamPlan] { upstreams + bootstrap }

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import os
+import tempfile
 import time
 
 import pytest
@@ -59,6 +61,22 @@ def test_a_bundle_repairs_breaks_and_switches_off_pins(world, upstream, publishe
     site.files["/pins.json"] = publisher.sign(3, upstream1={"pin_mode": "report"})
     wait_until(lambda: proxy.resolves(fresh_name()))
     assert updates(proxy, "applied") == 3 and updates(proxy, "refused") == 0
+
+
+def test_a_bundle_applies_when_only_root_could_read_the_client_key(world, publisher):
+    server, laptop = world.upstream(client_authority=world.root), world.intermediate.issue("laptop.example")
+    laptop.key_file.chmod(0o600)
+    entry = server.entry(pins=[spare_pin(world)],
+                         client_identity={"certificate": laptop.chain_file, "key": laptop.key_file})
+    site = world.file_server({"/": publisher.sign(1, upstream1={"pins": [world.root.pin]})})
+    with tempfile.TemporaryDirectory() as state:
+        try:
+            os.chown(state, 65534, 65534)
+        except OSError:
+            pytest.skip("there is only one user in this namespace")
+        proxy = world.proxy(entry, user="nobody", state_dir=state, pin_updates=publisher.settings(site.url("/")))
+        wait_until(lambda: proxy.resolves(fresh_name()))
+        assert proxy.restart().resolves(fresh_name()) and proxy.stop() == 0
 
 
 def test_bad_bundles_are_refused_also_after_a_restart(world, publisher):

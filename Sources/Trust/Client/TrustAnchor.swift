@@ -21,16 +21,28 @@ package final class TrustAnchor: Sendable {
   let identity: Identity?
   let logs: TransparencyLogs?
   private let privateRoots: RootStore?
+  /// The policy without any pin bundle.
+  private let configured: TrustPolicy
 
   package init(host: String, policy: TrustPolicy) throws(Failure) {
     self.host = host
     self.policy = policy
+    configured = policy
     let roots = try policy.caFile.map(Certificate.load)
     privateRoots = roots.map(RootStore.init)
     identity = try policy.clientIdentity.map(Identity.init)
     logs = try policy.ctLogs.map(TransparencyLogs.init)
     let digests = [roots, identity?.chain].map { sha256($0?.flatMap(\.der) ?? []) }
     fingerprint = Fingerprint(host: host, policy: policy, digests: digests + [logs?.digest ?? []])
+  }
+
+  /// With the pins that `bundle` has for the upstream `name`, in place of an earlier bundle's. It
+  /// reads no file, since the process may have given up the right to.
+  package init(_ loaded: TrustAnchor, pins bundle: PinBundle?, name: String) {
+    (host, configured) = (loaded.host, loaded.configured)
+    (privateRoots, identity, logs) = (loaded.privateRoots, loaded.identity, loaded.logs)
+    policy = bundle?.applied(to: configured, name: name, host: host) ?? configured
+    fingerprint = Fingerprint(host: host, policy: policy, digests: loaded.fingerprint.digests)
   }
 
   /// The files to watch.

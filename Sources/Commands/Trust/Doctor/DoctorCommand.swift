@@ -18,9 +18,8 @@ extension Command {
 
   private static func examine(_ invocation: Invocation) throws(Failure) -> Int32 {
     let settings = try invocation.settings(checkingFiles: true)
-    let plan = try ForwardingPlan(
-      upstreams: settings.upstreams, bootstrap: settings.bootstrap,
-      pins: settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
+    var plan = try ForwardingPlan(upstreams: settings.upstreams, bootstrap: settings.bootstrap)
+    plan.apply(settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
     var bootstrap = plan
     (bootstrap.upstreams, bootstrap.bootstrap) = (plan.bootstrap, [])
     var checks = try plan.upstreams.mapInParallel { [bootstrap] upstream throws(Failure) in
