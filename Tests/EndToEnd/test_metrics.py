@@ -35,6 +35,14 @@ def test_upstreams_report_their_queries_and_each_phase(world, upstream):
     assert 0 < proxy.metric("pinion_upstream_duration_seconds_sum") < 5
 
 
+def test_a_slow_handshake_is_not_part_of_the_query_phase(world, upstream):
+    upstream.context.set_tlsext_servername_callback(lambda _: time.sleep(0.7))
+    proxy = world.proxy(upstream)
+    assert proxy.resolves("shop.example")
+    tls, query = (proxy.metric("pinion_upstream_duration_seconds_sum", phase=phase) for phase in ("tls", "query"))
+    assert query < 0.7 <= tls
+
+
 def test_process_figures_agree_with_the_kernel(world):
     proxy = world.proxy()
     assert proxy.metric("pinion_build_info") == 1

@@ -35,10 +35,8 @@ final class Flight {
   }
 
   /// Time spent connecting is not the upstream's latency.
-  func noteDeparture(of ticket: Ticket, at now: Instant) {
-    for index in attempts.indices where attempts[index].serial == ticket.serial {
-      attempts[index].sentAt = now
-    }
+  func noteDeparture(at now: Instant, of isLeaving: (Attempt) -> Bool) {
+    for index in attempts.indices where isLeaving(attempts[index]) { attempts[index].sentAt = now }
   }
 
   func endAttempt(_ ticket: Ticket) -> Attempt? {

@@ -65,7 +65,7 @@ package final class Upstream {
     guard let flight = forwarder?.flight(for: ticket) else { return false }
     flight.question.appendQuery(
       id: id, options: flight.key.options, isPadded: isPadded, to: &message)
-    flight.noteDeparture(of: ticket, at: now)
+    flight.noteDeparture(at: now) { $0.serial == ticket.serial }
     metrics.queries += 1
     return true
   }
@@ -92,7 +92,12 @@ package final class Upstream {
   package func finished(_ phase: Phase, after elapsed: Interval, at now: Instant) {
     switch phase {
     case .connect: metrics.connectDuration.observe(elapsed)
-    case .tls: metrics.tlsDuration.observe(elapsed)
+    case .tls:
+      metrics.tlsDuration.observe(elapsed)
+      // libcurl takes its queries first, and shakes hands afterwards.
+      for flight in forwarder?.flights.all ?? [] {
+        flight.noteDeparture(at: now) { $0.upstream === self }
+      }
     }
     isAlive(at: now)
   }

@@ -9,7 +9,6 @@ import Upstreams
 struct AddressCheck: Sendable {
   let endpoint: Endpoint
   let trial: TrialQuery
-  private let queryTime: Interval?
   /// Nil if the address works.
   var problem: Diagnosis?
 
@@ -19,9 +18,6 @@ struct AddressCheck: Sendable {
     endpoint = Endpoint(address, port: plan.settings.url.port)
     trial = try TrialQuery(
       Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: address, timeout: timeout)
-    // libcurl is given the query first, and shakes hands afterwards.
-    let wait = plan.settings.transport == .https ? trial.handshake ?? .zero : .zero
-    queryTime = trial.query.map { max($0 - wait, .zero) }
     problem = diagnose(plan.settings.transport)
   }
 
@@ -61,7 +57,7 @@ extension AddressCheck {
     return [
       "address": endpoint.description, "ok": problem == nil,
       "connect_ms": trial.connect?.milliseconds,
-      "handshake_ms": trial.handshake?.milliseconds, "query_ms": queryTime?.milliseconds,
+      "handshake_ms": trial.handshake?.milliseconds, "query_ms": trial.query?.milliseconds,
       "protocol": report?.applicationProtocol, "tls_version": report?.version,
       "cipher": report?.cipher, "chain_verified": chain?.isVerified, "chain": chain,
       "pins": report?.pins?.word, "ocsp": report?.staple?.word, "ct_logs": report?.logCount,
@@ -73,7 +69,7 @@ extension AddressCheck {
   var summary: String {
     let steps = [
       ("connect", trial.connect), ("handshake", trial.handshake),
-      ("query", queryTime),
+      ("query", trial.query),
     ].compactMap { name, time in time.map { "\(name) \($0.milliseconds) ms" } }
     let verdict =
       problem.map { Style.bad.applied(to: "failed: \($0.title)") } ?? Style.good.applied(to: "ok")
