@@ -63,7 +63,7 @@ final class Worker {
     pool.onPinMismatch = post.onPinMismatch
     table = ConnectionTable(on: loop, resolver: resolver, loopCount: post.loopCount)
     for socket in post.sockets.udp {
-      udp.append(try DatagramListener(socket, on: loop, resolver: resolver))
+      udp.append(DatagramListener(socket, on: loop, resolver: resolver))
     }
     for socket in post.sockets.tcp {
       tcp.append(try StreamListener(socket, on: loop, resolver: resolver, table: table))

@@ -15,11 +15,11 @@ package final class DatagramListener: ReplySink {
     port.flush()
   }
 
-  package init(_ socket: Socket, on loop: EventLoop, resolver: Resolver) throws(Failure) {
+  package init(_ socket: Socket, on loop: EventLoop, resolver: Resolver) {
     port = DatagramPort(socket)
     self.loop = loop
     self.resolver = resolver
-    try loop.watch(socket.number, for: .readable) { [unowned self] _ in receive() }
+    loop.watchBusy(socket.number) { [unowned self] in receive() }
   }
 
   deinit { stop() }

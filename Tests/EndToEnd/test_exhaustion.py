@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import question, wait_until
+from harness import new_port, question, wait_until
 
 NAME = "shop.example"
 
@@ -26,8 +26,9 @@ def no_descriptors_left(proxy):
     resource.prlimit(proxy.process.pid, resource.RLIMIT_NOFILE, limits)
 
 
-def test_without_descriptors_udp_goes_on_and_tcp_recovers(world, upstream):
-    proxy = world.proxy(upstream)
+@pytest.mark.parametrize("listeners", [1, 5])
+def test_without_descriptors_udp_goes_on_and_tcp_recovers(world, upstream, listeners):
+    proxy = world.proxy(upstream, listen=[f"127.0.0.1:{new_port()}" for _ in range(listeners)])
     assert proxy.resolves(NAME)
     with no_descriptors_left(proxy):
         for _ in range(5):

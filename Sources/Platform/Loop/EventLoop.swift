@@ -35,6 +35,8 @@ package final class EventLoop {
   let mailbox: Mailbox
   private let epoll: Descriptor
   private var watchers: [Watcher?] = []
+  /// The epoll descriptor, then the sockets that are watched beside it.
+  private var polled: [pollfd]
   private var generation: UInt32 = 0
   private var deferred: [Task] = []
   private var isStopping = false
@@ -42,6 +44,7 @@ package final class EventLoop {
   package init() throws(Failure) {
     epoll = Descriptor(
       try systemCall(to: "make an event loop") { epoll_create1(Int32(EPOLL_CLOEXEC)) })
+    polled = [pollfd(fd: epoll.number, events: Int16(POLLIN), revents: 0)]
     mailbox = try Mailbox()
     try watch(mailbox.signal.number, for: .readable) { [mailbox] _ in mailbox.deliver() }
   }
@@ -50,12 +53,17 @@ package final class EventLoop {
   package func watch(
     _ descriptor: Int32, for interest: Readiness, handler: @escaping (Readiness) -> Void
   ) throws(Failure) {
-    let index = Int(descriptor)
-    while watchers.count <= index { watchers.append(nil) }
-    generation &+= 1
-    let watcher = Watcher(generation: generation, interest: interest, handler: handler)
+    let watcher = makeWatcher(of: descriptor, for: interest, handler: handler)
     try systemCall(to: "watch a socket") { control(EPOLL_CTL_ADD, descriptor, watcher) }
-    watchers[index] = watcher
+    watchers[Int(descriptor)] = watcher
+  }
+
+  /// The same, for the few sockets that carry most of the packets. epoll stays on a socket's wait
+  /// queue, and is called for every datagram that comes or goes. `poll` is there only while it sleeps.
+  package func watchBusy(_ descriptor: Int32, handler: @escaping () -> Void) {
+    let watcher = makeWatcher(of: descriptor, for: .readable) { _ in handler() }
+    watchers[Int(descriptor)] = watcher
+    polled.append(pollfd(fd: descriptor, events: Int16(POLLIN), revents: 0))
   }
 
   package func change(_ descriptor: Int32, to interest: Readiness) {
@@ -67,7 +75,11 @@ package final class EventLoop {
 
   package func unwatch(_ descriptor: Int32) {
     guard let watcher = watcher(of: descriptor) else { return }
-    _ = control(EPOLL_CTL_DEL, descriptor, watcher)
+    if let index = polled.firstIndex(where: { $0.fd == descriptor }) {
+      polled.remove(at: index)
+    } else {
+      _ = control(EPOLL_CTL_DEL, descriptor, watcher)
+    }
     watchers[Int(descriptor)] = nil
   }
 
@@ -89,12 +101,35 @@ package final class EventLoop {
       }
       if isStopping { break }
       let timeout = timers.earliest.map { ($0 - now).pollTimeout } ?? -1
-      let count = epoll_wait(epoll.number, &events, Int32(events.count), timeout)
-      now = Clock.now
-      for index in 0..<Int(max(count, 0)) { dispatch(events[index]) }
+      if polled.count == 1 {
+        handleEvents(&events, timeout: timeout)
+      } else if handleBusySockets(timeout: timeout) {
+        handleEvents(&events, timeout: 0)
+      }
       timers.fire(dueBy: now)
     }
     isStopping = false
+  }
+
+  /// True if epoll has events too.
+  private func handleBusySockets(timeout: Int32) -> Bool {
+    if poll(&polled, nfds_t(polled.count), timeout) < 0 {
+      // Memory is short, or the limit on descriptors has sunk below their number. Any may be ready.
+      if errno != EINTR { usleep(1000) }
+      for index in polled.indices { polled[index].revents = Int16(POLLIN) }
+    }
+    now = Clock.now
+    // A handler may unwatch a socket.
+    for index in 1..<polled.count where index < polled.count && polled[index].revents != 0 {
+      watcher(of: polled[index].fd)?.handler(.readable)
+    }
+    return polled[0].revents != 0
+  }
+
+  private func handleEvents(_ events: inout [epoll_event], timeout: Int32) {
+    let count = epoll_wait(epoll.number, &events, Int32(events.count), timeout)
+    now = Clock.now
+    for index in 0..<Int(max(count, 0)) { dispatch(events[index]) }
   }
 
   private func dispatch(_ event: epoll_event) {
@@ -103,6 +138,14 @@ package final class EventLoop {
       watcher.generation == event.data.u64 >> 32
     else { return }
     watcher.handler(Readiness(rawValue: event.events))
+  }
+
+  private func makeWatcher(
+    of descriptor: Int32, for interest: Readiness, handler: @escaping (Readiness) -> Void
+  ) -> Watcher {
+    while watchers.count <= descriptor { watchers.append(nil) }
+    generation &+= 1
+    return Watcher(generation: generation, interest: interest, handler: handler)
   }
 
   private func watcher(of descriptor: Int32) -> Watcher? {
