@@ -4,6 +4,9 @@ import PackageDescription
 let common: [SwiftSetting] = [
   .treatAllWarnings(as: .error),
   .enableExperimentalFeature("Lifetimes"),
+  // A function that looks into a name, or a value that holds one, first copies its 256 bytes, unless
+  // the parameter is `@_addressable`.
+  .enableExperimentalFeature("AddressableParameters"),
   // Swift 6.3 turns a function's array literals into numbered globals. With `inlined`, each target
   // numbers them in its own order and the linker merges them by name, so literals change places.
   .unsafeFlags(["-Xllvm", "-sil-disable-pass=object-outliner"], .when(configuration: .release)),
@@ -42,7 +45,7 @@ let package = Package(
   name: "pinion",
   targets: [
     .target(name: "CPinion"),
-    wrapper("Primitives", [], inlined),
+    wrapper("Primitives", ["CPinion"], inlined),
     wrapper("TextTools", ["CPinion", "Primitives"]),
     safe("DNSWire", ["Primitives"], inlined),
     safe("Filtering", ["DNSWire", "TextTools"], hot),

@@ -87,7 +87,7 @@ package struct Answer: Sendable {
 
   package var question: Question? { try? Question(reading: message) }
 
-  package func isFor(_ question: Question) -> Bool { question.isAsked(in: message) }
+  package func isFor(_ question: @_addressable Question) -> Bool { question.isAsked(in: message) }
 
   package var byteCount: Int { storage.count }
 

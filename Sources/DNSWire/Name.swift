@@ -27,18 +27,31 @@ package struct Name: Sendable {
 
   /// Reads the name at `offset` in a message, and moves `offset` past it.
   package init(reading message: Span<UInt8>, at offset: inout Int) throws(WireError) {
+    try fill(from: message, at: &offset)
+  }
+
+  /// The same for a name that is still the root, without a copy.
+  mutating func fill(from message: Span<UInt8>, at offset: inout Int) throws(WireError) {
     var labels = LabelReader(at: offset)
-    var end = 0
+    // Labels that follow one another are copied together. No length byte is a capital letter.
+    var (run, end) = (offset..<offset, 0)
     while let label = try labels.next(in: message) {
-      storage[end] = UInt8(truncatingIfNeeded: label.count)
-      for position in label {
-        end &+= 1
-        storage[end] = message[position].lowercased
+      if label.lowerBound &- 1 == run.upperBound {
+        run = run.lowerBound..<label.upperBound
+      } else {
+        store(message.extracting(run), at: &end)
+        run = label.lowerBound &- 1..<label.upperBound
       }
-      end &+= 1
     }
+    store(message.extracting(run), at: &end)
     length = UInt8(truncatingIfNeeded: end &+ 1)
     offset = labels.end
+  }
+
+  private mutating func store(_ labels: Span<UInt8>, at end: inout Int) {
+    var bytes = storage.mutableSpan
+    bytes.store(lowercasing: labels, at: end)
+    end &+= labels.count
   }
 
   /// Reads a name that stands alone, as `span` gives it.
@@ -126,7 +139,7 @@ extension Name {
 
 extension Span<UInt8> {
   /// Whether these bytes spell `name`, uncompressed.
-  func equals(ignoringCase name: Name) -> Bool {
+  func equals(ignoringCase name: @_addressable Name) -> Bool {
     let expected = name.span
     if equals(expected) { return true }
     guard count == expected.count else { return false }

@@ -15,8 +15,13 @@ package struct Question: Equatable, Sendable {
 
   /// Reads the first question. Its name cannot be compressed, as nothing precedes it.
   package init(reading message: Span<UInt8>) throws(WireError) {
+    self.init(.root, .ns)
+    try fill(from: message)
+  }
+
+  fileprivate mutating func fill(from message: Span<UInt8>) throws(WireError) {
     var offset = Header.length
-    name = try Name(reading: message, at: &offset)
+    try name.fill(from: message, at: &offset)
     guard offset &+ 4 <= message.count else { throw .cutOff(at: offset) }
     type = RecordType(rawValue: message.uint16(at: offset))
     recordClass = message.uint16(at: offset &+ 2)
@@ -26,6 +31,7 @@ package struct Question: Equatable, Sendable {
   package var end: Int { Header.length &+ name.count &+ 4 }
 
   /// Whether this is the message's question, whatever the case of its letters.
+  @_addressableSelf
   package func isAsked(in message: Span<UInt8>) -> Bool {
     guard message.count >= end, message.uint16(at: 4) == 1,
       message.uint16(at: end &- 4) == type.rawValue, message.uint16(at: end &- 2) == recordClass
@@ -35,6 +41,7 @@ package struct Question: Equatable, Sendable {
 
   /// Appends a query for this question. It asks for the AD bit, so that one answer serves clients
   /// that want it and clients that do not (RFC 6840 §5.7).
+  @_addressableSelf
   package func appendQuery(
     id: UInt16, options: QueryOptions = [], isPadded: Bool = false, to message: inout ByteBuffer
   ) {
@@ -62,14 +69,20 @@ package struct QueryOptions: OptionSet, Sendable {
 
 /// A client's message, read in place.
 package struct Query: Sendable {
-  package var header: Header
-  package var question: Question
+  package var header = Header(id: 0, flags: [])
+  package var question = Question(.root, .ns)
   package var edns: EDNS?
 
-  package init(reading message: Span<UInt8>) throws(WireError) {
+  /// A blank to `fill`.
+  package init() {}
+
+  package init(reading message: Span<UInt8>) throws(WireError) { try fill(from: message) }
+
+  /// Reads into a blank. An initializer's result would be copied at each level on its way out.
+  package mutating func fill(from message: Span<UInt8>) throws(WireError) {
     header = try Header(reading: message)
     guard header.questionCount == 1 else { throw .questionCount(Int(header.questionCount)) }
-    question = try Question(reading: message)
+    try question.fill(from: message)
     var records = RecordReader(header, from: question.end)
     while let record = try records.next(in: message) {
       guard record.type == .opt else { continue }

@@ -61,13 +61,13 @@ package struct Reply: ~Copyable {
     (header.answerCount, header.authorityCount, header.additionalCount) = (0, 0, 0)
   }
 
-  package mutating func add(_ data: RecordData, owner: Name, ttl: UInt32) {
+  package mutating func add(_ data: RecordData, owner: @_addressable Name, ttl: UInt32) {
     beginRecord(owner, data.type, ttl: ttl, length: data.bytes.count)
     bytes.append(data.bytes.span)
     header.answerCount &+= 1
   }
 
-  package mutating func add(_ address: IPAddress, owner: Name, ttl: UInt32) {
+  package mutating func add(_ address: IPAddress, owner: @_addressable Name, ttl: UInt32) {
     if address.isVersion4 {
       beginRecord(owner, .a, ttl: ttl, length: 4)
       bytes.append(bigEndian: address.version4Bits)
@@ -80,7 +80,7 @@ package struct Reply: ~Copyable {
   }
 
   /// The SOA that lets a client cache a negative answer, with the contents of RFC 6303 §3.
-  package mutating func addAuthority(zone: Name, ttl: UInt32) {
+  package mutating func addAuthority(zone: @_addressable Name, ttl: UInt32) {
     let names: StaticString = "\u{9}localhost\0\u{6}nobody\u{7}invalid\0"
     beginRecord(zone, .soa, ttl: ttl, length: names.utf8CodeUnitCount &+ 20)
     bytes.append(literal: names)
@@ -174,7 +174,7 @@ package struct Reply: ~Copyable {
   }
 
   private mutating func beginRecord(
-    _ owner: Name, _ type: RecordType, ttl: UInt32, length: Int
+    _ owner: @_addressable Name, _ type: RecordType, ttl: UInt32, length: Int
   ) {
     if isNameAsked(owner) {
       bytes.append(bigEndian: 0xC000 | UInt16(Header.length))
@@ -186,7 +186,7 @@ package struct Reply: ~Copyable {
     bytes.append(bigEndian: UInt16(truncatingIfNeeded: length))
   }
 
-  private func isNameAsked(_ name: Name) -> Bool {
+  private func isNameAsked(_ name: @_addressable Name) -> Bool {
     bytes.span.extracting(Header.length..<questionEnd &- 4).equals(ignoringCase: name)
   }
 

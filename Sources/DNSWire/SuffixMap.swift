@@ -35,7 +35,7 @@ package struct SuffixMap<Value> {
 
   /// The value of the longest domain that is `name` or lies above it, among those it accepts.
   package func closest(
-    to name: Name,
+    to name: @_addressable Name,
     where accepts: (_ value: Value, _ isExact: Bool) -> Bool = { _, _ in true }
   ) -> Value? {
     guard lengths != 0 else { return nil }

@@ -25,6 +25,25 @@ extension Span<UInt8> {
   }
 }
 
+extension MutableSpan<UInt8> {
+  /// Overwrites bytes with `source` in lower case, eight bytes at a time.
+  @_lifetime(self: copy self)
+  package mutating func store(lowercasing source: Span<UInt8>, at position: Int) {
+    guard source.count >= 8 else {
+      for offset in source.indices { self[position &+ offset] = source[offset].lowercased }
+      return
+    }
+    var target = mutableBytes
+    var offset = 0
+    while offset < source.count {
+      let start = min(offset, source.count &- 8)
+      let word: UInt64 = source.load(at: start)
+      target.storeBytes(of: word.lowercasedBytes, toByteOffset: position &+ start, as: UInt64.self)
+      offset &+= 8
+    }
+  }
+}
+
 extension [UInt8] {
   package init(_ bytes: Span<UInt8>) { self = bytes.withUnsafeBufferPointer { Array($0) } }
 }
@@ -41,4 +60,15 @@ extension UInt8 {
   package var lowercased: UInt8 { self &- 0x41 < 26 ? self | 0x20 : self }
   package var isDigit: Bool { self &- 0x30 < 10 }
   package var isLetter: Bool { (self | 0x20) &- 0x61 < 26 }
+}
+
+extension UInt64 {
+  /// Adding to a byte's lower seven bits carries into its top bit, and never into the next byte.
+  package var lowercasedBytes: UInt64 {
+    let ones: UInt64 = 0x0101_0101_0101_0101
+    let low = self & (ones &* 0x7F)
+    let isFromA = low &+ ones &* (0x80 - 0x41)
+    let isPastZ = low &+ ones &* (0x80 - 0x5B)
+    return self | (isFromA & ~isPastZ & ~self & (ones &* 0x80)) >> 2
+  }
 }

@@ -41,13 +41,14 @@ struct Statistics {
 
   /// The batch may have been made just before the privacy setting changed.
   mutating func add(_ batch: QueryBatch, privacy: QueryLogSettings.Privacy) {
+    let (countsNames, countsClients) = (privacy != .hideNames, privacy != .hideClients)
     batch.forEachRecord { record in
       let bytes = batch.bytes.span
       count(record.result, taking: record.duration, at: record.time)
-      if privacy != .hideNames {
+      if countsNames {
         count(name: bytes.extracting(record.name), record.result, at: record.time)
       }
-      if privacy != .hideClients {
+      if countsClients {
         count(record.client, device: bytes.extracting(record.device), at: record.time)
       }
     }

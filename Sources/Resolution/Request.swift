@@ -28,7 +28,7 @@ extension ReplySink {
 
 /// One client's query on its way through the pipeline.
 struct Request {
-  var query: Query
+  var query = Query()
   var client: Client
   var standing: Standing
   var arrival: Instant

@@ -8,7 +8,8 @@ extension Resolver {
 
   /// Blocks the name asked, in the configured way or with a rule's own response code.
   func block(
-    _ request: Request, with code: ResponseCode? = nil, sink: any ReplySink, at now: Instant
+    _ request: @_addressable Request, with code: ResponseCode? = nil, sink: any ReplySink,
+    at now: Instant
   ) {
     let (style, ttl) = (judge.policy.settings.blockResponse, judge.policy.settings.blockTTL.asTTL)
     let type = request.query.question.type

@@ -13,9 +13,9 @@ extension Resolver {
   private static var waiterLimit: Int { 512 }
 
   func answerFromUpstream(
-    _ question: Question, for request: inout Request, sink: any ReplySink, at now: Instant
+    _ question: @_addressable Question, _ key: CacheKey, for request: inout Request,
+    sink: any ReplySink, at now: Instant
   ) {
-    let key = CacheKey(question, request.query.options, hash: hash)
     let isPortalOpen = judge.policy.routing.isPortalOpen(at: now)
     // Only forwarded names are ever in the cache, so a hit needs no look at the routes.
     if !isPortalOpen, serveFresh(question, key, for: &request, sink: sink, at: now) { return }
@@ -38,7 +38,8 @@ extension Resolver {
   }
 
   private func serveFresh(
-    _ question: Question, _ key: CacheKey, for request: inout Request, sink: any ReplySink,
+    _ question: @_addressable Question, _ key: CacheKey, for request: inout Request,
+    sink: any ReplySink,
     at now: Instant
   ) -> Bool {
     guard let index = cache.use(question, key) else { return false }
@@ -70,7 +71,8 @@ extension Resolver {
   private var hasRoomForFlight: Bool { forwarder.flights.count < inFlightLimit }
 
   private func forward(
-    _ question: Question, _ key: CacheKey, to group: UpstreamGroup, for request: inout Request,
+    _ question: @_addressable Question, _ key: CacheKey, to group: UpstreamGroup,
+    for request: inout Request,
     sink: any ReplySink, at now: Instant
   ) {
     if group.isPortal {
@@ -146,7 +148,7 @@ extension Resolver {
   /// For a flight whose name is no longer forwarded.
   func resolveAgain(waitersOf flight: Flight, at now: Instant) {
     resume(waitersOf: flight) { request, sink in
-      answerFromUpstream(flight.question, for: &request, sink: sink, at: now)
+      answerFromUpstream(flight.question, flight.key, for: &request, sink: sink, at: now)
       return true
     }
   }
@@ -195,7 +197,8 @@ extension Resolver {
   }
 
   private func serve(
-    _ answer: Answer, to question: Question, _ ageing: Reply.Ageing, _ request: inout Request,
+    _ answer: Answer, to question: @_addressable Question, _ ageing: Reply.Ageing,
+    _ request: inout Request,
     _ ending: Ending, error: ExtendedError? = nil, sink: any ReplySink, at now: Instant
   ) {
     if answer.hasAlias || answer.hasPrivateAddress,

@@ -58,7 +58,9 @@ package final class Resolver {
       return false
     }
     let isAllowed = judge.policy.settings.access.allows(client.peer.address)
-    guard let query = try? Query(reading: message) else {
+    let identity = ClientIdentity(address: client.peer.address, device: device)
+    var request = Request(client: client, standing: .init(client: identity), arrival: now)
+    do { try request.query.fill(from: message) } catch {
       let isQuery = header.flags.isDisjoint(with: .opcode)
       reply.reject(
         message, header, with: !isAllowed ? .refused : isQuery ? .formatError : .notImplemented)
@@ -66,15 +68,13 @@ package final class Resolver {
       sink.deliver(reply, to: client)
       return true
     }
-    let identity = ClientIdentity(address: client.peer.address, device: device)
-    var request = Request(
-      query: query, client: client, standing: .init(client: identity), arrival: now)
-    reply.begin(message.extracting(first: query.question.end), to: query)
+    reply.begin(message.extracting(first: request.query.question.end), to: request.query)
     if let (ending, error) = objection(to: &request, isAllowed: isAllowed) {
       finish(request, ending, error: error, sink: sink, at: now)
     } else {
       judge.identify(&request.standing)
-      resolve(query.question, for: &request, sink: sink, at: now)
+      let question = request.query.question
+      resolve(question, for: &request, sink: sink, at: now)
     }
     return true
   }
@@ -106,11 +106,14 @@ package final class Resolver {
 
   /// `question` is the one asked, or the target of a local CNAME that is already in the reply.
   func resolve(
-    _ question: Question, for request: inout Request, sink: any ReplySink, at now: Instant
+    _ question: @_addressable Question, for request: inout Request, sink: any ReplySink,
+    at now: Instant
   ) {
+    let key = CacheKey(question, request.query.options, hash: hash)
+    cache.expect(key)
     switch judge.decide(question, &request.standing) {
     case .proceed:
-      answerFromUpstream(question, for: &request, sink: sink, at: now)
+      answerFromUpstream(question, key, for: &request, sink: sink, at: now)
     case .block:
       if reply.answerCount > 0 { request.matchedAlias = Array(question.name.span) }
       block(request, sink: sink, at: now)
@@ -128,7 +131,8 @@ package final class Resolver {
 
   /// Ends a reply that pinion made itself.
   func finish(
-    _ request: Request, _ ending: Ending, error: ExtendedError? = nil, sink: any ReplySink,
+    _ request: @_addressable Request, _ ending: Ending, error: ExtendedError? = nil,
+    sink: any ReplySink,
     at now: Instant
   ) {
     reply.finish(ending.code, to: request.query, over: request.client.channel, error: error)
@@ -136,7 +140,9 @@ package final class Resolver {
   }
 
   /// Every request ends here, once.
-  func deliver(_ request: Request, _ ending: Ending, sink: any ReplySink, at now: Instant) {
+  func deliver(
+    _ request: @_addressable Request, _ ending: Ending, sink: any ReplySink, at now: Instant
+  ) {
     sink.deliver(reply, to: request.client)
     guard !request.isInternal else { return }
     count(ending.result, duration: now - request.arrival)

@@ -52,6 +52,7 @@ struct NameTable: Sendable {
   func mayHold(_ hash: NameHash, mask: UInt64) -> Bool { hash.passes(sieve.span, mask: mask) }
 
   /// The `RuleForm` bits of a name. A disk that cannot be read counts as no match.
+  @_addressableSelf
   func forms(of name: Span<UInt8>, hash: NameHash, scratch: inout ByteBuffer) -> UInt16 {
     let second = hash.second
     guard fineSieve.count == 0 || second.passes(fineSieve.span, mask: second.sieveMask) else {

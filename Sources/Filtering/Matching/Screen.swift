@@ -23,7 +23,7 @@ package final class Screen {
 
   /// A group that this filter does not have, as after a reload, counts as group 0.
   package func verdict(
-    for name: borrowing Name, type: RecordType, group: Int, client: borrowing ClientIdentity
+    for name: @_addressable Name, type: RecordType, group: Int, client: borrowing ClientIdentity
   ) -> Verdict {
     let known = filter.selections.indices.contains(group) ? group : 0
     return search.verdict(in: filter, for: name, type: type, group: known, client: client)

@@ -46,7 +46,7 @@ struct Search: ~Copyable {
   }
 
   mutating func verdict(
-    in filter: Filter, for name: Name, type: RecordType, group: Int,
+    in filter: Filter, for name: @_addressable Name, type: RecordType, group: Int,
     client: ClientIdentity
   ) -> Verdict {
     best = Finding()
@@ -100,7 +100,7 @@ struct Search: ~Copyable {
   }
 
   private mutating func confirm(
-    _ suffix: Suffix, of name: Span<UInt8>, in table: borrowing NameTable,
+    _ suffix: Suffix, of name: Span<UInt8>, in table: borrowing @_addressable NameTable,
     member: PreparedSelection.Member, selection: PreparedSelection
   ) {
     let listed = name.extracting(droppingFirst: suffix.offset)
@@ -123,7 +123,7 @@ struct Search: ~Copyable {
   }
 
   private mutating func findPatterns(
-    _ name: Name, type: RecordType, client: ClientIdentity, in filter: Filter,
+    _ name: @_addressable Name, type: RecordType, client: ClientIdentity, in filter: Filter,
     for selection: PreparedSelection
   ) {
     if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
@@ -154,7 +154,7 @@ struct Search: ~Copyable {
 
   /// Puts a dot before each label. A dot inside one becomes another byte, so that it cannot pass
   /// for the start of a label.
-  private static func dotted(_ name: Name) -> InlineArray<255, UInt8> {
+  private static func dotted(_ name: @_addressable Name) -> InlineArray<255, UInt8> {
     var text = InlineArray<255, UInt8>(repeating: 0)
     let wire = name.span
     var nextLabel = 0

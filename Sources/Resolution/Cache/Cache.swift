@@ -9,7 +9,7 @@ struct CacheKey: Equatable {
   /// served stale.
   var isFailure = false
 
-  init(_ question: Question, _ options: QueryOptions, hash: SeededHash) {
+  init(_ question: @_addressable Question, _ options: QueryOptions, hash: SeededHash) {
     let salt = UInt64(question.type.rawValue) << 24 | UInt64(question.recordClass) << 8
     self.hash = UInt32(
       truncatingIfNeeded: hash(question.name.span, salt: salt | UInt64(options.rawValue)))
@@ -51,14 +51,19 @@ struct Cache {
 
   mutating func resize(to bytes: Int) {
     capacity = bytes
+    // Growing would copy the entries, and hold them twice meanwhile. Unused room costs nothing.
+    entries.reserveCapacity(min(bytes / Self.overhead, 1 << 20))
     evict(toFit: 0)
   }
 
   /// Valid until the next insertion or removal.
   subscript(index: Int) -> Entry { entries[index] }
 
+  /// Call a little before `use`, whose first read would otherwise wait for memory.
+  func expect(_ key: CacheKey) { table.prefetch(hash: key.hash) }
+
   /// Finds an entry, however old, and marks it as just used.
-  mutating func use(_ question: Question, _ key: CacheKey) -> Int? {
+  mutating func use(_ question: @_addressable Question, _ key: CacheKey) -> Int? {
     guard let index = find(question, key) else { return nil }
     if index != newest {
       unlink(index)
@@ -69,7 +74,9 @@ struct Cache {
 
   mutating func markAsBeingRefreshed(_ index: Int) { entries[index].isBeingRefreshed = true }
 
-  mutating func store(_ answer: Answer, for question: Question, _ key: CacheKey, at time: Instant) {
+  mutating func store(
+    _ answer: Answer, for question: @_addressable Question, _ key: CacheKey, at time: Instant
+  ) {
     remove(question, key)
     let cost = Self.cost(of: answer)
     guard cost <= capacity else { return }
@@ -80,7 +87,7 @@ struct Cache {
     table.insert(entries.count - 1, hash: key.hash)
   }
 
-  mutating func remove(_ question: Question, _ key: CacheKey) {
+  mutating func remove(_ question: @_addressable Question, _ key: CacheKey) {
     if let index = find(question, key) { remove(at: index) }
   }
 
@@ -104,7 +111,7 @@ struct Cache {
 
   private static func cost(of answer: Answer) -> Int { answer.byteCount + overhead }
 
-  private func find(_ question: Question, _ key: CacheKey) -> Int? {
+  private func find(_ question: @_addressable Question, _ key: CacheKey) -> Int? {
     table.first(hash: key.hash) { entries[$0].key == key && entries[$0].answer.isFor(question) }
   }
 

@@ -1,3 +1,5 @@
+import Primitives
+
 /// Finds places in an array by their elements' hashes, with linear probing.
 ///
 /// The hashes are kept here, so a miss reads one cache line and no element.
@@ -17,6 +19,8 @@ struct HashIndex {
   func first(hash: UInt32, where isMatch: (Int) -> Bool) -> Int? {
     position(hash: hash, where: isMatch).map { Int(slots[$0].place) }
   }
+
+  func prefetch(hash: UInt32) { slots.prefetch(at: wrapped(Int(hash))) }
 
   mutating func insert(_ place: Int, hash: UInt32) {
     count += 1

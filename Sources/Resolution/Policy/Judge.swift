@@ -58,7 +58,7 @@ final class Judge {
     }
   }
 
-  func decide(_ question: Question, _ standing: inout Standing) -> Decision {
+  func decide(_ question: @_addressable Question, _ standing: inout Standing) -> Decision {
     if question.recordClass == Question.internetClass,
       let records = policy.zone.records(for: question.name)
     {
@@ -95,8 +95,9 @@ final class Judge {
     return question.name
   }
 
-  private func applyRules(to name: Name, _ type: RecordType, _ standing: inout Standing) -> Decision
-  {
+  private func applyRules(
+    to name: @_addressable Name, _ type: RecordType, _ standing: inout Standing
+  ) -> Decision {
     if let rule = policy.overrides.rule(for: name, at: circumstances.wallTime) {
       standing.isExempt = rule.action == .allow
       standing.ground = standing.isExempt ? .manualAllow : .manualBlock
@@ -118,7 +119,9 @@ final class Judge {
     }
   }
 
-  private func verdict(_ name: Name, _ type: RecordType, _ standing: Standing) -> Verdict {
+  private func verdict(_ name: @_addressable Name, _ type: RecordType, _ standing: Standing)
+    -> Verdict
+  {
     screen.verdict(for: name, type: type, group: standing.group, client: standing.client)
   }
 }

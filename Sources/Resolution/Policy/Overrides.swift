@@ -53,7 +53,8 @@ package struct Overrides: Sendable {
     pauses.contains { ($0.client ?? client) == client && now() < $0.until }
   }
 
-  func rule(for name: Name, at now: @autoclosure () -> Timestamp) -> Entry? {
+  func rule(for name: @_addressable Name, at now: @autoclosure () -> Timestamp) -> Entry? {
+    guard !rules.isEmpty else { return nil }
     var found: Entry?
     _ = rules.closest(to: name) { entries, _ in
       found = entries.last { $0.expires.map { now() < $0 } ?? true }

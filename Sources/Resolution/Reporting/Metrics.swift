@@ -22,12 +22,10 @@ package enum Limit: String, CaseIterable, Sendable {
 
 package struct Histogram: Sendable {
   /// The buckets' upper bounds in microseconds: from a cache hit to the default timeout and beyond.
-  private static var limits: InlineArray<13, Int> {
-    [
-      500, 1000, 2500, 5000, 10000, 25000, 50000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000,
-      5_000_000,
-    ]
-  }
+  private static let limits: InlineArray<13, Int> = [
+    500, 1000, 2500, 5000, 10000, 25000, 50000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000,
+    5_000_000,
+  ]
 
   private var counts = InlineArray<14, Int>(repeating: 0)
   /// In seconds.
@@ -50,9 +48,10 @@ package struct Histogram: Sendable {
   }
 
   package mutating func observe(_ duration: Interval) {
-    let limits = Self.limits
     var index = 0
-    while index < limits.count, duration.nanoseconds > limits[index] &* 1000 { index &+= 1 }
+    while index < Self.limits.count, duration.nanoseconds > Self.limits[index] &* 1000 {
+      index &+= 1
+    }
     counts[index] &+= 1
     sum += duration.inSeconds
   }

@@ -57,22 +57,23 @@ package struct QueryBatch: Sendable {
   /// The first record is at 0. Nil at the end.
   package func record(at offset: Int) -> QueryRecord? {
     guard offset < bytes.count else { return nil }
-    let span = bytes.span
-    let address = IPAddress(high: span.uint64(at: offset + 8), low: span.uint64(at: offset + 16))
-    let nameEnd = offset + Self.fixedLength + Int(span[offset + 44])
-    let aliasEnd = nameEnd + Int(span[offset + 45])
+    let fields = bytes.span.extracting(offset..<offset + Self.fixedLength)
+    let address = IPAddress(high: fields.uint64(at: 8), low: fields.uint64(at: 16))
+    let nameStart = offset &+ Self.fixedLength
+    let aliasStart = nameStart &+ Int(fields[44])
+    let deviceStart = aliasStart &+ Int(fields[45])
     return QueryRecord(
-      time: Timestamp(milliseconds: Int(truncatingIfNeeded: span.uint64(at: offset))),
+      time: Timestamp(milliseconds: Int(truncatingIfNeeded: fields.uint64(at: 0))),
       client: address == .anyVersion6 ? nil : address,
-      duration: .microseconds(Int(span.uint32(at: offset + 32))),
-      type: RecordType(rawValue: span.uint16(at: offset + 36)),
-      result: QueryResult(rawValue: span[offset + 40]) ?? .failed,
-      responseCode: ResponseCode(rawValue: UInt16(span[offset + 41])),
-      channel: Channel(rawValue: span[offset + 42]) ?? .udp,
-      ground: Ground(rawValue: span[offset + 43]) ?? .none,
-      name: offset + Self.fixedLength..<nameEnd, alias: nameEnd..<aliasEnd,
-      device: aliasEnd..<aliasEnd + Int(span[offset + 46]),
-      upstream: Int(span.uint16(at: offset + 38)) - 1, detail: span.uint64(at: offset + 24))
+      duration: .microseconds(Int(fields.uint32(at: 32))),
+      type: RecordType(rawValue: fields.uint16(at: 36)),
+      result: QueryResult(rawValue: fields[40]) ?? .failed,
+      responseCode: ResponseCode(rawValue: UInt16(fields[41])),
+      channel: Channel(rawValue: fields[42]) ?? .udp,
+      ground: Ground(rawValue: fields[43]) ?? .none,
+      name: nameStart..<aliasStart, alias: aliasStart..<deviceStart,
+      device: deviceStart..<deviceStart &+ Int(fields[46]),
+      upstream: Int(fields.uint16(at: 38)) - 1, detail: fields.uint64(at: 24))
   }
 
   package func name(at range: Range<Int>) -> Name? { Name(wire: bytes.span.extracting(range)) }
@@ -91,7 +92,7 @@ package struct QueryBatch: Sendable {
   private static var fixedLength: Int { 47 }
 
   static func append(
-    _ request: Request, _ ending: Ending, at time: Timestamp, duration: Interval,
+    _ request: @_addressable Request, _ ending: Ending, at time: Timestamp, duration: Interval,
     privacy: LogPrivacy, to bytes: inout ByteBuffer
   ) {
     let address = privacy.hidesClients ? .anyVersion6 : request.standing.client.address

@@ -81,7 +81,9 @@ struct Journal: ~Copyable {
     return now + Self.patience
   }
 
-  mutating func add(_ request: Request, _ ending: Ending, privacy: LogPrivacy, at now: Instant) {
+  mutating func add(
+    _ request: @_addressable Request, _ ending: Ending, privacy: LogPrivacy, at now: Instant
+  ) {
     guard let deadline else { return }
     latest = began + (now - (deadline - Self.patience))
     QueryBatch.append(

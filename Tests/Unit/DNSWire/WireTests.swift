@@ -54,6 +54,25 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
     }
   }
 
+  @Test func onlyCapitalLettersAreFoldedWhereverPointersSplitAName() throws {
+    var random = SeededRandom(seed: 2)
+    for _ in 0..<2000 {
+      var (message, expected, start) = ([UInt8](repeating: 0, count: 13), [0] as [UInt8], 12)
+      for _ in 0..<Int.random(in: 1...3, using: &random) {
+        var labels: [UInt8] = []
+        for _ in 0..<Int.random(in: 0...4, using: &random) {
+          let length = UInt8.random(in: 1...20, using: &random)
+          labels += [length] + (0..<length).map { _ in .random(in: 0...255, using: &random) }
+        }
+        expected = labels.map { (0x41...0x5A).contains($0) ? $0 + 0x20 : $0 } + expected
+        let target = exchange(&start, with: message.count)
+        message += labels + [0xC0, UInt8(target)]
+      }
+      let name = try Name(reading: message.span, at: &start)
+      #expect(Array(name.span) == expected && start == message.count)
+    }
+  }
+
   @Test func aDotInsideALabelIsNoBoundary() throws {
     let (name, domain) = (
       try #require(Name(#"ads\.shop.example"#)), try #require(Name("shop.example"))
