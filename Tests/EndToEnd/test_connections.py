@@ -1,8 +1,10 @@
 """Connections to upstreams end, stall and vanish without costing a query."""
 
+import signal
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -116,6 +118,37 @@ def test_a_connection_that_came_too_late_to_be_used_may_end_without_penalty(worl
 
 def test_addresses_that_refuse_or_have_no_route_are_passed_over(world, upstream):
     assert world.proxy(upstream.entry(addresses=["2001:db8::1", "192.0.2.1", "127.0.0.8", "127.0.0.1"])).resolves(NAME)
+
+
+def test_queries_that_found_no_room_in_the_socket_leave_when_there_is_some(network, world, upstream):
+    for buffer in ("tcp_rmem", "tcp_wmem"):
+        Path("/proc/sys/net/ipv4", buffer).write_text("4096 4096 4096")
+    network("link set lo mtu 1500")
+    upstream.stop()
+    upstream.start()
+    proxy = world.proxy(upstream)
+    assert proxy.resolves(NAME)
+    names = [f"host{number}." + 4 * ("x" * 58 + ".") + "example" for number in range(90)]
+    upstream.script = lambda query: None
+    with proxy.open_socket() as client:
+        proxy.process.send_signal(signal.SIGSTOP)
+        for name in names:
+            client.send(question(name).to_wire())
+        proxy.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: all(map(upstream.count, names)))
+    # After a second of silence a probe would have pushed them out.
+    assert [item.name for item in upstream.received[1:91]] == names and len(upstream.connections) == 1
+    assert proxy.metric("pinion_upstream_queries_total") == 91
+
+
+def test_a_ping_that_comes_with_the_last_answer_is_acknowledged(world):
+    def script(query):
+        upstream.connections[0].protocol.session.ping(b"anybody?")
+        return usual_answer(query)
+
+    upstream = world.upstream("doh", script=script)
+    assert world.proxy(upstream).resolves(NAME)
+    wait_until(lambda: upstream.connections[0].protocol.acknowledged_pings == [b"anybody?"])
 
 
 def test_connections_have_tcp_keepalive(world, upstream):

@@ -1,76 +1,53 @@
 import CPinion
+import CPrefetch
 import Glibc
 
 /// Keeps the memory that libcurl frees, for its next transfer.
 ///
-/// libcurl makes about sixty allocations for a query, two of them large, and frees a whole batch's at
-/// once. glibc caches seven blocks of a size, and merges the rest only to split them again. An
+/// libcurl makes about seventy allocations for a query, two of them large, and frees a whole batch's
+/// at once. glibc caches seven blocks of a size, and merges the rest only to split them again. An
 /// allocator for the whole process is as quick as this pool, but keeps 2 to 5 MB more.
 ///
-/// Every block comes from `malloc`, so any pool, or none, may take it back. A pool holds no more
-/// blocks of a size than were in use at once since it was last emptied.
+/// Every block comes from `malloc`, so any pool, or none, may take it back. A pool holds little more
+/// of a size than was in use at once since it was last emptied.
 package final class BlockPool {
-  /// Before each block. Its 16 bytes keep `malloc`'s alignment.
-  private struct Header {
-    var capacity: Int
-    var next: UnsafeMutablePointer<Header>?
-  }
+  private let stock = UnsafeMutablePointer<Stock>.allocate(capacity: 1)
 
-  private typealias Shelves = UnsafeMutablePointer<UnsafeMutablePointer<Header>?>
-
-  /// Room for the largest DNS message, and below the size at which `malloc` maps a block by itself.
-  private static var largest: Int { 96 << 10 }
-  private static var shelfCount: Int { fit(largest).shelf + 1 }
-
-  private let shelves = Shelves.allocate(capacity: shelfCount)
-
-  package init() { shelves.initialize(repeating: nil, count: Self.shelfCount) }
+  package init() { stock.initialize(to: Stock()) }
 
   deinit {
     empty()
-    shelves.deallocate()
+    stock.deallocate()
   }
 
   /// Serves this thread's calls of the functions below while `work` runs.
   package func serve<Result>(_ work: () -> Result) -> Result {
     let outer = pinion_thread_value()
-    pinion_set_thread_value(shelves)
+    pinion_set_thread_value(stock)
     defer { withExtendedLifetime(self) { pinion_set_thread_value(outer) } }
     return work()
   }
 
-  package func empty() {
-    for shelf in 0..<Self.shelfCount {
-      while let block = shelves[shelf] {
-        shelves[shelf] = block.pointee.next
-        free(block)
-      }
-    }
-  }
+  package func empty() { stock.pointee.empty() }
 
+  @inline(always)
   static func allocate(_ size: Int) -> UnsafeMutableRawPointer? {
     guard size >= 0, size <= Int.max - MemoryLayout<Header>.stride else { return nil }
     var capacity = size
-    if size <= largest {
-      let fit = fit(size)
-      if let current, let block = current[fit.shelf] {
-        current[fit.shelf] = block.pointee.next
-        return UnsafeMutableRawPointer(block + 1)
-      }
+    if size <= Stock.largest {
+      let fit = Stock.fit(size)
+      if let block = current?.pointee.take(from: fit.shelf) { return .init(block + 1) }
       capacity = fit.capacity
     }
     return malloc(MemoryLayout<Header>.stride + capacity).map {
-      UnsafeMutableRawPointer(
-        $0.initializeMemory(as: Header.self, to: .init(capacity: capacity)) + 1)
+      .init($0.initializeMemory(as: Header.self, to: Header(capacity: capacity)) + 1)
     }
   }
 
+  @inline(always)
   static func release(_ memory: UnsafeMutableRawPointer?) {
     guard let block = memory.map(header) else { return }
-    guard let current, block.pointee.capacity <= largest else { return free(block) }
-    let shelf = fit(block.pointee.capacity).shelf
-    block.pointee.next = current[shelf]
-    current[shelf] = block
+    if let current { current.pointee.add(block) } else { free(block) }
   }
 
   static func resize(_ memory: UnsafeMutableRawPointer?, to size: Int) -> UnsafeMutableRawPointer? {
@@ -83,19 +60,64 @@ package final class BlockPool {
     return larger
   }
 
-  private static var current: Shelves? {
-    pinion_thread_value()?.assumingMemoryBound(to: Shelves.Pointee.self)
+  private static var current: UnsafeMutablePointer<Stock>? {
+    pinion_thread_value()?.assumingMemoryBound(to: Stock.self)
   }
 
-  private static func header(of memory: UnsafeMutableRawPointer) -> UnsafeMutablePointer<Header> {
+  private static func header(of memory: UnsafeMutableRawPointer) -> Block {
     memory.assumingMemoryBound(to: Header.self) - 1
   }
+}
 
-  /// Sizes rise by 16 bytes up to 128, and from there by a quarter of each power of two.
-  private static func fit(_ size: Int) -> (shelf: Int, capacity: Int) {
+/// Before each block. Its 16 bytes keep `malloc`'s alignment.
+private struct Header {
+  var capacity: Int
+  var next: Block?
+}
+
+private typealias Block = UnsafeMutablePointer<Header>
+
+private struct Stock {
+  /// Room for the largest DNS message, and below the size at which `malloc` maps a block by itself.
+  static var largest: Int { 96 << 10 }
+
+  /// A list of blocks for each size up to `largest`.
+  private var shelves = InlineArray<38, Block?>(repeating: nil)
+  /// A freed block has usually left the processor's cache. It waits here while its header loads.
+  private var arrivals = InlineArray<8, Block?>(repeating: nil)
+  private var oldest = 0
+
+  /// Sizes rise by 64 bytes up to 512, and from there by a quarter of each power of two.
+  static func fit(_ size: Int) -> (shelf: Int, capacity: Int) {
     let last = max(size, 1) &- 1
-    let shift = max(Int.bitWidth &- last.leadingZeroBitCount &- 3, 4)
+    let shift = max(Int.bitWidth &- last.leadingZeroBitCount &- 3, 6)
     let step = last &>> shift
-    return ((shift &- 4) &* 4 &+ step, (step &+ 1) &<< shift)
+    return ((shift &- 6) &* 4 &+ step, (step &+ 1) &<< shift)
+  }
+
+  mutating func take(from shelf: Int) -> Block? {
+    guard let block = shelves[shelf] else { return nil }
+    shelves[shelf] = block.pointee.next
+    pinion_prefetch(block.pointee.next)
+    return block
+  }
+
+  mutating func add(_ arrival: Block) {
+    pinion_prefetch(arrival)
+    let loaded = arrivals[oldest]
+    arrivals[oldest] = arrival
+    oldest = (oldest &+ 1) & (arrivals.count &- 1)
+    guard let loaded else { return }
+    guard loaded.pointee.capacity <= Self.largest else { return free(loaded) }
+    let shelf = Self.fit(loaded.pointee.capacity).shelf
+    loaded.pointee.next = shelves[shelf]
+    shelves[shelf] = loaded
+  }
+
+  mutating func empty() {
+    for index in arrivals.indices { free(arrivals[index].take()) }
+    for shelf in shelves.indices {
+      while let block = take(from: shelf) { free(block) }
+    }
   }
 }

@@ -4,8 +4,9 @@ import Platform
 /// Gathers the TLS records that libcurl writes to one socket. It writes two for each query, and
 /// this way a whole batch of queries shares one system call.
 package final class RecordBuffer {
-  /// About 140 queries. OpenSSL sends a full buffer by itself, and an alert at once.
-  private static let size = 32 << 10
+  /// Holds 500 of the longest queries, because libcurl 7.88 forgets to send what it could not write.
+  /// Pages that are never written cost nothing.
+  private static let size = 256 << 10
 
   package let socket: Socket
   /// The socket had no room for all of the last flush.
@@ -27,7 +28,7 @@ package final class RecordBuffer {
   /// Call once the handshake has ended. Short of memory, the connection writes as it did before.
   func takeOutput(of connection: OpaquePointer?) {
     guard buffer == nil, let gatherer = BIO_new(BIO_f_buffer()) else { return }
-    guard BIO_ctrl(gatherer, BIO_C_SET_BUFF_SIZE, Self.size, nil) > 0,
+    guard BIO_int_ctrl(gatherer, BIO_C_SET_BUFF_SIZE, Self.size, 1) > 0,
       let sink = BIO_new_socket(socket.number, BIO_NOCLOSE)
     else { return BIO_free_all(gatherer) }
     OpenSSL.ignoreBrokenPipes

@@ -42,8 +42,9 @@ final class CurlRequest {
       (CURLOPT_MAXAGE_CONN, 86400),
     ] { _ = pinion_curl_set_number(easy, option, number) }
     // The verifier brings the roots.
-    set(CURLOPT_CAINFO, to: nil)
-    set(CURLOPT_CAPATH, to: nil)
+    for option in [CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH] {
+      set(option, to: nil)
+    }
     set(CURLOPT_PRIVATE, to: Unmanaged.passUnretained(self).toOpaque())
     set(CURLOPT_WRITEDATA, to: Unmanaged.passUnretained(self).toOpaque())
     _ = pinion_curl_set_data_callback(easy, CURLOPT_WRITEFUNCTION) { bytes, _, count, pointer in

@@ -181,6 +181,7 @@ class HTTP2:
         self.bodies: dict[int, bytes] = {}
         self.unsent: dict[int, bytes] = {}
         self.last_answered = 0
+        self.acknowledged_pings: list[bytes] = []
 
     def feed(self, data: bytes) -> None:
         for event in self.session.receive_data(data):
@@ -189,6 +190,8 @@ class HTTP2:
             elif isinstance(event, h2.events.DataReceived):
                 self.bodies[event.stream_id] += event.data
                 self.session.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
+            elif isinstance(event, h2.events.PingAckReceived):
+                self.acknowledged_pings.append(event.ping_data)
             elif isinstance(event, h2.events.StreamEnded):
                 stream = event.stream_id
                 send = partial(self._send, stream)
