@@ -3,6 +3,8 @@
 
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 _Static_assert(sizeof(struct pinion_message) == sizeof(struct mmsghdr), "mmsghdr");
 _Static_assert(sizeof(struct pinion_packet_info6) == sizeof(struct in6_pktinfo), "in6_pktinfo");
@@ -26,8 +28,20 @@ int pinion_usable_processors(void) {
 
 void pinion_name_thread(const char *name) { prctl(PR_SET_NAME, name); }
 
-static _Thread_local void *thread_value;
+// The first layout of sched_attr, which glibc declares only from 2.41.
+struct schedule {
+  uint32_t size, policy;
+  uint64_t flags;
+  int32_t nice;
+  uint32_t priority;
+  uint64_t runtime, deadline, period;
+};
 
-void *pinion_thread_value(void) { return thread_value; }
+void pinion_set_time_slice(uint64_t nanoseconds) {
+  struct schedule schedule = {0};
+  if (syscall(SYS_sched_getattr, 0, &schedule, sizeof schedule, 0) != 0) return;
+  schedule.runtime = nanoseconds;
+  if (schedule.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &schedule, 0);
+}
 
-void pinion_set_thread_value(void *value) { thread_value = value; }
+_Thread_local void *pinion_thread_slot;

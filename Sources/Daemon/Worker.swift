@@ -42,6 +42,7 @@ final class Worker {
     // The thread's closure lives as long as it does, and must not keep the first lists alive.
     let handover = Mutex<(Post, Orders)?>((post, orders))
     try Thread.detach(name: "pinion-loop") {
+      Thread.preferShortTurns()
       do throws(Failure) {
         let worker = try handover.withLock { $0.take() }.map(Worker.init)
         guard let worker else { return }

@@ -1,6 +1,8 @@
 """Several event loops behave as one proxy."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +49,22 @@ def test_auto_respects_a_containers_quota(world):
     quota = 'mount -t tmpfs cgroup /sys/fs/cgroup && echo "50000 100000" >/sys/fs/cgroup/cpu.max && exec "$@"'
     proxy = world.proxy(threads="auto", wrapper=["unshare", "--mount", "--cgroup", "sh", "-c", quota, "sh"])
     assert proxy.resolves(NAME) and len(proxy.threads("pinion-loop")) == 1
+
+
+def time_slice(task):
+    found = re.search(r"^se\.slice +: +(\d+)$", (task / "sched").read_text(), re.MULTILINE)
+    return found and int(found[1])
+
+
+def test_loops_ask_for_short_turns_and_keep_their_priority(world, upstream):
+    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if kernel < (6, 12) or not time_slice(Path("/proc/self")):
+        pytest.skip("this kernel does not let a thread choose its time slice")
+    proxy = world.proxy(upstream, threads=THREADS, wrapper=["nice", "--adjustment", 5])
+    assert everywhere(proxy.resolves, NAME)
+    loops = proxy.threads("pinion-loop")
+    assert [time_slice(loop) for loop in loops] == [100_000] * THREADS
+    assert {os.getpriority(os.PRIO_PROCESS, int(loop.name)) for loop in loops} == {min(os.nice(0) + 5, 19)}
 
 
 def test_metrics_and_the_query_log_cover_every_loop(proxy, upstream):

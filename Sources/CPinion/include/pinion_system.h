@@ -29,7 +29,9 @@ int pinion_send_messages(int socket, struct pinion_message *messages, unsigned i
 int pinion_accept(int socket, struct sockaddr *address, socklen_t *length);
 int pinion_usable_processors(void);
 void pinion_name_thread(const char *name);
+void pinion_set_time_slice(uint64_t nanoseconds);
 
 // A thread-local variable, which Swift cannot declare. BlockPool owns it.
-void *pinion_thread_value(void);
-void pinion_set_thread_value(void *value);
+extern _Thread_local void *pinion_thread_slot __attribute__((tls_model("initial-exec")));
+static inline void *pinion_thread_value(void) { return pinion_thread_slot; }
+static inline void pinion_set_thread_value(void *value) { pinion_thread_slot = value; }

@@ -32,6 +32,11 @@ package enum Thread {
     }
     pthread_detach(thread)
   }
+
+  /// Tells the scheduler that this thread works in short bursts. From Linux 6.12, it then takes the
+  /// processor as it wakes, where it would wait milliseconds for a list's compiler to use up its
+  /// time slice. Its share stays the same.
+  package static func preferShortTurns() { pinion_set_time_slice(100_000) }
 }
 
 /// Lets one thread sleep until another has something for it.
