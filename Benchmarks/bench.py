@@ -19,9 +19,9 @@ def measure(bench: Bench, options: argparse.Namespace) -> Results:
     for workload in options.workloads:
         # Proxies take turns within a round, so that a slow spell of the machine touches them all.
         for _ in range(1 if workload == "lists" else options.rounds):
-            for proxy in options.proxies:
-                print(f"{workload}: {proxy}", file=sys.stderr)
-                for row, figure in WORKLOADS[workload](bench, proxy).items():
+            print(workload, file=sys.stderr)
+            for proxy, figures in WORKLOADS[workload](bench, options.proxies).items():
+                for row, figure in figures.items():
                     results[f"{workload}: {row}" if row == "failed queries" else row][proxy].append(figure)
     return results
 
@@ -38,7 +38,8 @@ def main() -> None:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--proxies", nargs="+", choices=PROXIES, default=list(PROXIES))
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown; lists runs once (default: 3)")
-    parser.add_argument("--seconds", type=float, default=2, help="of load in each round (default: 2)")
+    parser.add_argument("--seconds", type=float, default=2,
+                        help="of load in each round; latency takes five times as long (default: 2)")
     parser.add_argument("--names", type=int, default=1_000_000, help="in the large list (default: a million)")
     options = parser.parse_args()
     isolate()

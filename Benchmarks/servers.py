@@ -21,6 +21,15 @@ def on_processors(processors: Sequence[int], command: Sequence[object]) -> list[
     return ["taskset", "--cpu-list", ",".join(map(str, processors)), *map(str, command)]
 
 
+@contextlib.contextmanager
+def confined_to(processors: Sequence[int]) -> Iterator[None]:
+    os.sched_setaffinity(0, processors)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, PROCESSORS)
+
+
 @dataclass
 class Setup:
     """What a proxy is asked to do: forward to `origin_port` over "dot" or "doh", and block the listed names."""
@@ -67,6 +76,7 @@ def _unbound_command(folder: Path, settings: str) -> list[object]:
     (folder / "unbound.conf").write_text(f"""server:
         username: ""
         chroot: ""
+        directory: ""
         pidfile: ""
         use-syslog: no
         module-config: "iterator"

@@ -1,4 +1,4 @@
-"""What is measured. Each workload returns its figures for one proxy, by row of the table."""
+"""What is measured. A workload is one round, and returns each proxy's figures by row of the table."""
 
 import contextlib
 import random
@@ -6,19 +6,21 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 from distance import distant
 from harness import World, new_port
-from servers import (FOR_LOAD, FOR_PROXY, PROCESSORS, PROXIES, ZONE, Server, Setup, on_processors, running, speaks,
+from probe import probe
+from servers import (FOR_LOAD, FOR_PROXY, PROXIES, ZONE, Server, Setup, confined_to, on_processors, running, speaks,
                      start_origin)
 
 Figures = dict[str, float]
+Workload = Callable[["Bench", Sequence[str]], dict[str, Figures]]
 LISTED = "listed.example"
+POPULAR = [f"popular{number}.{ZONE}" for number in range(1000)]
 
 
 def invented_names(count: int) -> list[str]:
@@ -35,7 +37,6 @@ class Tally:
     answered: int
     failed: int
     seconds: float
-    latencies: list[float]
 
 
 class Bench:
@@ -45,7 +46,7 @@ class Bench:
         names = invented_names(10_000)
         self.small_list = world.file("small.txt", "\n".join([*names, LISTED, ""]))
         self.listed = self.queries("listed", names)
-        self.popular = self.queries("popular", (f"popular{number}.{ZONE}" for number in range(1000)))
+        self.popular = self.queries("popular", POPULAR)
         # More than any proxy gets through in a run, and far more than its cache holds.
         self.unseen = self.queries("unseen", (f"unseen{number}.{ZONE}" for number in range(1_000_000)))
 
@@ -56,28 +57,24 @@ class Bench:
     def large_list(self) -> Path:
         return self.world.file("large.txt", "\n".join([*invented_names(self.list_size), LISTED, ""]))
 
-    def prepare(self, proxy: str, transport: str = "dot", origin_port: int | None = None, blocklist: Path | None = None,
-                processors: list[int] = FOR_PROXY) -> Callable[[], contextlib.AbstractContextManager[Server]]:
+    def prepare(self, proxy: str, transport: str = "dot", origin_port: int | None = None,
+                blocklist: Path | None = None) -> Callable[[], contextlib.AbstractContextManager[Server]]:
         """Writes the configuration, and returns what starts the proxy."""
         setup = Setup(Path(tempfile.mkdtemp(dir=self.world.folder)), new_port(), transport,
                       origin_port or self.origin[transport], self.world.root.file, blocklist or self.small_list)
         return partial(running, PROXIES[proxy](setup), setup.folder, setup.port,
-                       lambda client: client.blocks(LISTED), processors)
+                       lambda client: client.blocks(LISTED), FOR_PROXY)
 
     def load(self, server: Server, queries: Path, *options: object) -> Tally:
         command = ["dnsperf", "-s", "127.0.0.1", "-p", server.port, "-d", queries, "-e", "-b", 4096, *options]
-        with tempfile.TemporaryFile("w+") as output:  # A pipe's reader would compete for the processors.
-            subprocess.run(on_processors(FOR_LOAD, command), stdout=output, check=True)
-            output.seek(0)
-            report = output.read()
+        report = subprocess.check_output(on_processors(FOR_LOAD, command), text=True)
 
         def figure(label: str) -> float:
             found = re.search(label + r"\s+([\d.]+)", report.partition("Statistics:")[2])
             return float(found[1]) if found else 0
 
         answered = int(figure("NOERROR"))
-        return Tally(answered, int(figure("Queries sent:")) - answered, figure(r"Run time \(s\):"),
-                     sorted(map(float, re.findall(r"^> NOERROR \S+ \S+ ([\d.]+)$", report, re.MULTILINE))))
+        return Tally(answered, int(figure("Queries sent:")) - answered, figure(r"Run time \(s\):"))
 
 
 def cost(kind: str, bench: Bench, proxy: str) -> Figures:
@@ -104,26 +101,33 @@ def lists(bench: Bench, proxy: str) -> Figures:
                 f"{label}: peak memory, MB": peak, "failed queries": tally.failed}
 
 
-def latency(bench: Bench, proxy: str) -> Figures:
-    """Only pinion compiles lists while it serves. Its compiler needs a processor, so nothing is pinned."""
+def latency(bench: Bench, proxies: Sequence[str]) -> dict[str, Figures]:
+    """The proxies run at once, and share their processor with each other and with pinion's list compiler."""
     blocklist = bench.world.file("changing.txt", bench.small_list.read_bytes())
-    large = bench.large_list.read_bytes() if proxy == "pinion" else None
-    with bench.prepare(proxy, blocklist=blocklist, processors=PROCESSORS)() as server:
-        measure = partial(bench.load, server, bench.popular, "-l", bench.seconds, "-Q", 1000, "-v")
-        bench.load(server, bench.popular, "-n", 1)
-        tallies = {"hit at 1,000 a second": measure()}
-        if large:
-            bench.world.file("changing.txt", large)
-            with ThreadPoolExecutor(1) as pool, blocklist.open("a", buffering=1) as file:
-                measurement = pool.submit(measure)
-                while not measurement.done():
-                    file.write(f"added{file.tell()}.example\n")
-                    server.process.send_signal(signal.SIGHUP)
-                    wait([measurement], timeout=0.5)
-            tallies["the same while a list compiles"] = measurement.result()
-    figures = {f"{label}: 99th percentile, µs": tally.latencies[len(tally.latencies) * 99 // 100] * 1e6
-               for label, tally in tallies.items()}
-    return figures | {"failed queries": sum(tally.failed for tally in tallies.values())}
+    figures: dict[str, Figures] = {proxy: {"failed queries": 0} for proxy in proxies}
+    with contextlib.ExitStack() as stack:
+        servers = {proxy: stack.enter_context(bench.prepare(proxy, blocklist=blocklist)()) for proxy in proxies}
+
+        def measure(label: str, meanwhile: Callable[[], None]) -> None:
+            with confined_to(FOR_LOAD):
+                probes = probe([server.port for server in servers.values()], POPULAR, 5 * bench.seconds, meanwhile)
+            for proxy, timings in zip(proxies, probes):
+                figures[proxy] |= {f"{label}: median, µs": timings.percentile(50),
+                                   f"{label}: 99th percentile, µs": timings.percentile(99)}
+                figures[proxy]["failed queries"] += timings.failed
+
+        def change_list() -> None:
+            with blocklist.open("a") as file:
+                file.write(f"added{file.tell()}.example\n")
+            servers["pinion"].process.send_signal(signal.SIGHUP)
+
+        for server in servers.values():
+            bench.load(server, bench.popular, "-n", 1)
+        measure("hit at 1,000 a second", lambda: None)
+        if "pinion" in servers:  # The others cannot load a list while they serve.
+            bench.world.file("changing.txt", bench.large_list.read_bytes())
+            measure("the same while pinion compiles a list", change_list)
+    return figures
 
 
 def distance(bench: Bench, proxy: str) -> Figures:
@@ -138,7 +142,11 @@ def distance(bench: Bench, proxy: str) -> Figures:
     return figures
 
 
-WORKLOADS: dict[str, Callable[[Bench, str], Figures]] = {
-    **{kind: partial(cost, kind) for kind in ("hit", "blocked", "dot", "doh")},
-    "lists": lists, "latency": latency, "distance": distance,
+def in_turn(workload: Callable[[Bench, str], Figures]) -> Workload:
+    return lambda bench, proxies: {proxy: workload(bench, proxy) for proxy in proxies}
+
+
+WORKLOADS: dict[str, Workload] = {
+    **{kind: in_turn(partial(cost, kind)) for kind in ("hit", "blocked", "dot", "doh")},
+    "lists": in_turn(lists), "latency": latency, "distance": in_turn(distance),
 }
