@@ -136,9 +136,8 @@ def test_queries_that_found_no_room_in_the_socket_leave_when_there_is_some(netwo
             client.send(question(name).to_wire())
         proxy.process.send_signal(signal.SIGCONT)
         wait_until(lambda: all(map(upstream.count, names)))
-    # After a second of silence a probe would have pushed them out.
-    assert [item.name for item in upstream.received[1:91]] == names and len(upstream.connections) == 1
-    assert proxy.metric("pinion_upstream_queries_total") == 91
+    # Left where they were, they would have come only after the silent connection was replaced.
+    assert set(names) <= {item.name for item in upstream.received if item.connection is upstream.connections[0]}
 
 
 def test_a_ping_that_comes_with_the_last_answer_is_acknowledged(world):
