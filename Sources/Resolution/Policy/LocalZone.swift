@@ -33,7 +33,6 @@ package struct LocalZone: Sendable {
 
   /// The name's own records of all types, or else those of the closest wildcard above it.
   package func records(for name: @_addressable Name) -> [LocalRecord]? {
-    guard !nodes.isEmpty else { return nil }
     var isOwn = false
     let node = nodes.closest(to: name) { node, isExact in
       isOwn = isExact

@@ -54,7 +54,6 @@ package struct Overrides: Sendable {
   }
 
   func rule(for name: @_addressable Name, at now: @autoclosure () -> Timestamp) -> Entry? {
-    guard !rules.isEmpty else { return nil }
     var found: Entry?
     _ = rules.closest(to: name) { entries, _ in
       found = entries.last { $0.expires.map { now() < $0 } ?? true }
