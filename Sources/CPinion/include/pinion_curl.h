@@ -24,12 +24,13 @@ static inline CURLcode pinion_curl_set_context_callback(CURL *easy,
   return curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, callback);
 }
 
-static inline void pinion_curl_set_socket_callbacks(CURL *easy, void *opener, void *owner,
+// `open` is given the easy handle, and the others `owner`.
+static inline void pinion_curl_set_socket_callbacks(CURL *easy, void *owner,
                                                     curl_opensocket_callback open,
                                                     curl_sockopt_callback prepare,
                                                     curl_closesocket_callback close) {
   curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open);
-  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, opener);
+  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, easy);
   curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare);
   curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, owner);
   curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close);

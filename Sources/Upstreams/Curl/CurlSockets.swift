@@ -32,7 +32,7 @@ final class CurlSockets {
     let owner = Unmanaged.passUnretained(self).toOpaque()
     request.sockets = self
     pinion_curl_set_socket_callbacks(
-      request.easy, request.easy, owner,
+      request.easy, owner,
       { easy, _, _ in
         guard let request = CurlRequest.owning(easy) else { return CURL_SOCKET_BAD }
         request.lastOpened = request.sockets?.lend() ?? CURL_SOCKET_BAD

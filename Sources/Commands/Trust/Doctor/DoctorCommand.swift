@@ -1,4 +1,5 @@
 import Configuration
+import Daemon
 import Platform
 import Primitives
 import Trust
@@ -18,7 +19,7 @@ extension Command {
 
   private static func examine(_ invocation: Invocation) throws(Failure) -> Int32 {
     let settings = try invocation.settings(checkingFiles: true)
-    var plan = try ForwardingPlan(upstreams: settings.upstreams, bootstrap: settings.bootstrap)
+    var plan = try ForwardingPlan(settings)
     plan.apply(settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
     var bootstrap = plan
     (bootstrap.upstreams, bootstrap.bootstrap) = (plan.bootstrap, [])
