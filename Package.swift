@@ -3,6 +3,8 @@ import PackageDescription
 
 let common: [SwiftSetting] = [
   .treatAllWarnings(as: .error),
+  // A file sees only the members of the modules that it imports itself.
+  .enableUpcomingFeature("MemberImportVisibility"),
   .enableExperimentalFeature("Lifetimes"),
   // A function that looks into a name, or a value that holds one, first copies its 256 bytes, unless
   // the parameter is `@_addressable`.
@@ -30,48 +32,102 @@ let cold = inRelease("-Osize")
 /// With `inlined`, several targets emit the same specialisation of a generic function.
 let duplicatesAllowed = LinkerSetting.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "muldefs"])
 
+/// The folders under `Sources`, from the bottom up. docs/architecture.md describes them.
+enum Layer: String {
+  case base, bindings, settings, engine, network, services, formats, control, faces
+
+  func path(of target: String) -> String {
+    let folder = rawValue.prefix(1).uppercased() + rawValue.dropFirst()
+    return folder == target ? "Sources/\(target)" : "Sources/\(folder)/\(target)"
+  }
+}
+
 /// A target in which the compiler refuses unsafe code.
-func safe(_ name: String, _ imports: [Target.Dependency], _ extra: [SwiftSetting] = []) -> Target {
-  wrapper(name, imports, extra + [.strictMemorySafety()])
+func safe(
+  _ name: String, in layer: Layer, _ imports: [Target.Dependency], _ extra: [SwiftSetting] = []
+) -> Target {
+  wrapper(name, in: layer, imports, extra + [.strictMemorySafety()])
 }
 
 /// A target that wraps raw memory, system calls or a C library.
-func wrapper(_ name: String, _ imports: [Target.Dependency], _ extra: [SwiftSetting] = []) -> Target
-{
-  .target(name: name, dependencies: imports, swiftSettings: common + extra)
+func wrapper(
+  _ name: String, in layer: Layer, _ imports: [Target.Dependency], _ extra: [SwiftSetting] = []
+) -> Target {
+  .target(
+    name: name, dependencies: imports, path: layer.path(of: name), swiftSettings: common + extra)
 }
 
 let package = Package(
   name: "pinion",
   targets: [
-    .target(name: "CPinion"),
-    wrapper("Primitives", ["CPinion"], inlined),
-    wrapper("TextTools", ["CPinion", "Primitives"]),
-    safe("DNSWire", ["Primitives"], inlined),
-    safe("Filtering", ["DNSWire", "TextTools"], hot),
-    safe("Resolution", ["Filtering"], hot),
-    wrapper("Platform", ["CPinion", "Primitives"], hot),
-    wrapper("Trust", ["Platform"], cold),
-    wrapper("Downloads", ["Trust"], cold),
-    wrapper("HTTP", ["Platform"]),
-    wrapper("Lists", ["Downloads", "Filtering"], cold),
-    wrapper("Upstreams", ["Resolution", "Trust"], hot),
-    safe("Listeners", ["HTTP", "Resolution", "Trust"], hot),
-    wrapper("Configuration", ["Lists", "Upstreams"], cold),
-    wrapper("Profiles", ["Configuration"], cold),
-    wrapper("QueryLog", ["Configuration"], hot),
-    wrapper("Admin", ["HTTP", "Profiles", "QueryLog"], cold),
-    safe("Daemon", ["Admin", "Listeners"], cold),
-    safe("Commands", ["Daemon"], cold),
+    .target(name: "CPinion", path: Layer.bindings.path(of: "CPinion")),
+    wrapper("Primitives", in: .base, ["CPinion"], inlined),
+    wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
+    safe("DNSWire", in: .base, ["Primitives"], inlined),
+    safe("Filtering", in: .engine, ["DNSWire", "Primitives", "TextTools"], hot),
+    safe("Resolution", in: .engine, ["DNSWire", "Filtering", "Primitives"], hot),
+    wrapper("Platform", in: .base, ["CPinion", "Primitives"], hot),
+    wrapper("Trust", in: .network, ["CPinion", "Platform", "Primitives"], cold),
+    wrapper("Downloads", in: .services, ["CPinion", "Platform", "Primitives", "Trust"], cold),
+    wrapper("HTTP", in: .network, ["CPinion", "Platform", "Primitives"]),
+    wrapper(
+      "Lists", in: .services,
+      ["CPinion", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "TextTools"], cold),
+    wrapper(
+      "Upstreams", in: .network,
+      ["CPinion", "DNSWire", "Platform", "Primitives", "Resolution", "Trust"], hot),
+    safe(
+      "Listeners", in: .network,
+      ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Trust"], hot),
+    wrapper(
+      "Configuration", in: .formats,
+      [
+        "CPinion", "DNSWire", "Filtering", "Lists", "Platform", "Primitives", "Resolution",
+        "TextTools", "Trust", "Upstreams",
+      ], cold),
+    wrapper(
+      "Profiles", in: .services, ["CPinion", "Configuration", "Primitives", "Trust", "Upstreams"],
+      cold),
+    wrapper(
+      "QueryLog", in: .services,
+      ["CPinion", "Configuration", "DNSWire", "Filtering", "Platform", "Primitives", "Resolution"],
+      hot),
+    wrapper(
+      "Admin", in: .faces,
+      [
+        "CPinion", "Configuration", "DNSWire", "Filtering", "HTTP", "Lists", "Platform",
+        "Primitives", "Profiles", "QueryLog", "Resolution", "TextTools", "Trust", "Upstreams",
+      ], cold),
+    safe(
+      "Daemon", in: .faces,
+      [
+        "Admin", "Configuration", "DNSWire", "Downloads", "Filtering", "Listeners", "Lists",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Trust", "Upstreams",
+      ], cold),
+    safe(
+      "Commands", in: .faces,
+      [
+        "Admin", "Configuration", "DNSWire", "Daemon", "Filtering", "HTTP", "Lists", "Platform",
+        "Primitives", "Profiles", "Resolution", "TextTools", "Trust", "Upstreams",
+      ], cold),
     .executableTarget(
-      name: "pinion", dependencies: ["Commands"], swiftSettings: common,
+      name: "pinion", dependencies: ["Commands"], path: Layer.faces.path(of: "pinion"),
+      swiftSettings: common,
       // Binding every symbol at the start lets their table be made read-only.
       linkerSettings: [duplicatesAllowed, .unsafeFlags(["-Xlinker", "-z", "-Xlinker", "now"])]),
     .target(
-      name: "FuzzTargets", dependencies: ["Configuration"], path: "Tests/Fuzz/Targets",
+      name: "FuzzTargets",
+      dependencies: [
+        "Configuration", "DNSWire", "Filtering", "Primitives", "Resolution", "TextTools",
+      ], path: "Tests/Fuzz/Targets",
       swiftSettings: common),
     .testTarget(
-      name: "UnitTests", dependencies: ["Commands", "FuzzTargets"], path: "Tests/Unit",
+      name: "UnitTests",
+      dependencies: [
+        "Admin", "Commands", "Configuration", "DNSWire", "Filtering", "FuzzTargets", "HTTP",
+        "Lists", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "TextTools",
+        "Trust", "Upstreams",
+      ], path: "Tests/Unit",
       swiftSettings: common),
   ],
   cLanguageStandard: .gnu2x
@@ -81,7 +137,7 @@ let package = Package(
 if Context.environment["PINION_FUZZ"] != nil {
   package.targets.append(
     .executableTarget(
-      name: "fuzzer", dependencies: ["FuzzTargets"], path: "Tests/Fuzz/Driver",
+      name: "fuzzer", dependencies: ["FuzzTargets", "Platform"], path: "Tests/Fuzz/Driver",
       swiftSettings: common + [.unsafeFlags(["-parse-as-library"])],
       linkerSettings: [duplicatesAllowed]))
 }

@@ -1,5 +1,9 @@
+import DNSWire
+import Filtering
 import Primitives
 import Testing
+import Trust
+import Upstreams
 
 @testable import Configuration
 

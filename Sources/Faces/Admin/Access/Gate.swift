@@ -1,0 +1,128 @@
+import Configuration
+import DNSWire
+import Glibc
+import HTTP
+import Platform
+import Primitives
+import Resolution
+
+/// Decides who may use the API, and signs the dashboard in and out.
+///
+/// A program sends the token. A browser sends a cookie, which it would also send for another site's
+/// page, so a cookie counts only under a host name that is known to be pinion's (against DNS
+/// rebinding) and, for a change, with a header that no other origin can set (against forged requests).
+final class Gate {
+  private let loop: EventLoop
+  private var token: AdminToken?
+  private var hosts: Set<String> = []
+  private var cookieName = ""
+  private var isSecure = false
+  private var brake = GuessBrake()
+
+  init(_ token: AdminToken?, settings: Settings, loop: EventLoop) {
+    self.loop = loop
+    configure(token, settings: settings)
+  }
+
+  func configure(_ token: AdminToken?, settings: Settings) {
+    self.token = token
+    let records = settings.records.filter { !$0.isWildcard }.map(\.owner.description)
+    let listeners = [settings.encrypted?.name].compactMap { $0 }
+    hosts = Set(settings.admin.hosts + records + listeners + Self.ownNames)
+    // Browsers share cookies between the ports of a host.
+    cookieName = "pinion_session_\(settings.admin.listen?.port ?? 0)"
+    isSecure = settings.admin.tls != nil
+  }
+
+  /// Calls either `proceed` or `respond`.
+  func admit(
+    _ request: HTTPRequest, from peer: IPAddress, respond: @escaping (HTTPResponse) -> Void,
+    proceed: @escaping () -> Void
+  ) {
+    if request.path == API.prefix + "session", ["POST", "DELETE"].contains(request.method) {
+      if let objection = objection(toBrowser: request) { return respond(objection) }
+      if request.method == "DELETE" { return respond(setting(cookie: "", for: .zero)) }
+      guard let guess = (try? JSON(parsing: request.body))?["token"].string else {
+        return respond(.error(400, "the body must be a JSON object with a \"token\""))
+      }
+      check(guess, from: peer, respond: respond) { [self] token in
+        let length = AdminToken.sessionLength
+        respond(setting(cookie: token.session(endingAt: Clock.wall + length), for: length))
+      }
+    } else if let field = request.headers["authorization"], field.lowercased().hasPrefix("bearer") {
+      check(field.dropFirst(6).trimmed, from: peer, respond: respond) { _ in proceed() }
+    } else if let session = request.cookie(cookieName),
+      token?.accepts(session: session, at: Clock.wall) == true
+    {
+      if let objection = objection(toBrowser: request) { respond(objection) } else { proceed() }
+    } else {
+      respond(unauthorised("send the header \"Authorization: Bearer TOKEN\", or sign in"))
+    }
+  }
+
+  private func check(
+    _ guess: String, from peer: IPAddress, respond: @escaping (HTTPResponse) -> Void,
+    proceed: @escaping (AdminToken) -> Void
+  ) {
+    let accepted = token?.matches(guess) == true ? token : nil
+    guard let delay = brake.delay(for: peer, isRight: accepted != nil, at: loop.now) else {
+      return respond(
+        .error(429, "too many wrong tokens. Wait a moment.").adding("retry-after", "5"))
+    }
+    let refusal = unauthorised("That is not the token.")
+    loop.after(delay) { accepted.map(proceed) ?? respond(refusal) }
+  }
+
+  private func objection(toBrowser request: HTTPRequest) -> HTTPResponse? {
+    let host = request.headers["host"]?.lowercased().hostAndPort?.host ?? ""
+    guard
+      IPAddress(host) != nil || hosts.contains(host.hasSuffix(".") ? "\(host.dropLast())" : host)
+    else {
+      return .error(
+        403,
+        "pinion does not know itself as \(host.quoted). Use its address, or add this name to admin.hosts."
+      )
+    }
+    let isOwnPage = ["same-origin", "none"].contains(request.headers["sec-fetch-site"] ?? "none")
+    guard isOwnPage, request.method == "GET" || request.headers["x-pinion-dashboard"] != nil else {
+      return .error(403, "this request does not come from the dashboard")
+    }
+    return nil
+  }
+
+  private func unauthorised(_ reason: String) -> HTTPResponse {
+    let closed = "pinion has no token. Make state_dir writable, or set admin.token_file."
+    return .error(401, token == nil ? closed : reason).adding("www-authenticate", "Bearer")
+  }
+
+  /// Without a path, the cookie covers the API wherever a reverse proxy has put it.
+  private func setting(cookie value: String, for length: Interval) -> HTTPResponse {
+    let terms =
+      "Max-Age=\(length.wholeSeconds); HttpOnly; SameSite=Strict\(isSecure ? "; Secure" : "")"
+    return HTTPResponse(json: ["signed_in": !value.isEmpty])
+      .adding("set-cookie", "\(cookieName)=\(value); \(terms)")
+  }
+
+  /// Names that no site on the internet can have.
+  private static var ownNames: [String] {
+    var bytes = [CChar](repeating: 0, count: 256)
+    gethostname(&bytes, bytes.count - 1)
+    let label = bytes.map { UInt8(bitPattern: $0).lowercased }.prefix { $0 != 0 && $0 != 0x2E }
+    let name = String(decoding: label, as: UTF8.self)
+    return ["localhost"]
+      + (name.isEmpty ? [] : ["", ".local", ".lan", ".home.arpa"].map { name + $0 })
+  }
+}
+
+extension EventLoop {
+  /// Runs `task` once, at once if there is no delay.
+  func after(_ delay: Interval, _ task: @escaping () -> Void) {
+    guard delay > .zero else { return task() }
+    var timer: Timer?
+    timer = Timer(on: self) {
+      timer = nil
+      task()
+    }
+    timer?.arm(after: delay)
+  }
+}

@@ -1,0 +1,74 @@
+import Configuration
+import Daemon
+import Filtering
+import Lists
+import Platform
+import Primitives
+
+extension Command {
+  static var check: Command {
+    Command(
+      name: "check", summary: "Validate the configuration and print the effective settings",
+      details: """
+        Reads the configuration and every local list, certificate and key that it names, without
+        opening a socket. The output is itself a configuration, with the lists as comments at its
+        end. Warnings go to standard error and leave the exit status 0.
+        """,
+      options: Option.settings + [.json], run: runCheck)
+  }
+}
+
+private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
+  let source = invocation.settingsSource
+  let settings = try source.load()
+  let lists = try ListKeeper.inspect(settings.listSettings)
+  let warnings =
+    try settings.startupWarnings(at: Clock.wall) + lists.compactMap(\.warning)
+    + (settings.user.map { problems(loading: source, as: $0) } ?? [])
+  invocation.report(
+    ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]
+  ) {
+    let origin = source.path.map { "\($0.printable) is valid" } ?? "There is no configuration file"
+    let comments = lists.isEmpty ? [] : [""] + summary(of: lists).map { "# \($0)" }
+    return (["# \(origin). The effective settings:", settings.yaml] + comments)
+      .joined(separator: "\n")
+  }
+  if !invocation.wantsJSON {
+    for warning in warnings { Terminal.printError("warning: \(warning)") }
+  }
+  return 0
+}
+
+/// Root can read files that the service cannot, so this process becomes its user, for good, and
+/// reads them again. These are only warnings, because the file may be meant for another host.
+private func problems(loading source: SettingsSource, as user: String) -> [String] {
+  let account: Account
+  do { account = try Account(named: user) } catch { return [error.message] }
+  guard Environment.isRoot, (try? account.become()) != nil else { return [] }
+  do { _ = try source.load() } catch {
+    return ["as the user \(user.quoted), who runs the service and every reload: \(error.message)"]
+  }
+  return []
+}
+
+private func summary(of lists: [ListStatus]) -> [String] {
+  var table = Table("LIST", "RULES", "SKIPPED", "FORMAT")
+  for list in lists {
+    let format = list.isLoaded ? list.format.rawValue : "not downloaded yet"
+    table.add("\(list.name)", .number(list.rules), .number(list.skipped), "\(format)")
+  }
+  let examples = lists.flatMap { list in
+    list.examples.map {
+      "\(list.name.printable):\($0.line): skipped \($0.text.quoted): \($0.reason)"
+    }
+  }
+  return table.text().fields("\n").map(String.init) + examples
+}
+
+extension ListStatus {
+  fileprivate var warning: String? {
+    guard isLoaded, rules == 0, skipped > 0 else { return nil }
+    return
+      "list \(name.printable) gives no rules: every line was skipped. Check that it is a DNS list."
+  }
+}

@@ -1,0 +1,79 @@
+import DNSWire
+import Primitives
+import Resolution
+import Upstreams
+
+// Rules that span keys.
+extension Settings {
+  func checkConsistency(at root: Node) throws(Failure) {
+    guard !listen.isEmpty else {
+      throw root.failure(at: "listen", "there is no address. Give one, such as 127.0.0.1:53.")
+    }
+    try checkPorts(at: root)
+    if bootstrap.isEmpty, let upstream = upstreams.first(where: \.needsBootstrap) {
+      throw root.failure(
+        at: "bootstrap",
+        "nothing can resolve \(upstream.url.host). Give that upstream \"addresses\", or name a "
+          + "bootstrap upstream.")
+    }
+    if let looping = upstreams.first(where: leadsBackHere) {
+      throw root.failure(
+        at: "upstreams",
+        "\(looping.url.origin) is pinion's own address, so queries would loop. Name another server."
+      )
+    }
+  }
+
+  /// Choices that work but that the user may not have meant.
+  package var warnings: [String] {
+    var warnings: [String] = []
+    let general = upstreams.filter { $0.matchDomains.isEmpty || $0.matchDomains.contains(.root) }
+    if general.isEmpty {
+      warnings.append(
+        "every upstream has match_domains, so all other names are refused. Add one without.")
+    }
+    for upstream in general
+    where !upstream.transport.isEncrypted && upstream.url.address?.isLoopback != true {
+      warnings.append(
+        "upstream \(upstream.name) gets queries for any name in clear text. Use tls:// or https://, "
+          + "or give it match_domains.")
+    }
+    if allowClients.networks.contains(where: { $0.prefixLength == 0 }),
+      !listen.allSatisfy(\.address.isLoopback)
+    {
+      warnings.append(
+        "allow_clients admits every address, which makes an open resolver unless a firewall "
+          + "guards it. List your own networks.")
+    }
+    return warnings
+  }
+
+  private func checkPorts(at root: Node) throws(Failure) {
+    let uses: [(key: [String], endpoints: [Endpoint])] = [
+      (["listen"], listen), (["admin", "listen"], admin.listen.map { [$0] } ?? []),
+      (["encrypted", "dot"], encrypted?.dot ?? []), (["encrypted", "doh"], encrypted?.doh ?? []),
+    ]
+    var taken: [UInt16: [(key: [String], endpoint: Endpoint)]] = [:]
+    for (key, endpoints) in uses {
+      for endpoint in endpoints {
+        if let other = taken[endpoint.port]?.first(where: { $0.endpoint.overlaps(endpoint) }) {
+          let node = root.descendant(key) ?? root.descendant(other.key) ?? root
+          throw node.failure(
+            "\(endpoint) (\(key.joined(separator: "."))) overlaps \(other.endpoint) "
+              + "(\(other.key.joined(separator: "."))). Remove one, or change its port.")
+        }
+        taken[endpoint.port, default: []].append((key, endpoint))
+      }
+    }
+  }
+
+  private func leadsBackHere(_ upstream: UpstreamSettings) -> Bool {
+    guard !upstream.transport.isEncrypted, let address = upstream.url.address else { return false }
+    let target = Endpoint(address, port: upstream.url.port)
+    return listen.contains { $0 == target || (address.isLoopback && $0.overlaps(target)) }
+  }
+}
+
+extension Node {
+  fileprivate func descendant(_ keys: [String]) -> Node? { keys.reduce(self) { $0?[$1] } }
+}
