@@ -45,21 +45,22 @@ package struct Answer: Sendable {
     else { throw .notAResponse }
     guard question.isAsked(in: message) else { throw .anotherQuestion }
     responseCode = header.responseCode
-    let survey = try Survey(message, header, question)
-    responseCode.rawValue |= survey.upperCodeBits
-    (hasAlias, hasPrivateAddress) = (survey.hasAlias, survey.hasPrivateAddress)
+    let summary = try ResponseSummary(message, header, question)
+    responseCode.rawValue |= summary.upperCodeBits
+    hasAlias = summary.hasAlias
+    hasPrivateAddress = summary.hasPrivateAddress
 
     // OPT is nearly always last. Whatever follows it is optional, and goes with it.
-    let length = survey.opt?.start ?? message.count
+    let length = summary.opt?.start ?? message.count
     messageLength = UInt16(truncatingIfNeeded: length)
-    essentialLength = UInt16(truncatingIfNeeded: survey.essentialLength)
-    header.additionalCount = survey.additionalCount
+    essentialLength = UInt16(truncatingIfNeeded: summary.essentialLength)
+    header.additionalCount = summary.additionalCount
     scratch.removeAll()
     scratch.append(message.extracting(first: length))
     header.store(in: &scratch)
     scratch.store(question.name.span, at: Header.length)
 
-    let isNegative = responseCode == .nameError || !survey.hasData
+    let isNegative = responseCode == .nameError || !summary.hasData
     var records = RecordReader(header, from: question.end)
     while let record = try records.next(in: message.extracting(first: length)) {
       let ttl = Self.ttl(of: record, in: message, isNegative: isNegative, age: age, bounds: bounds)
@@ -73,10 +74,10 @@ package struct Answer: Sendable {
     }
     let isComplete = responseCode == .noError || responseCode == .nameError
     // RFC 2308 §5: without an SOA, nothing says how long a negative answer holds.
-    if !isComplete || header.flags.contains(.truncated) || (isNegative && !survey.hasSOA) {
+    if !isComplete || header.flags.contains(.truncated) || (isNegative && !summary.hasSOA) {
       lifetime = 0
     }
-    if let opt = survey.opt { Self.appendExtendedErrors(of: opt, in: message, to: &scratch) }
+    if let opt = summary.opt { Self.appendExtendedErrors(of: opt, in: message, to: &scratch) }
     storage = Array(scratch.span)
   }
 
@@ -114,7 +115,8 @@ package struct Answer: Sendable {
   }
 
   private static func overlaps(_ bytes: Range<Int>, ttlsAt offsets: Span<UInt8>) -> Bool {
-    var (low, high) = (0, offsets.count / 2)
+    var low = 0
+    var high = offsets.count / 2
     while low < high {
       let middle = (low &+ high) / 2
       let start = Int(offsets.uint16(at: middle &* 2))
@@ -157,7 +159,7 @@ package struct Answer: Sendable {
 }
 
 /// One pass over a response that checks every record and notes what it holds.
-private struct Survey {
+private struct ResponseSummary {
   var opt: Record?
   var upperCodeBits: UInt16 = 0
   var essentialLength: Int
@@ -176,7 +178,8 @@ private struct Survey {
       if record.type == .opt {
         let edns = try EDNS(record, in: message)
         guard opt == nil, !edns.hasBrokenOptions else { throw .badOPT(at: record.start) }
-        (opt, upperCodeBits) = (record, edns.upperCodeBits)
+        opt = record
+        upperCodeBits = edns.upperCodeBits
         continue
       }
       switch record.section {

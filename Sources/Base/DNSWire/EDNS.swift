@@ -42,7 +42,10 @@ struct OptionReader {
   private var position: Int
   private let end: Int
 
-  init(_ range: Range<Int>) { (position, end) = (range.lowerBound, range.upperBound) }
+  init(_ range: Range<Int>) {
+    position = range.lowerBound
+    end = range.upperBound
+  }
 
   var isAtEnd: Bool { position == end }
 

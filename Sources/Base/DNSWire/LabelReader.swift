@@ -48,7 +48,9 @@ struct LabelReader {
       }
       if end == 0 { end = position &+ 2 }
       onPointer(position)
-      (position, earliest, limit) = (target, target, earliest)
+      limit = earliest
+      earliest = target
+      position = target
     }
   }
 }
@@ -65,7 +67,8 @@ extension Span<UInt8> {
   func endOfName(at offset: Int, avoiding isForbidden: (Range<Int>) -> Bool) throws(WireError)
     -> Int
   {
-    var (labels, isBad) = (LabelReader(at: offset), false)
+    var labels = LabelReader(at: offset)
+    var isBad = false
     while let label = try labels.next(
       in: self, onPointer: { isBad = isBad || isForbidden($0..<$0 &+ 2) })
     {

@@ -34,7 +34,8 @@ package struct Name: Sendable {
   mutating func fill(from message: Span<UInt8>, at offset: inout Int) throws(WireError) {
     var labels = LabelReader(at: offset)
     // Labels that follow one another are copied together. No length byte is a capital letter.
-    var (run, end) = (offset..<offset, 0)
+    var run = offset..<offset
+    var end = 0
     while let label = try labels.next(in: message) {
       if label.lowerBound &- 1 == run.upperBound {
         run = run.lowerBound..<label.upperBound

@@ -118,7 +118,10 @@ package struct RecordReader {
     guard fields &+ 10 <= message.count else { throw .cutOff(at: fields) }
     let end = fields &+ 10 &+ Int(message.uint16(at: fields &+ 8))
     guard end <= message.count else { throw .cutOff(at: fields) }
-    defer { (position, index) = (end, index &+ 1) }
+    defer {
+      position = end
+      index = index &+ 1
+    }
     return Record(
       section: index < authorityStart
         ? .answer : index < additionalStart ? .authority : .additional,

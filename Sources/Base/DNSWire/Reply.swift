@@ -58,7 +58,9 @@ package struct Reply: ~Copyable {
   /// Drops the records added so far.
   package mutating func removeRecords() {
     bytes.truncate(to: questionEnd)
-    (header.answerCount, header.authorityCount, header.additionalCount) = (0, 0, 0)
+    header.answerCount = 0
+    header.authorityCount = 0
+    header.additionalCount = 0
   }
 
   package mutating func add(_ data: RecordData, owner: @_addressable Name, ttl: UInt32) {

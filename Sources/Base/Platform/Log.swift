@@ -34,7 +34,10 @@ package enum Log {
   private static let hasLines = Semaphore()
 
   package static func configure(level: Level, format: Format) {
-    state.withLock { ($0.level, $0.format) = (level, format) }
+    state.withLock {
+      $0.level = level
+      $0.format = format
+    }
   }
 
   package static func debug(_ message: @autoclosure () -> String, limitedBy key: String? = nil) {

@@ -23,10 +23,12 @@ package enum Base64 {
       padding.allSatisfy({ $0 == UInt8(ascii: "=") })
     else { return nil }
     var bytes: [UInt8] = []
-    var (bits, width) = (0, 0)
+    var bits = 0
+    var width = 0
     for digit in digits {
       guard let value = value(of: digit) else { return nil }
-      (bits, width) = ((bits << 6 | Int(value)) & 0xFFFF, width + 6)
+      bits = (bits << 6 | Int(value)) & 0xFFFF
+      width = width + 6
       if width >= 8 {
         width -= 8
         bytes.append(UInt8(truncatingIfNeeded: bits >> width))

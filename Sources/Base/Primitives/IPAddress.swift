@@ -138,9 +138,11 @@ extension StringProtocol {
     var suffix = ""
     if first == "[" {
       guard let close = firstIndex(of: "]") else { return nil }
-      (host, suffix) = (String(self[..<close].dropFirst()), String(self[close...].dropFirst()))
+      host = String(self[..<close].dropFirst())
+      suffix = String(self[close...].dropFirst())
     } else if let colon = firstIndex(of: ":"), colon == lastIndex(of: ":") {
-      (host, suffix) = (String(self[..<colon]), String(self[colon...]))
+      host = String(self[..<colon])
+      suffix = String(self[colon...])
     }
     if suffix.isEmpty { return (host, nil) }
     guard suffix.first == ":", let port = UInt16(suffix.dropFirst()), port > 0 else { return nil }

@@ -9,7 +9,8 @@ package final class Expression: @unchecked Sendable {
 
   package init?(_ pattern: String) {
     let options = PCRE2_CASELESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_UTF
-    var (error, offset) = (Int32(0), 0)
+    var error = Int32(0)
+    var offset = 0
     guard
       let code = pcre2_compile_8(
         Array(pattern.utf8), pattern.utf8.count, options, &error, &offset, nil)

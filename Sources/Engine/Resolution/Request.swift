@@ -30,7 +30,7 @@ extension ReplySink {
 struct Request {
   var query = Query()
   var client: Client
-  var standing: Standing
+  var evaluation: Evaluation
   var arrival: Instant
   /// pinion's own look-ups pass the rules, and are neither counted nor logged.
   var isInternal = false
@@ -48,7 +48,7 @@ struct Waiter {
 }
 
 /// How a request ended.
-struct Ending {
+struct Outcome {
   var result: QueryResult
   var code: ResponseCode
   /// The index of the upstream that answered or failed.

@@ -12,7 +12,7 @@ extension Resolver {
     journal.context = .init(filter: next.filter, upstreams: upstreams.map(\.name))
     counters.listHits = totalListHits
     listHits = Array(repeating: 0, count: next.filter.listNames.count)
-    judge = Judge(next, circumstances: circumstances, after: judge)
+    evaluator = RuleEvaluator(next, host: host, after: evaluator)
     cache.resize(to: next.settings.cache.size / loopCount)
     if next.routing.routes != previous.routing.routes
       || next.settings.blocksPrivateRelay != previous.settings.blocksPrivateRelay
@@ -33,9 +33,12 @@ extension Resolver {
 
   /// After a change of network or a resume from sleep, connections and penalties mean nothing.
   /// `isAffected` picks the upstreams.
-  package func startAfresh(at now: Instant, where isAffected: (Upstream) -> Bool = { _ in true }) {
+  package func resetConnections(
+    at now: Instant, where isAffected: (Upstream) -> Bool = { _ in true }
+  ) {
     for upstream in forwarder.upstreams where isAffected(upstream) {
-      (upstream.health, upstream.isLooping) = (UpstreamHealth(), false)
+      upstream.health = UpstreamHealth()
+      upstream.isLooping = false
       forwarder.reset(upstream, because: .interrupted, at: now)
     }
   }
@@ -48,9 +51,10 @@ extension Resolver {
     question.appendQuery(id: 0, to: &message)
     guard let query = try? Query(reading: message.span) else { return completion(nil) }
     let client = Client(Endpoint(.loopbackVersion4, port: 0), channel: .tcp)
-    let standing = Standing(client: ClientIdentity(address: client.peer.address), isExempt: true)
+    let evaluation = Evaluation(
+      client: ClientIdentity(address: client.peer.address), isExempt: true)
     var request = Request(
-      query: query, client: client, standing: standing, arrival: now, isInternal: true)
+      query: query, client: client, evaluation: evaluation, arrival: now, isInternal: true)
     reply.begin(message.span.extracting(first: question.end), to: query)
     resolve(question, for: &request, sink: MessageSink(completion), at: now)
   }
@@ -61,7 +65,7 @@ extension Resolver {
   }
 
   /// Hands the entries gathered so far to the query log's feed.
-  package func flushJournal() { journal.flush() }
+  package func flushQueryLog() { journal.flush() }
 
   package var hasWaitingClients: Bool { waiterCount > 0 }
 
@@ -72,11 +76,14 @@ extension Resolver {
 
   package var metrics: ResolverMetrics {
     var metrics = counters
-    (metrics.cacheEntries, metrics.cacheBytes) = (cache.count, cache.byteCount)
-    (metrics.cacheEvictions, metrics.listHits) = (cache.evictions, totalListHits)
+    metrics.cacheEntries = cache.count
+    metrics.cacheBytes = cache.byteCount
+    metrics.cacheEvictions = cache.evictions
+    metrics.listHits = totalListHits
     metrics.upstreams = forwarder.upstreams.map { upstream in
       var metrics = upstream.metrics
-      (metrics.isUp, metrics.latency) = (!upstream.health.isDown, upstream.health.latency)
+      metrics.isUp = !upstream.health.isDown
+      metrics.latency = upstream.health.latency
       return metrics
     }
     return metrics
@@ -89,7 +96,7 @@ extension Resolver {
 
   /// False if the file is damaged or of another version.
   package func restoreCache(from file: Span<UInt8>, at now: Instant) -> Bool {
-    CacheSnapshot.read(file, under: policy, at: circumstances.wallTime) {
+    CacheSnapshot.read(file, under: policy, at: host.wallTime) {
       answer, question, options, age in
       cache.store(answer, for: question, CacheKey(question, options, hash: hash), at: now - age)
     }
@@ -103,10 +110,10 @@ extension Resolver {
   private func judgeWaitersAgain() {
     for flight in forwarder.flights.all {
       for index in flight.waiters.indices where !flight.waiters[index].request.isInternal {
-        var standing = flight.waiters[index].request.standing
-        if standing.ground == .listRule { standing.ground = .none }
-        judge.identify(&standing)
-        flight.waiters[index].request.standing = standing
+        var evaluation = flight.waiters[index].request.evaluation
+        if evaluation.cause == .listRule { evaluation.cause = .none }
+        evaluator.identify(&evaluation)
+        flight.waiters[index].request.evaluation = evaluation
       }
     }
   }

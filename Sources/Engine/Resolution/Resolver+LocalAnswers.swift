@@ -11,7 +11,8 @@ extension Resolver {
     _ request: @_addressable Request, with code: ResponseCode? = nil, sink: any ReplySink,
     at now: Instant
   ) {
-    let (style, ttl) = (judge.policy.settings.blockResponse, judge.policy.settings.blockTTL.asTTL)
+    let style = evaluator.policy.settings.blockResponse
+    let ttl = evaluator.policy.settings.blockTTL.asTTL
     let type = request.query.question.type
     let hasAddress =
       code == nil && style == .nullIP && (type == .a || type == .aaaa)
@@ -26,8 +27,8 @@ extension Resolver {
       reply.addAuthority(zone: request.query.question.name, ttl: ttl)
     }
     let error = ExtendedError(
-      .blocked, request.standing.ground == .rebinding ? "DNS rebinding" : "")
-    finish(request, Ending(result: .blocked, code: code), error: error, sink: sink, at: now)
+      .blocked, request.evaluation.cause == .rebinding ? "DNS rebinding" : "")
+    finish(request, Outcome(result: .blocked, code: code), error: error, sink: sink, at: now)
   }
 
   /// Answers with those of a name's records that were asked for, or follows its CNAME.
@@ -41,7 +42,8 @@ extension Resolver {
         reply.removeRecords()
         let error = ExtendedError(.other, "local CNAME records form a circle")
         return finish(
-          request, Ending(result: .failed, code: .serverFailure), error: error, sink: sink, at: now)
+          request, Outcome(result: .failed, code: .serverFailure), error: error, sink: sink, at: now
+        )
       }
       reply.add(alias, owner: question.name, ttl: ttl)
       if question.type != .cname, question.type != .any, let target = alias.target {
@@ -55,14 +57,14 @@ extension Resolver {
     if reply.answerCount == before {
       reply.addAuthority(zone: question.name, ttl: LocalRecord.defaultTTL)
     }
-    finish(request, Ending(result: .local, code: .noError), sink: sink, at: now)
+    finish(request, Outcome(result: .local, code: .noError), sink: sink, at: now)
   }
 
   func answer(
     _ question: Question, within zone: SpecialUse.Zone, for request: inout Request,
     sink: any ReplySink, at now: Instant
   ) {
-    request.standing.ground = .specialUse
+    request.evaluation.cause = .specialUse
     var code = ResponseCode.noError
     if zone.use == .localhost, question.type == .a || question.type == .aaaa,
       question.recordClass == Question.internetClass
@@ -73,8 +75,8 @@ extension Resolver {
       let apex = Name(wire: question.name.span.extracting(last: zone.nameLength)) ?? question.name
       reply.addAuthority(zone: apex, ttl: LocalRecord.defaultTTL)
       let exists = zone.use == .localhost || zone.use == .discovery
-      if !exists, !judge.policy.zone.hasRecords(below: question.name) { code = .nameError }
+      if !exists, !evaluator.policy.zone.hasRecords(below: question.name) { code = .nameError }
     }
-    finish(request, Ending(result: .local, code: code), sink: sink, at: now)
+    finish(request, Outcome(result: .local, code: code), sink: sink, at: now)
   }
 }

@@ -16,16 +16,16 @@ extension Resolver {
     _ question: @_addressable Question, _ key: CacheKey, for request: inout Request,
     sink: any ReplySink, at now: Instant
   ) {
-    let isPortalOpen = judge.policy.routing.isPortalOpen(at: now)
+    let isPortalOpen = evaluator.policy.routing.isPortalOpen(at: now)
     // Only forwarded names are ever in the cache, so a hit needs no look at the routes.
     if !isPortalOpen, serveFresh(question, key, for: &request, sink: sink, at: now) { return }
-    switch judge.policy.routing.destination(of: question.name, isPortalOpen: isPortalOpen) {
+    switch evaluator.policy.routing.destination(of: question.name, isPortalOpen: isPortalOpen) {
     case .special(let zone):
       answer(question, within: zone, for: &request, sink: sink, at: now)
     case .nowhere:
-      request.standing.ground = .noRoute
+      request.evaluation.cause = .noRoute
       let error = ExtendedError(.notAuthoritative, "no upstream matches this name")
-      finish(request, Ending(result: .refused, code: .refused), error: error, sink: sink, at: now)
+      finish(request, Outcome(result: .refused, code: .refused), error: error, sink: sink, at: now)
     case .route(let index):
       let group = forwarder.groups[index]
       if isPortalOpen, !group.isPortal,
@@ -44,30 +44,31 @@ extension Resolver {
   ) -> Bool {
     guard let index = cache.use(question, key) else { return false }
     let entry = cache[index]
-    let (age, lifetime) = (now - entry.storedAt, Interval.seconds(Int(entry.answer.lifetime)))
+    let age = now - entry.storedAt
+    let lifetime = Interval.seconds(Int(entry.answer.lifetime))
     guard age < lifetime else { return false }
     if lifetime - age <= lifetime / 10, !entry.isBeingRefreshed,
-      judge.policy.settings.cache.prefetch
+      evaluator.policy.settings.cache.prefetch
     {
       cache.markAsBeingRefreshed(index)
       prefetch(question, key, at: now)
     }
-    let ending = Ending(result: .cached, code: entry.answer.responseCode)
+    let outcome = Outcome(result: .cached, code: entry.answer.responseCode)
     serve(
-      entry.answer, to: question, .by(seconds: age.asTTL), &request, ending, sink: sink, at: now)
+      entry.answer, to: question, .by(seconds: age.asTTL), &request, outcome, sink: sink, at: now)
     return true
   }
 
   private func prefetch(_ question: Question, _ key: CacheKey, at now: Instant) {
     guard hasRoomForFlight,
-      case .route(let index) = judge.policy.routing.destination(of: question.name),
+      case .route(let index) = evaluator.policy.routing.destination(of: question.name),
       case let group = forwarder.groups[index],
       forwarder.flights.find(question, key, in: group) == nil
     else { return }
     _ = forwarder.start(question, key, in: group, at: now)
   }
 
-  private var inFlightLimit: Int { max(judge.policy.settings.limits.inFlight / loopCount, 1) }
+  private var inFlightLimit: Int { max(evaluator.policy.settings.limits.inFlight / loopCount, 1) }
   private var hasRoomForFlight: Bool { forwarder.flights.count < inFlightLimit }
 
   private func forward(
@@ -76,14 +77,14 @@ extension Resolver {
     sink: any ReplySink, at now: Instant
   ) {
     if group.isPortal {
-      if request.standing.ground == .none { request.standing.ground = .portal }
+      if request.evaluation.cause == .none { request.evaluation.cause = .portal }
     } else if let index = cache.use(question, key.forFailure), case let failure = cache[index],
       now - failure.storedAt < Self.failureMemory
     {
       if serveStale(question, key, for: &request, sink: sink, at: now) { return }
-      let ending = Ending(result: .failed, code: .serverFailure)
+      let outcome = Outcome(result: .failed, code: .serverFailure)
       return serve(
-        failure.answer, to: question, .fixed(ttl: 0), &request, ending,
+        failure.answer, to: question, .fixed(ttl: 0), &request, outcome,
         error: ExtendedError(.cachedError), sink: sink, at: now)
     }
 
@@ -109,9 +110,8 @@ extension Resolver {
 
   /// An upstream has answered.
   func land(_ flight: Flight, with answer: Answer, from upstream: Upstream, at now: Instant) {
-    let (isFailure, isPortal) = (
-      answer.responseCode == .serverFailure, flight.group?.isPortal == true
-    )
+    let isFailure = answer.responseCode == .serverFailure
+    let isPortal = flight.group?.isPortal == true
     if isFailure {
       // RFC 8767 §4: a failure leaves earlier data in place, and that is better than nothing.
       serveStale(toWaitersOf: flight, at: now)
@@ -121,11 +121,11 @@ extension Resolver {
     } else if !isPortal {
       cache.remove(flight.question, flight.key)
     }
-    let ending = Ending(
+    let outcome = Outcome(
       result: isFailure ? .failed : .forwarded, code: answer.responseCode, upstream: upstream.index)
     let ageing = isPortal ? Reply.Ageing.fixed(ttl: Self.portalTTL) : .by(seconds: 0)
     resume(waitersOf: flight) { request, sink in
-      serve(answer, to: flight.question, ageing, &request, ending, sink: sink, at: now)
+      serve(answer, to: flight.question, ageing, &request, outcome, sink: sink, at: now)
       return true
     }
   }
@@ -158,7 +158,8 @@ extension Resolver {
     var waiters = exchange(&flight.waiters, with: [])
     var kept = 0
     for index in waiters.indices {
-      let (start, sink) = (waiters[index].replySoFar, waiters[index].sink)
+      let start = waiters[index].replySoFar
+      let sink = waiters[index].sink
       reply.begin(start.span, to: waiters[index].request.query, answers: waiters[index].answerCount)
       if end(&waiters[index].request, sink) { continue }
       waiters.swapAt(kept, index)
@@ -175,8 +176,8 @@ extension Resolver {
   ) {
     if serveStale(question, key, for: &request, sink: sink, at: now) { return }
     reply.removeRecords()
-    let ending = Ending(result: .failed, code: .serverFailure, upstream: upstream?.index)
-    finish(request, ending, error: error.extendedError, sink: sink, at: now)
+    let outcome = Outcome(result: .failed, code: .serverFailure, upstream: upstream?.index)
+    finish(request, outcome, error: error.extendedError, sink: sink, at: now)
   }
 
   private func serveStale(
@@ -185,12 +186,12 @@ extension Resolver {
   ) -> Bool {
     guard let index = cache.use(question, key), case let entry = cache[index],
       now - entry.storedAt < .seconds(Int(entry.answer.lifetime))
-        + judge.policy.settings.cache.serveStale
+        + evaluator.policy.settings.cache.serveStale
     else { return false }
     let code = entry.answer.responseCode
     serve(
       entry.answer, to: question, .fixed(ttl: Self.staleTTL), &request,
-      Ending(result: .stale, code: code),
+      Outcome(result: .stale, code: code),
       error: ExtendedError(code == .nameError ? .staleNameError : .staleAnswer), sink: sink, at: now
     )
     return true
@@ -199,16 +200,18 @@ extension Resolver {
   private func serve(
     _ answer: Answer, to question: @_addressable Question, _ ageing: Reply.Ageing,
     _ request: inout Request,
-    _ ending: Ending, error: ExtendedError? = nil, sink: any ReplySink, at now: Instant
+    _ outcome: Outcome, error: ExtendedError? = nil, sink: any ReplySink, at now: Instant
   ) {
     if answer.hasAlias || answer.hasPrivateAddress,
-      let offender = judge.offender(in: answer, to: question, &request.standing)
+      let blockedName = evaluator.blockedName(in: answer, to: question, &request.evaluation)
     {
-      if offender != request.query.question.name { request.matchedAlias = Array(offender.span) }
+      if blockedName != request.query.question.name {
+        request.matchedAlias = Array(blockedName.span)
+      }
       return block(request, sink: sink, at: now)
     }
     reply.add(answer, ageing: ageing)
     reply.finish(passingOn: answer, to: request.query, over: request.client.channel, error: error)
-    deliver(request, ending, sink: sink, at: now)
+    deliver(request, outcome, sink: sink, at: now)
   }
 }

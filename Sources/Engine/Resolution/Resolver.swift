@@ -16,11 +16,11 @@ package final class Resolver {
   package var wake: (Instant) -> Void = { _ in }
 
   let hash: SeededHash
-  let circumstances: any Circumstances
-  var judge: Judge
+  let host: any HostState
+  var evaluator: RuleEvaluator
   var cache = Cache()
   var reply = Reply()
-  var journal: Journal
+  var journal: QueryLogBuffer
   var counters = ResolverMetrics()
   /// By index into the filter's lists.
   var listHits: [Int] = []
@@ -31,20 +31,20 @@ package final class Resolver {
 
   /// `seed` must be secret: it keeps clients from aiming names at one bucket of the cache.
   package init(
-    _ policy: Policy, upstreams: [Upstream], circumstances: any Circumstances, seed: UInt64,
+    _ policy: Policy, upstreams: [Upstream], host: any HostState, seed: UInt64,
     feed: QueryFeed? = nil, loopCount: Int = 1, at now: Instant
   ) {
     hash = SeededHash(seed: seed)
-    self.circumstances = circumstances
+    self.host = host
     self.loopCount = loopCount
-    judge = Judge(policy, circumstances: circumstances)
-    journal = Journal(feed: feed, context: .init(filter: policy.filter, upstreams: []))
+    evaluator = RuleEvaluator(policy, host: host)
+    journal = QueryLogBuffer(feed: feed, context: .init(filter: policy.filter, upstreams: []))
     adopt(policy, upstreams: upstreams, at: now)
   }
 
   deinit { for upstream in forwarder.upstreams { upstream.forwarder = nil } }
 
-  package var policy: Policy { judge.policy }
+  package var policy: Policy { evaluator.policy }
 
   /// Takes one message from a client. True if `sink` has had its reply or will get one; a response,
   /// or something shorter than a header, gets none.
@@ -57,9 +57,9 @@ package final class Resolver {
       count(.malformed, duration: .zero)
       return false
     }
-    let isAllowed = judge.policy.settings.access.allows(client.peer.address)
+    let isAllowed = evaluator.policy.settings.access.allows(client.peer.address)
     let identity = ClientIdentity(address: client.peer.address, device: device)
-    var request = Request(client: client, standing: .init(client: identity), arrival: now)
+    var request = Request(client: client, evaluation: .init(client: identity), arrival: now)
     do { try request.query.fill(from: message) } catch {
       let isQuery = header.flags.isDisjoint(with: .opcode)
       reply.reject(
@@ -69,10 +69,10 @@ package final class Resolver {
       return true
     }
     reply.begin(message.extracting(first: request.query.question.end), to: request.query)
-    if let (ending, error) = objection(to: &request, isAllowed: isAllowed) {
-      finish(request, ending, error: error, sink: sink, at: now)
+    if let (outcome, error) = objection(to: &request, isAllowed: isAllowed) {
+      finish(request, outcome, error: error, sink: sink, at: now)
     } else {
-      judge.identify(&request.standing)
+      evaluator.identify(&request.evaluation)
       let question = request.query.question
       resolve(question, for: &request, sink: sink, at: now)
     }
@@ -80,26 +80,30 @@ package final class Resolver {
   }
 
   /// Why a query is turned away before anything looks at its name.
-  private func objection(to request: inout Request, isAllowed: Bool) -> (Ending, ExtendedError?)? {
+  private func objection(to request: inout Request, isAllowed: Bool) -> (Outcome, ExtendedError?)? {
     guard isAllowed else {
-      request.standing.ground = .accessList
-      return (Ending(result: .refused, code: .refused), ExtendedError(.prohibited))
+      request.evaluation.cause = .accessList
+      return (Outcome(result: .refused, code: .refused), ExtendedError(.prohibited))
     }
-    if judge.policy.rateLimiter?.admits(request.client.peer.address, at: request.arrival) == false {
-      request.standing.ground = .rateLimit
+    if evaluator.policy.rateLimiter?.admits(request.client.peer.address, at: request.arrival)
+      == false
+    {
+      request.evaluation.cause = .rateLimit
       count(.clientRate)
-      return (Ending(result: .refused, code: .refused), ExtendedError(.prohibited, "rate limit"))
+      return (Outcome(result: .refused, code: .refused), ExtendedError(.prohibited, "rate limit"))
     }
     let type = request.query.question.type
     if let edns = request.query.edns, edns.version != 0 || edns.hasBrokenOptions {
-      return (Ending(result: .malformed, code: edns.version != 0 ? .badVersion : .formatError), nil)
+      return (
+        Outcome(result: .malformed, code: edns.version != 0 ? .badVersion : .formatError), nil
+      )
     }
     if !request.query.header.flags.isDisjoint(with: .opcode) {
-      return (Ending(result: .refused, code: .notImplemented), nil)
+      return (Outcome(result: .refused, code: .notImplemented), nil)
     }
-    if type == .opt { return (Ending(result: .malformed, code: .formatError), nil) }
+    if type == .opt { return (Outcome(result: .malformed, code: .formatError), nil) }
     if type == .axfr || type == .ixfr {
-      return (Ending(result: .refused, code: .refused), ExtendedError(.notSupported))
+      return (Outcome(result: .refused, code: .refused), ExtendedError(.notSupported))
     }
     return nil
   }
@@ -111,7 +115,7 @@ package final class Resolver {
   ) {
     let key = CacheKey(question, request.query.options, hash: hash)
     cache.expect(key)
-    switch judge.decide(question, &request.standing) {
+    switch evaluator.decide(question, &request.evaluation) {
     case .proceed:
       answerFromUpstream(question, key, for: &request, sink: sink, at: now)
     case .block:
@@ -123,7 +127,7 @@ package final class Resolver {
     case .rewrite(let rewrite) where rewrite.records.isEmpty:
       block(request, with: rewrite.responseCode, sink: sink, at: now)
     case .rewrite(let rewrite):
-      let ttl = judge.policy.settings.blockTTL.asTTL
+      let ttl = evaluator.policy.settings.blockTTL.asTTL
       answer(
         question, with: rewrite.records.lazy.map { ($0, ttl) }, for: &request, sink: sink, at: now)
     }
@@ -131,25 +135,25 @@ package final class Resolver {
 
   /// Ends a reply that pinion made itself.
   func finish(
-    _ request: @_addressable Request, _ ending: Ending, error: ExtendedError? = nil,
+    _ request: @_addressable Request, _ outcome: Outcome, error: ExtendedError? = nil,
     sink: any ReplySink,
     at now: Instant
   ) {
-    reply.finish(ending.code, to: request.query, over: request.client.channel, error: error)
-    deliver(request, ending, sink: sink, at: now)
+    reply.finish(outcome.code, to: request.query, over: request.client.channel, error: error)
+    deliver(request, outcome, sink: sink, at: now)
   }
 
   /// Every request ends here, once.
   func deliver(
-    _ request: @_addressable Request, _ ending: Ending, sink: any ReplySink, at now: Instant
+    _ request: @_addressable Request, _ outcome: Outcome, sink: any ReplySink, at now: Instant
   ) {
     sink.deliver(reply, to: request.client)
     guard !request.isInternal else { return }
-    count(ending.result, duration: now - request.arrival)
-    if let match = request.standing.match { listHits[match.list] &+= 1 }
-    guard let privacy = judge.policy.logging else { return }
-    if journal.deadline == nil { wake(journal.begin(at: now, wallTime: circumstances.wallTime)) }
-    journal.add(request, ending, privacy: privacy, at: now)
+    count(outcome.result, duration: now - request.arrival)
+    if let match = request.evaluation.match { listHits[match.list] &+= 1 }
+    guard let privacy = evaluator.policy.logging else { return }
+    if journal.deadline == nil { wake(journal.begin(at: now, wallTime: host.wallTime)) }
+    journal.add(request, outcome, privacy: privacy, at: now)
   }
 
   package func count(_ limit: Limit) { counters.limitHits[limit, default: 0] += 1 }

@@ -34,7 +34,7 @@ package final class AdminServer {
   private let stateFolder: String?
   private let log: QueryLog
   private let controls: Controls
-  private let gate: Gate
+  private let authenticator: Authenticator
   private let api: API
   private var current: Prepared
   private var server: HTTPServer?
@@ -46,7 +46,7 @@ package final class AdminServer {
     current = try Prepared(settings, stateFolder: stateFolder)
     log = try QueryLog(settings.queryLog, stateFolder: stateFolder)
     controls = Controls(stateFolder: stateFolder, loop: loop)
-    gate = Gate(current.token, settings: settings, loop: loop)
+    authenticator = Authenticator(current.token, settings: settings, loop: loop)
     api = API(loop: loop, log: log, controls: controls)
   }
 
@@ -78,7 +78,7 @@ package final class AdminServer {
 
   package func commit(_ prepared: Prepared) {
     current = prepared
-    gate.configure(prepared.token, settings: prepared.settings)
+    authenticator.configure(prepared.token, settings: prepared.settings)
     log.configure(prepared.settings.queryLog)
     api.clientNames.forget()
   }
@@ -94,7 +94,7 @@ package final class AdminServer {
   ) {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
     if request.path.hasPrefix(API.prefix) {
-      return gate.admit(request, from: peer, respond: respond) { [weak self] in
+      return authenticator.admit(request, from: peer, respond: respond) { [weak self] in
         guard let self, let proxy else { return respond(.error(503, "pinion is still starting")) }
         api.answer(request, from: peer, about: proxy, respond: respond)
       }

@@ -48,7 +48,7 @@ package struct ExplanationReport: Sendable {
   /// One sentence.
   package var reason: String {
     let list = rule?.list ?? ""
-    return switch (explanation.ground, explanation.verdict) {
+    return switch (explanation.cause, explanation.verdict) {
     case (.listRule, .blocked): "A rule in \(list) blocks it."
     case (.listRule, .local): "A rule in \(list) gives the answer."
     case (.listRule, _): "An exception in \(list) lets it through."

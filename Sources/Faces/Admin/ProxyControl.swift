@@ -11,7 +11,7 @@ package protocol ProxyControl: AnyObject {
   var policy: Policy { get }
   /// The lists are in force and the DNS ports are open.
   var isReady: Bool { get }
-  var lists: ListKeeper { get }
+  var lists: ListManager { get }
   /// With the pins that a bundle has brought.
   var upstreamsInForce: [UpstreamSettings] { get }
   var events: ProxyEvents { get }

@@ -24,7 +24,7 @@ package final class PinUpdater {
   private let resolve: @Sendable (String) -> [IPAddress]
   private var settings: PinUpdateSettings?
   private var stateFolder: String?
-  private var ledger: BundleLedger?
+  private var store: BundleStore?
   private var lastFetch: Instant?
   private var isStarted = false
   private var isFetching = false
@@ -35,7 +35,7 @@ package final class PinUpdater {
     self.resolve = resolve
   }
 
-  package var bundle: PinBundle? { settings == nil ? nil : ledger?.bundle }
+  package var bundle: PinBundle? { settings == nil ? nil : store?.bundle }
 
   /// The file to watch, if the source is one.
   package var localPaths: [String] { settings.flatMap { $0.url == nil ? [$0.source] : nil } ?? [] }
@@ -46,8 +46,8 @@ package final class PinUpdater {
     self.settings = settings
     timer.cancel()
     guard let settings else { return }
-    if ledger?.key != settings.publicKey || stateFolder != self.stateFolder {
-      ledger = BundleLedger(key: settings.publicKey, stateFolder: stateFolder)
+    if store?.key != settings.publicKey || stateFolder != self.stateFolder {
+      store = BundleStore(key: settings.publicKey, stateFolder: stateFolder)
       self.stateFolder = stateFolder
     }
     if settings.url == nil {
@@ -64,14 +64,16 @@ package final class PinUpdater {
   }
 
   /// A pin has failed, and the remedy may be waiting at the source.
-  package func hurry() {
+  package func refreshSoon() {
     guard isStarted, settings != nil, !isFetching else { return }
     timer.arm(noLaterThan: lastFetch.map { $0 + Self.retryDelay } ?? loop.now)
   }
 
   private func fetch() {
-    guard let settings, !exchange(&isFetching, with: true) else { return }
-    let (known, resolve) = (ledger?.sourceAddresses ?? [], resolve)
+    guard let settings, !isFetching else { return }
+    isFetching = true
+    let known = store?.sourceAddresses ?? []
+    let resolve = resolve
     loop.offload {
       Self.read(settings, known: known, resolve)
     } completion: { [weak self] result in
@@ -110,10 +112,10 @@ package final class PinUpdater {
   }
 
   private func accept(_ fetched: Fetched) throws(Failure) -> Outcome {
-    let isNew = try ledger?.offer(fetched.content, at: Clock.wall) ?? false
-    if isNew || Set(ledger?.sourceAddresses ?? []) != Set(fetched.addresses) {
-      ledger?.sourceAddresses = fetched.addresses
-      do { try ledger?.save() } catch {
+    let isNew = try store?.offer(fetched.content, at: Clock.wall) ?? false
+    if isNew || Set(store?.sourceAddresses ?? []) != Set(fetched.addresses) {
+      store?.sourceAddresses = fetched.addresses
+      do { try store?.save() } catch {
         Log.warning(
           "the pin bundle will not outlast a restart: \(error)", limitedBy: "pin bundle save")
       }

@@ -13,7 +13,7 @@ extension Proxy: ProxyControl {
   package var upstreamsInForce: [UpstreamSettings] {
     setup.forwarding.upstreams.map { plan in
       var settings = plan.settings
-      settings.trust = plan.anchor?.policy ?? settings.trust
+      settings.trust = plan.trust?.policy ?? settings.trust
       return settings
     }
   }
@@ -45,6 +45,6 @@ extension Proxy: ProxyControl {
 
   package func explain(_ question: Question, from client: ClientIdentity) -> Explanation {
     Explanation(
-      question, from: client, under: policy, circumstances: HostCircumstances(), at: loop.now)
+      question, from: client, under: policy, host: LiveHostState(), at: loop.now)
   }
 }

@@ -55,7 +55,8 @@ extension Proxy {
     do {
       var next = try source.load()
       let postponed = next.keepFixedSettings(of: settings)
-      let (setup, prepared) = (try Setup(next, after: setup), try admin.prepare(next))
+      let setup = try Setup(next, after: setup)
+      let prepared = try admin.prepare(next)
       lists.prepare(next.lists(keptIn: stateFolder)) { [unowned self] outcome in
         switch outcome {
         case .failure(let failure): completion(failure)
@@ -69,7 +70,7 @@ extension Proxy {
     } catch { completion(error) }
   }
 
-  private func commit(_ next: Setup, _ prepared: ListKeeper.Prepared) {
+  private func commit(_ next: Setup, _ prepared: ListManager.Prepared) {
     let warnings = setup.warnings(at: Clock.wall)
     setup = next
     Log.configure(level: settings.log.level, format: settings.log.format)

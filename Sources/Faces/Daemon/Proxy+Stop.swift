@@ -6,12 +6,13 @@ import Resolution
 
 extension Proxy {
   /// These leave room for saving within the five seconds that an exit may take.
-  private static let patienceForQueries = Interval.seconds(3)
-  private static let patienceForLoops = Interval.milliseconds(3500)
+  private static let queryDrainTimeout = Interval.seconds(3)
+  private static let loopDrainTimeout = Interval.milliseconds(3500)
 
   /// Finishes the queries in flight, saves what is kept, and ends the process.
   func stop() {
-    guard !exchange(&isStopping, with: true) else { return }
+    guard !isStopping else { return }
+    isStopping = true
     manager.notify("STOPPING=1")
     Log.info("stopping")
     lists.stop()
@@ -23,7 +24,7 @@ extension Proxy {
       ServerProcess.end(status: 0)
     }
     let deadline = Timer(on: loop, action: end)
-    deadline.arm(after: Self.patienceForLoops)
+    deadline.arm(after: Self.loopDrainTimeout)
     let gather = LoopHandle<([UInt8]) -> Void>(
       { [count = workers.count] in
         parts.append($0)
@@ -31,7 +32,7 @@ extension Proxy {
       }, on: loop)
     for handle in workers {
       handle.post { worker in
-        worker.drain(within: Self.patienceForQueries) {
+        worker.drain(within: Self.queryDrainTimeout) {
           let part = snapshot?.isWanted == true ? worker.resolver.cacheEntries(at: Clock.now) : []
           gather.post { $0(part) }
         }

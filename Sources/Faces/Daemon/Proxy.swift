@@ -15,7 +15,7 @@ package final class Proxy {
   let manager: ServiceManager
   /// Nil if it cannot be written.
   let stateFolder: String?
-  package let lists: ListKeeper
+  package let lists: ListManager
   let pins: PinUpdater
   let admin: AdminServer
   let files: FileWatcher?
@@ -73,7 +73,8 @@ package final class Proxy {
     _ setup: Setup, from source: SettingsSource, on loop: EventLoop, manager: ServiceManager,
     files: FileWatcher?
   ) throws(Failure) {
-    let (settings, resolve) = (setup.settings, hostLookup.addresses)
+    let settings = setup.settings
+    let resolve = hostLookup.addresses
     self.setup = setup
     self.source = source
     self.loop = loop
@@ -91,7 +92,7 @@ package final class Proxy {
     }
     pins = PinUpdater(loop: loop, resolve: resolve)
     pins.configure(settings.pinUpdates, stateFolder: stateFolder)
-    lists = try ListKeeper(settings.lists(keptIn: stateFolder), loop: loop, resolve: resolve)
+    lists = try ListManager(settings.lists(keptIn: stateFolder), loop: loop, resolve: resolve)
     admin = try AdminServer(settings, stateFolder: stateFolder, loop: loop)
     policy = Policy(settings, filter: lists.filter)
     policy.overrides = admin.overrides
@@ -111,12 +112,13 @@ package final class Proxy {
   private func start(on ports: Ports) throws(Failure) {
     // First, because clients may take every descriptor as soon as a loop runs.
     try listenForEvents()
-    let (orders, pins) = (makeOrders(), LoopHandle(pins, on: loop))
+    let orders = makeOrders()
+    let pins = LoopHandle(pins, on: loop)
     let snapshot = stateFolder.map { CacheFile(in: $0, for: settings) }
     for sockets in ports.shares {
       let post = Worker.Post(sockets: sockets, loopCount: settings.threads, feed: admin.makeFeed())
       {
-        pins.post { $0.hurry() }
+        pins.post { $0.refreshSoon() }
       }
       workers.append(try Worker.start(post, orders, restoring: snapshot))
     }
@@ -147,13 +149,13 @@ package final class Proxy {
     network?.onChange = { [unowned self] before in
       let hasMoved = before.uplinks != network?.state.uplinks
       if before.onLink != network?.state.onLink { publish() }
-      if hasMoved { return startAfresh(because: "the network has changed") }
+      if hasMoved { return resetConnections(because: "the network has changed") }
       retryAffectedUpstreams()
     }
     sleep = try SleepWatcher(on: loop) { [unowned self] slept in
       // A clock that has been set may be what certificates were waiting for.
       guard let slept else { return retryAffectedUpstreams() }
-      startAfresh(because: "resumed after \(Interval.seconds(slept.wholeSeconds)) of sleep")
+      resetConnections(because: "resumed after \(Interval.seconds(slept.wholeSeconds)) of sleep")
     }
     try Signals.deliver(on: loop) { [unowned self] in $0 == .stop ? stop() : reload() }
   }
@@ -213,20 +215,21 @@ package final class Proxy {
         Portal(upstreams: $0.plan.upstreams.map(\.settings.name), until: $0.until)
       },
       loopMarker: loopMarker)
-    (policy.overrides, policy.logging) = (overrides, settings.queryLog.logging)
+    policy.overrides = overrides
+    policy.logging = settings.queryLog.logging
     var forwarding = setup.forwarding
     forwarding.upstreams += portal?.plan.upstreams ?? []
     return Worker.Orders(policy: policy, forwarding: forwarding, dot: setup.dot, doh: setup.doh)
   }
 
-  private func startAfresh(because cause: String) {
+  private func resetConnections(because cause: String) {
     networkChanges += 1
     Log.info("\(cause), so connections to upstreams are replaced", limitedBy: "network")
-    for worker in workers { worker.post { $0.startAfresh(isEverywhere: true) } }
+    for worker in workers { worker.post { $0.resetConnections(isEverywhere: true) } }
   }
 
   private func retryAffectedUpstreams() {
-    for worker in workers { worker.post { $0.startAfresh(isEverywhere: false) } }
+    for worker in workers { worker.post { $0.resetConnections(isEverywhere: false) } }
   }
 
   /// Only while every query loop answers, so that systemd restarts a process that is stuck.

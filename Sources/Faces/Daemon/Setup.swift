@@ -28,13 +28,13 @@ struct Setup: Sendable {
 
   /// The files whose change calls for a reload.
   var paths: [String] {
-    forwarding.all.flatMap { $0.anchor?.paths ?? [] } + ((dot ?? doh)?.paths ?? [])
+    forwarding.all.flatMap { $0.trust?.paths ?? [] } + ((dot ?? doh)?.paths ?? [])
   }
 
   /// What deserves attention, some of it only as dates come near.
   func warnings(at now: Timestamp) -> [String] {
     let upstreams = forwarding.all.flatMap { plan in
-      (plan.anchor?.warnings(at: now) ?? []).map { "upstream \(plan.settings.name): \($0)" }
+      (plan.trust?.warnings(at: now) ?? []).map { "upstream \(plan.settings.name): \($0)" }
     }
     let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
     return settings.warnings + Set(upstreams).sorted() + listeners.map { "encrypted: \($0)" }

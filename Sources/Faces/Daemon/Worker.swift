@@ -87,18 +87,22 @@ final class Worker {
     for listener in doh { listener.tls = orders.doh ?? listener.tls }
   }
 
-  func startAfresh(isEverywhere: Bool) { pool.startAfresh(resolver, isEverywhere: isEverywhere) }
+  func resetConnections(isEverywhere: Bool) {
+    pool.resetConnections(resolver, isEverywhere: isEverywhere)
+  }
 
   /// Stops listening, and calls `completion` once every waiting client's reply has left.
-  func drain(within patience: Interval, completion: @escaping () -> Void) {
+  func drain(within timeout: Interval, completion: @escaping () -> Void) {
     for listener in udp { listener.stop() }
-    (tcp, dot, doh) = ([], [], [])
-    drainTimer = Timer(on: loop) { [unowned self, deadline = loop.now + patience] in
+    tcp = []
+    dot = []
+    doh = []
+    drainTimer = Timer(on: loop) { [unowned self, deadline = loop.now + timeout] in
       if resolver.hasWaitingClients {
         if loop.now >= deadline { resolver.abandonClients(at: loop.now) }
         drainTimer?.arm(after: .milliseconds(10))
       } else {
-        resolver.flushJournal()
+        resolver.flushQueryLog()
         loop.afterEvents(completion)
       }
     }

@@ -47,7 +47,8 @@ private func editDistance(_ left: ArraySlice<UInt8>, _ right: ArraySlice<UInt8>)
       }
       current.append(cost)
     }
-    (older, previous) = (previous, current)
+    older = previous
+    previous = current
   }
   return previous[right.count]
 }

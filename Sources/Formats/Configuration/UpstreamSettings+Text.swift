@@ -23,7 +23,8 @@ extension UpstreamSettings {
       else {
         throw .usage("a # can only join an address to its name: tls://9.9.9.9#dns.quad9.net.")
       }
-      (addresses, url.host) = ([address], host)
+      addresses = [address]
+      url.host = host
     }
     self.init(name: url.host, url: url)
     self.addresses = addresses

@@ -143,7 +143,10 @@ final class HTTP1Parser {
     // After an offer to upgrade, which is never taken, http_parser reads no further.
     message.keepsAlive = http_should_keep_alive(state) != 0 && state.pointee.upgrade == 0
     outcome = .complete(exchange(&message, with: Message()))
-    (name, value, headLength, expectsContinue) = ([], nil, 0, false)
+    name = []
+    value = nil
+    headLength = 0
+    expectsContinue = false
     http_parser_pause(state, 1)
   }
 }

@@ -56,7 +56,8 @@ package final class HTTP1Session {
     let (used, outcome) = parser.read(bytes)
     switch outcome {
     case .incomplete:
-      if exchange(&parser.expectsContinue, with: false) {
+      if parser.expectsContinue {
+        parser.expectsContinue = false
         connection.write { $0.append("HTTP/1.1 100 Continue\r\n\r\n") }
       }
     case .complete(let message): answer(message)

@@ -4,7 +4,7 @@ import Primitives
 /// nghttp2's server side: turns bytes into calls on a session, and responses into bytes.
 final class HTTP2Framer {
   /// The error codes of RFC 9113 §7 that a GOAWAY carries here.
-  enum Farewell: UInt32 {
+  enum ErrorCode: UInt32 {
     case noError = 0
     case protocolError = 1
     case enhanceYourCalm = 11
@@ -15,7 +15,8 @@ final class HTTP2Framer {
 
   /// The session must outlive the framer's use; it owns it.
   init(for session: HTTP2Session, headLimit: Int) {
-    var (callbacks, options): (OpaquePointer?, OpaquePointer?)
+    var callbacks: OpaquePointer?
+    var options: OpaquePointer?
     defer {
       nghttp2_session_callbacks_del(callbacks)
       nghttp2_option_del(options)
@@ -70,7 +71,8 @@ final class HTTP2Framer {
   /// The body is fetched from the session as flow control allows.
   func submit(_ response: HTTPResponse, withBody: Bool, on stream: Int32) {
     // nghttp2 takes pointers, so all the text goes into one array, which they are aimed at last.
-    var (fields, text): ([nghttp2_nv], [UInt8]) = ([], [])
+    var fields: [nghttp2_nv] = []
+    var text: [UInt8] = []
     fields.reserveCapacity(2 + response.headers.fields.count)
     text.reserveCapacity(128)
     func add(_ name: String, _ value: String) {
@@ -97,11 +99,11 @@ final class HTTP2Framer {
   }
 
   func reset(_ stream: Int32) {
-    nghttp2_submit_rst_stream(state, 0, stream, Farewell.enhanceYourCalm.rawValue)
+    nghttp2_submit_rst_stream(state, 0, stream, ErrorCode.enhanceYourCalm.rawValue)
   }
 
   /// Queues a GOAWAY, after which nothing is sent or read.
-  func terminate(_ reason: Farewell) {
+  func terminate(_ reason: ErrorCode) {
     if state != nil { nghttp2_session_terminate_session(state, reason.rawValue) }
   }
 
@@ -158,7 +160,8 @@ extension UnsafePointer<nghttp2_frame> {
   }
 
   fileprivate var endsRequest: Bool {
-    let (type, flags) = (UInt32(pointee.hd.type), UInt32(pointee.hd.flags))
+    let type = UInt32(pointee.hd.type)
+    let flags = UInt32(pointee.hd.flags)
     return (type == NGHTTP2_HEADERS.rawValue || type == NGHTTP2_DATA.rawValue)
       && flags & NGHTTP2_FLAG_END_STREAM.rawValue != 0
   }

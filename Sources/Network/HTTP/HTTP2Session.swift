@@ -78,7 +78,8 @@ package final class HTTP2Session {
   /// Call just before closing the connection. A GOAWAY tells the client that requests it sent in the
   /// meantime were not handled, and so are safe to send again. It leaves now or not at all.
   package func sayGoodbye() {
-    guard !exchange(&isClosing, with: true) else { return }
+    guard !isClosing else { return }
+    isClosing = true
     framer.terminate(.noError)
     sendFrames()
   }
@@ -174,7 +175,8 @@ package final class HTTP2Session {
 
   private func respond(_ response: HTTPResponse, withBody: Bool, on stream: Int32) {
     guard !isClosing, let exchange = exchanges[stream], exchange.phase == .answering else { return }
-    (exchange.phase, lastActive) = (.sending, loop.now)
+    exchange.phase = .sending
+    lastActive = loop.now
     exchange.deadline = loop.now + limits.transfer
     deadline.arm(noLaterThan: exchange.deadline)
     scheduleFlush()
@@ -195,7 +197,8 @@ package final class HTTP2Session {
 
   /// nghttp2 cannot frame from inside its own callbacks.
   private func scheduleFlush() {
-    guard !exchange(&isFlushDue, with: true) else { return }
+    guard !isFlushDue else { return }
+    isFlushDue = true
     loop.afterEvents { [weak self] in
       self?.isFlushDue = false
       self?.flush()
@@ -233,8 +236,9 @@ package final class HTTP2Session {
     if next > loop.now { deadline.arm(at: next) } else { goAway(.enhanceYourCalm) }
   }
 
-  private func goAway(_ reason: HTTP2Framer.Farewell) {
-    guard !exchange(&isClosing, with: true) else { return }
+  private func goAway(_ reason: HTTP2Framer.ErrorCode) {
+    guard !isClosing else { return }
+    isClosing = true
     if reason == .enhanceYourCalm { onLimit() }
     framer.terminate(reason)
     deadline.arm(after: Self.lingerTime)

@@ -29,11 +29,14 @@ package final class DatagramListener: ReplySink {
 
   package func deliver(_ reply: Span<UInt8>, to client: Client) {
     port.queue(reply, to: client.peer, from: client.localAddress)
-    if !exchange(&isFlushDue, with: true) { loop.afterEvents(flush) }
+    guard !isFlushDue else { return }
+    isFlushDue = true
+    loop.afterEvents(flush)
   }
 
   private func receive() {
-    let (resolver, now) = (resolver, loop.now)
+    let resolver = resolver
+    let now = loop.now
     _ = port.receive { message, peer, local in
       resolver.handle(
         message, from: Client(peer, channel: .udp, localAddress: local), replyTo: self, at: now)

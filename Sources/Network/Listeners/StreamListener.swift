@@ -77,7 +77,8 @@ private final class StreamSession: ClientConnection, ReplySink {
   func close() { connection.close() }
 
   func deliver(_ reply: Span<UInt8>, to client: Client) {
-    (pending, lastActive) = (pending - 1, loop.now)
+    pending = pending - 1
+    lastActive = loop.now
     connection.write {
       $0.append(bigEndian: UInt16(truncatingIfNeeded: reply.count))
       $0.append(reply)

@@ -21,7 +21,8 @@ final class Bootstrap {
 
   func adopt(_ plans: [UpstreamPlan], for hosts: [String]) {
     var settings = ResolverSettings()
-    (settings.cache.size, settings.cache.serveStale) = (256 << 10, .days(30))
+    settings.cache.size = 256 << 10
+    settings.cache.serveStale = .days(30)
     // A match domain lets a host such as dns.home.arpa past the special-use names.
     let domains = hosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
     let routes = plans.map { plan in
@@ -38,5 +39,7 @@ final class Bootstrap {
     resolver.findAddresses(of: host, on: loop, completion: completion)
   }
 
-  func startAfresh(isEverywhere: Bool) { pool.startAfresh(resolver, isEverywhere: isEverywhere) }
+  func resetConnections(isEverywhere: Bool) {
+    pool.resetConnections(resolver, isEverywhere: isEverywhere)
+  }
 }

@@ -21,12 +21,14 @@ package struct TrialQuery: Sendable {
     throws(Failure)
   {
     var upstream = plan.settings
-    (upstream.addresses, upstream.matchDomains) = ([address], [question.name])
+    upstream.addresses = [address]
+    upstream.matchDomains = [question.name]
     var settings = ResolverSettings()
     settings.timeout = timeout
     let loop = try EventLoop()
-    let (pool, resolver) = (UpstreamPool(on: loop, role: nil), Resolver(on: loop))
-    let upstreams = pool.upstreams(for: [UpstreamPlan(upstream, anchor: plan.anchor)])
+    let pool = UpstreamPool(on: loop, role: nil)
+    let resolver = Resolver(on: loop)
+    let upstreams = pool.upstreams(for: [UpstreamPlan(upstream, trust: plan.trust)])
     resolver.adopt(
       Policy(settings, routing: Routing([upstream].routes)), upstreams: upstreams, at: loop.now)
     var outcome: Result<Message, UpstreamError>?
@@ -40,8 +42,10 @@ package struct TrialQuery: Sendable {
     }
     loop.run()
     let metrics = resolver.metrics.upstreams[0]
-    (connect, handshake) = (metrics.connectDuration.mean, metrics.tlsDuration.mean)
-    (query, report) = (metrics.queryDuration.mean, pool.members[0].dialer?.handshake)
+    connect = metrics.connectDuration.mean
+    handshake = metrics.tlsDuration.mean
+    query = metrics.queryDuration.mean
+    report = pool.members[0].dialer?.handshake
     result = outcome ?? .failure(.interrupted)
   }
 }
@@ -52,7 +56,8 @@ extension ForwardingPlan {
     guard let loop = try? EventLoop() else { return [] }
     var settings = ResolverSettings()
     settings.records = records
-    let (pool, resolver) = (UpstreamPool(on: loop), Resolver(on: loop))
+    let pool = UpstreamPool(on: loop)
+    let resolver = Resolver(on: loop)
     resolver.adopt(
       Policy(settings, routing: Routing(upstreams.map(\.settings).routes)),
       upstreams: pool.upstreams(for: self), at: loop.now)

@@ -8,7 +8,7 @@ extension Resolver {
   package convenience init(on loop: EventLoop, feed: QueryFeed? = nil, loopCount: Int = 1) {
     self.init(
       Policy(ResolverSettings(), routing: Routing([])), upstreams: [],
-      circumstances: HostCircumstances(), seed: .random(in: 0 ... .max), feed: feed,
+      host: LiveHostState(), seed: .random(in: 0 ... .max), feed: feed,
       loopCount: loopCount, at: loop.now)
     let timer = Timer(on: loop) { [unowned self] in advance(to: loop.now) }
     wake = { timer.arm(noLaterThan: $0) }
@@ -19,7 +19,8 @@ extension Resolver {
     of host: String, on loop: EventLoop, completion: @escaping ([IPAddress]) -> Void
   ) {
     guard let name = Name(host) else { return loop.afterEvents { completion([]) } }
-    var (found, pending) = ([IPAddress](), 2)
+    var found = [IPAddress]()
+    var pending = 2
     var timer: Timer?
     timer = Timer(on: loop) {
       timer = nil
@@ -38,7 +39,7 @@ extension Resolver {
 }
 
 /// This host's clock and neighbours.
-package final class HostCircumstances: Circumstances {
+package final class LiveHostState: HostState {
   private var neighbours = NeighbourTable()
 
   package init() {}

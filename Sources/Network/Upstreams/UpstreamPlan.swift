@@ -9,30 +9,31 @@ import Trust
 package struct UpstreamPlan: Equatable, Sendable {
   package let settings: UpstreamSettings
   /// Nil for clear text.
-  package let anchor: TrustAnchor?
+  package let trust: TrustContext?
 
-  package init(_ settings: UpstreamSettings, anchor: TrustAnchor?) {
+  package init(_ settings: UpstreamSettings, trust: TrustContext?) {
     self.settings = settings
-    self.anchor = anchor
+    self.trust = trust
   }
 
   package init(_ settings: UpstreamSettings) throws(Failure) {
     self.settings = settings
     do {
-      anchor =
+      trust =
         settings.transport.isEncrypted
-        ? try TrustAnchor(host: settings.url.host, policy: settings.trust) : nil
+        ? try TrustContext(host: settings.url.host, policy: settings.trust) : nil
     } catch { throw error.within("upstream \(settings.name)") }
   }
 
   fileprivate func applying(_ bundle: PinBundle?) -> Self {
-    Self(settings, anchor: anchor.map { TrustAnchor($0, pins: bundle, name: settings.name) })
+    Self(settings, trust: trust.map { TrustContext($0, pins: bundle, name: settings.name) })
   }
 
   package static func == (left: Self, right: Self) -> Bool {
-    let (one, other) = (left.settings, right.settings)
+    let one = left.settings
+    let other = right.settings
     return (one.name, one.url, one.addresses) == (other.name, other.url, other.addresses)
-      && left.anchor?.fingerprint == right.anchor?.fingerprint
+      && left.trust?.fingerprint == right.trust?.fingerprint
   }
 }
 

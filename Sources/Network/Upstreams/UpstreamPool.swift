@@ -42,16 +42,16 @@ package final class UpstreamPool {
 
   /// Replaces connections and forgets penalties: everywhere, or only for the upstreams that are down
   /// or are now reached by another way.
-  package func startAfresh(_ resolver: Resolver, isEverywhere: Bool) {
-    bootstrap?.startAfresh(isEverywhere: isEverywhere)
-    resolver.startAfresh(at: loop.now) { upstream in
+  package func resetConnections(_ resolver: Resolver, isEverywhere: Bool) {
+    bootstrap?.resetConnections(isEverywhere: isEverywhere)
+    resolver.resetConnections(at: loop.now) { upstream in
       isEverywhere || upstream.isDown
         || members.contains { $0.upstream === upstream && $0.dialer?.hasPathChanged == true }
     }
   }
 
   private func makeMember(_ plan: UpstreamPlan) -> Member {
-    let verifier = plan.anchor.map(Verifier.init)
+    let verifier = plan.trust.map(Verifier.init)
     var made: Dialer?
     let upstream = Upstream(name: plan.settings.name) { upstream in
       let dialer = Dialer(plan.settings, verifier: verifier, for: upstream, on: loop) {
@@ -80,7 +80,7 @@ package final class UpstreamPool {
       case .recovered: Log.info("\(label) is answering again", limitedBy: label)
       }
     }
-    let isEnforced = verifier?.anchor.policy.pinMode == .enforce
+    let isEnforced = verifier?.trust.policy.pinMode == .enforce
     verifier?.onPinMismatch = { [weak self, unowned upstream] mismatch in
       upstream.countPinFailure()
       self?.onPinMismatch()

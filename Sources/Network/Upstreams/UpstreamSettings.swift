@@ -28,7 +28,8 @@ package struct UpstreamSettings: Hashable, Sendable {
 
   package init(_ preset: Preset) {
     self.init(name: preset.name, url: preset.url)
-    (addresses, trust) = (preset.addresses, preset.trust)
+    addresses = preset.addresses
+    trust = preset.trust
   }
 
   /// A scheme that is not known counts as encrypted, never as clear text.

@@ -41,7 +41,7 @@ final class Transfer {
   func run(addresses: [IPAddress], headers: [String]) throws(Failure) -> Reply {
     guard easy != nil else { throw Failure("cannot start libcurl") }
     if url.scheme == "https" {
-      verifier = Verifier(try TrustAnchor(host: url.host, policy: TrustPolicy()))
+      verifier = Verifier(try TrustContext(host: url.host, policy: TrustPolicy()))
     }
     configure()
     set(CURLOPT_HTTPHEADER, list: headers)

@@ -17,7 +17,7 @@ struct LoadedList: Sendable {
 struct ListLoader: Sendable {
   private static let recordVersion = 1
 
-  let shelf: Shelf
+  let store: ListStore
   /// Somebody is waiting, and no queries are being answered.
   let isUrgent: Bool
 
@@ -42,7 +42,7 @@ struct ListLoader: Sendable {
     switch list.origin {
     case .text(let bytes): MemoryStore(bytes)
     case .file: try? openFile(list)
-    case .subscription: shelf.open(list.key, .copy)
+    case .subscription: store.open(list.key, .copy)
     }
   }
 
@@ -64,7 +64,7 @@ struct ListLoader: Sendable {
   }
 
   private func storedIndex(of list: PlannedList) -> CompiledList? {
-    shelf.open(list.key, .index).flatMap { try? CompiledList(opening: $0) }
+    store.open(list.key, .index).flatMap { try? CompiledList(opening: $0) }
   }
 
   /// The index is kept only if `accept` does not throw.
@@ -72,15 +72,15 @@ struct ListLoader: Sendable {
     _ text: FileStore, as list: PlannedList,
     accept: (CompiledList) throws(Failure) -> Void = { _ in }
   ) throws(Failure) -> CompiledList {
-    try shelf.withDraft(list.key, .index) {
-      draft throws(Failure) -> Result<CompiledList, Failure> in
+    try store.withStagedFile(list.key, .index) {
+      staged throws(Failure) -> Result<CompiledList, Failure> in
       do throws(Failure) {
         try CompilerProcess.compile(
-          text, options: list.options, index: draft.file, scratch: draft.scratch(),
+          text, options: list.options, index: staged.file, scratch: staged.scratch(),
           isUrgent: isUrgent)
-        let compiled = try CompiledList(opening: FileStore(draft.file))
+        let compiled = try CompiledList(opening: FileStore(staged.file))
         try accept(compiled)
-        draft.keep(isDurable: false)
+        staged.keep(isDurable: false)
         Log.debug("list \(list.name): compiled")
         return .success(compiled)
       } catch {
@@ -98,14 +98,14 @@ extension ListLoader {
     let expected = record["checksum"].string.flatMap { UInt64($0, radix: 16) }.map(Checksum.init)
     var loaded = LoadedList(compiled: storedIndex(of: list), lastError: record["error"].string)
     // A copy that is cut off could end in half a name, such as a whole top-level domain.
-    if loaded.compiled == nil, let copy = shelf.open(list.key, .copy),
+    if loaded.compiled == nil, let copy = store.open(list.key, .copy),
       expected == nil || expected == (try? copy.checksum(of: 0..<copy.count))
     {
       loaded.compiled = try? compile(copy, as: list)
     }
     guard let compiled = loaded.compiled, compiled.source == expected else { return loaded }
     loaded.updated = record["checked"].string.flatMap { Timestamp($0) }
-    if shelf.open(list.key, .copy) != nil {
+    if store.open(list.key, .copy) != nil {
       loaded.validators = Download.Validators(
         entityTag: record["etag"].string, lastModified: record["last_modified"].string)
     }
@@ -113,7 +113,7 @@ extension ListLoader {
   }
 
   private func readRecord(of list: PlannedList) -> JSON {
-    guard let path = shelf.path(list.key, .record), let bytes = try? Files.read(path, limit: 16384),
+    guard let path = store.path(list.key, .record), let bytes = try? Files.read(path, limit: 16384),
       let record = try? JSON(parsing: bytes), record["version"].integer == Self.recordVersion
     else { return .null }
     return record
@@ -130,16 +130,17 @@ extension ListLoader {
     download.acceptsGzip = !list.shownSource.hasSuffix(".gz")
     var next = current
     do throws(Failure) {
-      let (draft, outcome) = try fetch(download, for: list, progress: progress)
+      let (staged, outcome) = try fetch(download, for: list, progress: progress)
       if case .fetched(let validators) = outcome {
         next.compiled = try compileDownload(
-          FileStore(draft.file), as: list, after: current.compiled)
+          FileStore(staged.file), as: list, after: current.compiled)
         next.validators = validators
-        draft.keep(isDurable: true)
+        staged.keep(isDurable: true)
       }
-      (next.updated, next.lastError) = (Clock.wall, nil)
+      next.updated = Clock.wall
+      next.lastError = nil
     } catch { next.lastError = error.message }
-    shelf.save(
+    store.save(
       record: [
         "version": Self.recordVersion, "checked": next.updated, "error": next.lastError,
         "checksum": next.compiled.map { String($0.source.bits, radix: 16) },
@@ -149,20 +150,21 @@ extension ListLoader {
   }
 
   private func fetch(_ download: Download, for list: PlannedList, progress: @escaping (Int) -> Void)
-    throws(Failure) -> (Draft, Download.Outcome)
+    throws(Failure) -> (StagedFile, Download.Outcome)
   {
-    typealias Fetched = Result<(Draft, Download.Outcome), Failure>
-    return try shelf.withDraft(list.key, .copy) { draft throws(Failure) -> Fetched in
-      var (received, isWriting) = (0, false)
+    typealias Fetched = Result<(StagedFile, Download.Outcome), Failure>
+    return try store.withStagedFile(list.key, .copy) { staged throws(Failure) -> Fetched in
+      var received = 0
+      var isWriting = false
       do throws(Failure) {
         let outcome = try download.run { bytes throws(Failure) in
           isWriting = true
-          try draft.file.write(bytes)
+          try staged.file.write(bytes)
           isWriting = false
           received += bytes.count
           progress(received)
         }
-        return .success((draft, outcome))
+        return .success((staged, outcome))
       } catch {
         if isWriting { throw error }
         return .failure(error)

@@ -83,7 +83,8 @@ struct ListPlan: Equatable, Sendable {
   /// Names label metrics, so a second `hosts` becomes `hosts-2`.
   private mutating func add(_ list: PlannedList) -> Int {
     if let known = lists.firstIndex(where: { $0.key == list.key }) { return known }
-    var (unique, number) = (list, 1)
+    var unique = list
+    var number = 1
     while lists.contains(where: { $0.name == unique.name }) {
       number += 1
       unique.name = "\(list.name)-\(number)"

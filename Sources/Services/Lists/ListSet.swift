@@ -14,8 +14,8 @@ package struct ListSet: Sendable {
 
   /// For commands. It opens no socket, and reads the state folder without writing to it.
   package init(inspecting settings: ListSettings) throws(Failure) {
-    let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: false)
-    try self.init(settings, loader: ListLoader(shelf: shelf, isUrgent: true))
+    let store = ListStore(stateFolder: settings.stateFolder, isWritable: false)
+    try self.init(settings, loader: ListLoader(store: store, isUrgent: true))
   }
 
   init(_ settings: ListSettings, loader: ListLoader, after previous: ListSet? = nil) throws(Failure)
@@ -25,7 +25,8 @@ package struct ListSet: Sendable {
     for list in plan.lists {
       loaded[list.key] = try loader.load(list, previous: previous?.loaded[list.key])
     }
-    (filter, inForce) = (previous?.filter ?? .empty, previous?.inForce ?? [])
+    filter = previous?.filter ?? .empty
+    inForce = previous?.inForce ?? []
     if previous?.plan != plan || !isFilterCurrent { self = try rebuilt() }
   }
 
@@ -53,12 +54,12 @@ package struct ListSet: Sendable {
 
   /// Where rules that matched `name` stand in their lists, for those whose text can be read again.
   package func origins(of matches: [RuleMatch], for name: Name) -> [RuleMatch: RuleOrigin] {
-    let shelf = Shelf(stateFolder: plan.settings.stateFolder, isWritable: false)
+    let store = ListStore(stateFolder: plan.settings.stateFolder, isWritable: false)
     var origins: [RuleMatch: RuleOrigin] = [:]
     for (number, wanted) in Dictionary(grouping: matches, by: \.list)
     where number < plan.lists.count {
       let list = plan.lists[number]
-      guard let text = ListLoader(shelf: shelf, isUrgent: true).text(of: list),
+      guard let text = ListLoader(store: store, isUrgent: true).text(of: list),
         let found = try? filter.origins(of: wanted, for: name, in: text, options: list.options)
       else { continue }
       origins.merge(found) { first, _ in first }
@@ -71,10 +72,10 @@ package struct ListSet: Sendable {
     _ settings: ListSettings, resolve: @escaping Download.Resolve,
     progress: @escaping (ListStatus) -> Void
   ) throws(Failure) -> [ListStatus] {
-    let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: true)
-    let loader = ListLoader(shelf: shelf, isUrgent: true)
+    let store = ListStore(stateFolder: settings.stateFolder, isWritable: true)
+    let loader = ListLoader(store: store, isUrgent: true)
     let subscriptions = try ListPlan(settings).lists.filter { $0.url != nil }
-    if !subscriptions.isEmpty { try shelf.requireWriting() }
+    if !subscriptions.isEmpty { try store.requireWriting() }
     return try subscriptions.map { list throws(Failure) in
       let stored = try loader.load(list, previous: nil)
       var status = list.status(of: stored, inForce: stored.compiled)
@@ -95,11 +96,13 @@ extension PlannedList {
   func status(of loaded: LoadedList, inForce compiled: CompiledList?) -> ListStatus {
     var status = ListStatus(name: name, source: shownSource)
     status.isSubscription = url != nil
-    (status.updated, status.lastError) = (loaded.updated, loaded.lastError)
+    status.updated = loaded.updated
+    status.lastError = loaded.lastError
     guard let compiled else { return status }
     status.isLoaded = true
     status.format = compiled.format
-    (status.rules, status.skipped) = (compiled.rules, compiled.skipped)
+    status.rules = compiled.rules
+    status.skipped = compiled.skipped
     status.examples = compiled.examples
     return status
   }

@@ -59,13 +59,15 @@ extension ListStatus: JSONConvertible {
     received = json["received_bytes"].integer ?? 0
     format = json["format"].string.flatMap(ListFormat.init) ?? .auto
     updated = json["updated"].string.flatMap { Timestamp($0) }
-    (rules, skipped) = (json["rules"].integer ?? 0, json["skipped"].integer ?? 0)
+    rules = json["rules"].integer ?? 0
+    skipped = json["skipped"].integer ?? 0
     examples = (json["skipped_examples"].array ?? []).map { example in
       let reason = SkipReason.allCases.first { $0.description == example["reason"].string }
       return SkippedLine(
         line: example["line"].integer ?? 0, text: example["text"].string ?? "",
         reason: reason ?? .notUnderstood)
     }
-    (failures, lastError) = (json["failures"].integer ?? 0, json["last_error"].string)
+    failures = json["failures"].integer ?? 0
+    lastError = json["last_error"].string
   }
 }

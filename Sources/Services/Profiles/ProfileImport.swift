@@ -53,7 +53,8 @@ package struct ProfileImport {
   /// The configuration as YAML, and what its reader should know. `caFile` is where the caller has
   /// written `roots`, if it has.
   package func configuration(caFile: String?) -> (yaml: String, notes: [String]) {
-    var (upstreams, notes) = (upstreams, notes)
+    var upstreams = upstreams
+    var notes = notes
     // With pins alone, each pinned host is taken for a DoH server.
     for domain in domains where self.upstreams.isEmpty {
       guard let guessed = try? ImportedUpstream(Self.payload(forHost: domain.host)) else {
@@ -67,7 +68,8 @@ package struct ProfileImport {
     for index in upstreams.indices {
       let covering = domains.filter { $0.covers(upstreams[index].url.host) }
       if let nearest = covering.max(by: { $0.host.count < $1.host.count }) {
-        (upstreams[index].pins, upstreams[index].leafPins) = (nearest.pins, nearest.leafPins)
+        upstreams[index].pins = nearest.pins
+        upstreams[index].leafPins = nearest.leafPins
         unused.remove(nearest.host)
       }
       upstreams[index].caFile = caFile

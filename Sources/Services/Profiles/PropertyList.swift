@@ -60,7 +60,8 @@ extension PropertyList {
   var xml: [UInt8] {
     let root = makeNode()
     defer { plist_free(root) }
-    var (text, length): (UnsafeMutablePointer<CChar>?, UInt32) = (nil, 0)
+    var text: UnsafeMutablePointer<CChar>? = nil
+    var length: UInt32 = 0
     plist_to_xml(root, &text, &length)
     defer { free(text) }
     return Array(UnsafeRawBufferPointer(start: text, count: Int(length)))
@@ -95,7 +96,8 @@ extension PropertyList {
     defer { free(cursor) }
     var members: [Member] = []
     while true {
-      var (key, child): (UnsafeMutablePointer<CChar>?, plist_t?)
+      var key: UnsafeMutablePointer<CChar>?
+      var child: plist_t?
       plist_dict_next_item(node, cursor, &key, &child)
       defer { free(key) }
       guard let key, let child else { return members }

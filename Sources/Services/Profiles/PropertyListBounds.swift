@@ -29,8 +29,11 @@ enum PropertyListBounds {
     private static let damaged = Failure.usage("it is a damaged binary property list.")
 
     let bytes: [UInt8]
-    private var (offsetWidth, referenceWidth, table) = (0, 0, 0)
-    private var (values, size) = (0, 0)
+    private var offsetWidth = 0
+    private var referenceWidth = 0
+    private var table = 0
+    private var values = 0
+    private var size = 0
 
     init(bytes: [UInt8]) throws(Failure) {
       self.bytes = bytes
@@ -52,7 +55,8 @@ enum PropertyListBounds {
     mutating func visit(_ object: Int, depth: Int) throws(Failure) {
       var offset = try number(at: table + object * offsetWidth, width: offsetWidth)
       let marker = try number(at: offset, width: 1)
-      var (kind, count) = (marker >> 4, marker & 15)
+      let kind = marker >> 4
+      var count = marker & 15
       offset += 1
       // Data, strings and collections give a large count as an integer object after the marker.
       if count == 15, kind >= 4, kind != 8 {
@@ -60,7 +64,8 @@ enum PropertyListBounds {
         count = try number(at: offset + 1, width: width)
         offset += 1 + width
       }
-      (values, size) = (values + 1, size + count)
+      values = values + 1
+      size = size + count
       guard depth <= depthLimit, values <= valueLimit, size <= byteLimit else { throw tooComplex }
       // An array or a set has one reference for each item, and a dictionary two.
       for index in 0..<(kind == 13 ? 2 * count : kind >= 10 ? count : 0) {

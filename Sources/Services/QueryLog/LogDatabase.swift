@@ -81,7 +81,8 @@ final class LogDatabase {
       tests.append((listed(value, in: column + "s"), "q.\(column) = \(value)"))
     }
     if let client = search.client {
-      let (device, addresses) = (bound(client.device), client.addresses.map { bound("\($0)") })
+      let device = bound(client.device)
+      let addresses = client.addresses.map { bound("\($0)") }
       let summaries = [listed(device, in: "devices")] + addresses.map { listed($0, in: "clients") }
       let rows = ["q.device = \(device)"] + addresses.map { "q.client = \($0)" }
       tests.append((summaries.joined(separator: " OR "), rows.joined(separator: " OR ")))

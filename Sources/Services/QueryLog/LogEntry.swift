@@ -29,8 +29,15 @@ package struct LogEntry: Equatable, Sendable {
   /// For entries that were stored under a laxer setting.
   func hiding(_ privacy: QueryLogSettings.Privacy) -> LogEntry {
     var entry = self
-    if privacy == .hideClients { (entry.client, entry.device) = (nil, nil) }
-    if privacy == .hideNames { (entry.name, entry.alias, entry.rule) = (nil, nil, nil) }
+    if privacy == .hideClients {
+      entry.client = nil
+      entry.device = nil
+    }
+    if privacy == .hideNames {
+      entry.name = nil
+      entry.alias = nil
+      entry.rule = nil
+    }
     return entry
   }
 }
@@ -43,10 +50,16 @@ extension LogEntry {
     }
     name = batch.name(at: record.name)?.description
     alias = batch.name(at: record.alias)?.description
-    (type, responseCode) = (record.type.description, record.responseCode.description)
-    (result, duration, upstream) = (record.result, record.duration, batch.upstream(of: record))
-    (transport, cause) = (record.channel.label, record.ground.label)
-    if let decision = batch.rule(of: record) { (rule, list) = decision }
+    type = record.type.description
+    responseCode = record.responseCode.description
+    result = record.result
+    duration = record.duration
+    upstream = batch.upstream(of: record)
+    transport = record.channel.label
+    cause = record.cause.label
+    let decision = batch.rule(of: record)
+    rule = decision?.text
+    list = decision?.list
   }
 }
 
@@ -87,7 +100,7 @@ extension Channel {
   }
 }
 
-extension Ground {
+extension Cause {
   fileprivate var label: String? {
     switch self {
     case .none: nil

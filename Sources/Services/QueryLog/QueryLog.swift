@@ -16,7 +16,7 @@ package final class QueryLog: Sendable {
 
   private struct Shared {
     var feeds: [QueryFeed] = []
-    var tasks: [@Sendable (LogKeeper) -> Void] = []
+    var tasks: [@Sendable (LogStore) -> Void] = []
     var health = Health()
   }
 
@@ -29,9 +29,9 @@ package final class QueryLog: Sendable {
 
   package init(_ settings: QueryLogSettings, stateFolder: String?) throws(Failure) {
     try Thread.detach(name: "pinion-queries") { [self] in
-      let keeper = LogKeeper(path: stateFolder.map { Files.join($0, "queries.db") })
-      keeper.configure(settings, at: Clock.now)
-      run(keeper)
+      let store = LogStore(path: stateFolder.map { Files.join($0, "queries.db") })
+      store.configure(settings, at: Clock.now)
+      run(store)
     }
   }
 
@@ -53,8 +53,8 @@ package final class QueryLog: Sendable {
     matching search: LogSearch, on loop: EventLoop,
     completion: @escaping (Result<[LogEntry], Failure>) -> Void
   ) {
-    ask(from: loop, completion) { keeper throws(Failure) in
-      try keeper.entries(matching: search, at: Clock.now)
+    ask(from: loop, completion) { store throws(Failure) in
+      try store.entries(matching: search, at: Clock.now)
     }
   }
 
@@ -82,25 +82,25 @@ package final class QueryLog: Sendable {
 
   private func ask<Answer: Sendable>(
     from loop: EventLoop, _ completion: @escaping (Result<Answer, Failure>) -> Void,
-    _ question: @escaping @Sendable (LogKeeper) throws(Failure) -> Answer
+    _ question: @escaping @Sendable (LogStore) throws(Failure) -> Answer
   ) {
     guard shared.withLock({ $0.tasks.count < Self.taskLimit }) else {
       return completion(.failure(Failure("the query log is not answering. Check its disk.")))
     }
     let caller = LoopHandle<(Result<Answer, Failure>) -> Void>(completion, on: loop)
-    post { keeper in caller.finish(with: Result { () throws(Failure) in try question(keeper) }) }
+    post { store in caller.finish(with: Result { () throws(Failure) in try question(store) }) }
   }
 
-  private func post(_ task: @escaping @Sendable (LogKeeper) -> Void) {
+  private func post(_ task: @escaping @Sendable (LogStore) -> Void) {
     shared.withLock { $0.tasks.append(task) }
     work.signal()
   }
 
-  private func run(_ keeper: LogKeeper) {
+  private func run(_ store: LogStore) {
     while true {
-      shared.withLock { $0.health = keeper.health }
+      shared.withLock { $0.health = store.health }
       let now = Clock.now
-      if let due = keeper.deadline(at: now) {
+      if let due = store.deadline(at: now) {
         _ = work.wait(timeout: due - now)
       } else {
         work.wait()
@@ -109,10 +109,10 @@ package final class QueryLog: Sendable {
       let (feeds, tasks) = shared.withLock { ($0.feeds, exchange(&$0.tasks, with: [])) }
       for feed in feeds {
         let (batches, dropped) = feed.take()
-        keeper.add(batches, dropped: dropped, at: Clock.now)
+        store.add(batches, dropped: dropped, at: Clock.now)
       }
-      for task in tasks { task(keeper) }
-      keeper.advance(to: Clock.now)
+      for task in tasks { task(store) }
+      store.advance(to: Clock.now)
     }
   }
 }

@@ -41,7 +41,8 @@ struct Statistics {
 
   /// The batch may have been made just before the privacy setting changed.
   mutating func add(_ batch: QueryBatch, privacy: QueryLogSettings.Privacy) {
-    let (countsNames, countsClients) = (privacy != .hideNames, privacy != .hideClients)
+    let countsNames = privacy != .hideNames
+    let countsClients = privacy != .hideClients
     batch.forEachRecord { record in
       let bytes = batch.bytes.span
       count(record.result, taking: record.duration, at: record.time)
@@ -65,7 +66,10 @@ struct Statistics {
 
   mutating func forget(whatIsHiddenBy privacy: QueryLogSettings.Privacy) {
     let empty = Statistics(seed: 0)
-    if privacy == .hideNames { (names, blocked) = (empty.names, empty.blocked) }
+    if privacy == .hideNames {
+      names = empty.names
+      blocked = empty.blocked
+    }
     if privacy == .hideClients { clients = empty.clients }
   }
 

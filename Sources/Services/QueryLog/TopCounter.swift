@@ -19,15 +19,19 @@ struct TopCounter {
         weights[way] &+= 1
         return nil
       }
-      var (weakest, least) = (0, Int.max)
+      var weakest = 0
+      var least = Int.max
       for way in weights.indices where weights[way] < least {
-        (weakest, least) = (way, weights[way])
+        weakest = way
+        least = weights[way]
       }
       guard least == 0 else {
         weights[weakest] &-= 1
         return nil
       }
-      (hashes[weakest], weights[weakest], counts[weakest]) = (hash, 1, 1)
+      hashes[weakest] = hash
+      weights[weakest] = 1
+      counts[weakest] = 1
       return weakest
     }
   }

@@ -60,14 +60,14 @@ func names(in text: some Collection<UInt8>) -> [Name] {
 
 /// The verdicts that queries get and that `explain` gives. Each rule in them can be named.
 func verdicts(of filter: Filter, on names: [Name]) throws -> [(Name, Verdict, explained: Verdict)] {
-  let screen = Screen(filter)
+  let matcher = Matcher(filter)
   let client = ClientIdentity(address: .loopbackVersion4)
   return try names.map { name in
-    let verdict = screen.verdict(for: name, type: .a, group: 0, client: client)
-    let ruling = filter.explain(name, type: .a, client: client, minuteOfWeek: 0)
-    for match in ruling.beaten + [verdict.match].compactMap(\.self) {
+    let verdict = matcher.verdict(for: name, type: .a, group: 0, client: client)
+    let explained = filter.explain(name, type: .a, client: client, minuteOfWeek: 0)
+    for match in explained.beaten + [verdict.match].compactMap(\.self) {
       try require(filter.text(of: match, for: name) != nil, "a rule that matches \(name) has text")
     }
-    return (name, verdict, ruling.verdict)
+    return (name, verdict, explained.verdict)
   }
 }

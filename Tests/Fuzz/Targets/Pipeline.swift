@@ -35,7 +35,7 @@ final class Pipeline {
   init() throws {
     upstream = Upstream(name: "only") { [world] _ in world }
     resolver = Resolver(
-      try Self.policy.get(), upstreams: [upstream], circumstances: world, seed: 1, feed: feed,
+      try Self.policy.get(), upstreams: [upstream], host: world, seed: 1, feed: feed,
       at: now)
   }
 
@@ -97,7 +97,7 @@ func checkReply(_ bytes: [UInt8], to message: [UInt8], over channel: Channel) th
   return reply
 }
 
-private final class World: UpstreamLink, ReplySink, Circumstances {
+private final class World: UpstreamLink, ReplySink, HostState {
   var tickets: [Ticket] = []
   var replies: [[UInt8]] = []
   let isLossy = false

@@ -23,7 +23,7 @@ func checkQuery(_ input: [UInt8]) throws -> Bool {
 
   guard deservesReply, let question = try? Query(reading: input.span).question else { return false }
   try require(Name(question.name.description) == question.name, "a name's text reads back")
-  pipeline.resolver.flushJournal()
+  pipeline.resolver.flushQueryLog()
   let batch = try require(some: pipeline.feed.take().batches.first, "the query is logged")
   let record = try require(some: batch.record(at: 0), "the log's record can be read")
   try require(batch.name(at: record.name) == question.name, "the log has the name asked")

@@ -110,7 +110,8 @@ struct SettingsTests {
   }
 
   @Test func everyKeyChangesItsSetting() throws {
-    let (changed, defaults) = (try loadSettings(everySetting).json, try loadSettings("").json)
+    let changed = try loadSettings(everySetting).json
+    let defaults = try loadSettings("").json
     for key in KeyTable().settings.leaves.map(\.path) {
       #expect(key.reduce(changed) { $0[$1] } != key.reduce(defaults) { $0[$1] }, "\(key)")
     }

@@ -9,24 +9,25 @@ import Testing
   private let start = Instant(sinceBoot: .hours(1))
 
   @Test func aGuesserGetsOneTryASecondFromItsWholeNetwork() {
-    var brake = GuessBrake()
+    var throttle = LoginThrottle()
     let answered = (0..<6000).count { step in
       let peer = IPAddress(high: 0x2001_0DB8 << 32, low: UInt64(step))
-      return brake.delay(for: peer, isRight: false, at: start + .milliseconds(step * 10)) != nil
+      return throttle.delay(for: peer, isRight: false, at: start + .milliseconds(step * 10)) != nil
     }
     #expect((60...70).contains(answered))
-    #expect(brake.delay(for: .loopbackVersion4, isRight: true, at: start + .minutes(1)) == .zero)
+    #expect(throttle.delay(for: .loopbackVersion4, isRight: true, at: start + .minutes(1)) == .zero)
   }
 
   @Test func aRightTokenWaitsAsLongAsAWrongOne() {
-    var brake = GuessBrake()
-    for _ in 0..<7 { _ = brake.delay(for: .loopbackVersion4, isRight: false, at: start) }
-    #expect(brake.delay(for: .loopbackVersion4, isRight: true, at: start) == .seconds(2))
-    #expect(brake.delay(for: .loopbackVersion4, isRight: false, at: start) == .seconds(2))
+    var throttle = LoginThrottle()
+    for _ in 0..<7 { _ = throttle.delay(for: .loopbackVersion4, isRight: false, at: start) }
+    #expect(throttle.delay(for: .loopbackVersion4, isRight: true, at: start) == .seconds(2))
+    #expect(throttle.delay(for: .loopbackVersion4, isRight: false, at: start) == .seconds(2))
   }
 
   @Test func aSessionEndsOnTimeAndBelongsToOneToken() {
-    let (token, end) = (AdminToken("one"), Timestamp(seconds: 1_800_000_000))
+    let token = AdminToken("one")
+    let end = Timestamp(seconds: 1_800_000_000)
     let session = token.session(endingAt: end)
     #expect(token.accepts(session: session, at: end - .seconds(1)))
     #expect(!token.accepts(session: session, at: end))

@@ -11,7 +11,8 @@ import Testing
   /// Each message as text, and then the status of any refusal.
   private func read(_ bytes: [UInt8], pieceLength: () -> Int) -> [String] {
     let parser = HTTP1Parser(.request, limits: HTTPLimits())
-    var (rest, seen) = (bytes[...], [String]())
+    var rest = bytes[...]
+    var seen = [String]()
     while !rest.isEmpty {
       let piece = Array(rest.prefix(pieceLength()))
       let (used, outcome) = parser.read(piece.span)

@@ -13,7 +13,8 @@ import Testing
   }
 
   @Test func frequentKeysSurviveAFloodAndAreNeverOvercounted() {
-    var (counter, random) = (TopCounter(capacity: 256), SeededRandom(seed: 1))
+    var counter = TopCounter(capacity: 256)
+    var random = SeededRandom(seed: 1)
     var exact: [[UInt8]: Int] = [:]
     for step in 0..<30_000 {
       let key = step % 5 == 0 ? Int.random(in: 0..<10, using: &random) : 1000 + step
@@ -72,9 +73,12 @@ import Testing
       search.text = pick(nil, nil, nil, "'dd%,", "h69", "e,h")
       search.client = pick(
         nil, nil, nil, .init(addresses: [addresses[0]]), .init(addresses: [], device: "tv"))
-      (search.type, search.result) = (pick(nil, nil, nil, "A"), pick(nil, nil, .failed, .cached))
-      (search.after, search.before) = (pick(0, 0, 2047, 2048), pick(.max, .max, 9216, 9217))
-      (search.since, search.limit) = (Timestamp(seconds: pick(0, 0, 2500)), pick(1, 20))
+      search.type = pick(nil, nil, nil, "A")
+      search.result = pick(nil, nil, .failed, .cached)
+      search.after = pick(0, 0, 2047, 2048)
+      search.before = pick(.max, .max, 9216, 9217)
+      search.since = Timestamp(seconds: pick(0, 0, 2500))
+      search.limit = pick(1, 20)
       let expected = Array(all.reversed().lazy.filter(search.matches).prefix(search.limit))
       #expect(try database.entries(matching: search) == expected, "\(search)")
     }

@@ -57,7 +57,9 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
   @Test func onlyCapitalLettersAreFoldedWhereverPointersSplitAName() throws {
     var random = SeededRandom(seed: 2)
     for _ in 0..<2000 {
-      var (message, expected, start) = ([UInt8](repeating: 0, count: 13), [0] as [UInt8], 12)
+      var message = [UInt8](repeating: 0, count: 13)
+      var expected = [0] as [UInt8]
+      var start = 12
       for _ in 0..<Int.random(in: 1...3, using: &random) {
         var labels: [UInt8] = []
         for _ in 0..<Int.random(in: 0...4, using: &random) {
@@ -74,8 +76,9 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
   }
 
   @Test func aDotInsideALabelIsNoBoundary() throws {
-    let (name, domain) = (
-      try #require(Name(#"ads\.shop.example"#)), try #require(Name("shop.example"))
+    let name = try #require(Name(#"ads\.shop.example"#))
+    let domain = try #require(
+      Name("shop.example")
     )
     #expect(!name.isWithin(domain))
     #expect(SuffixMap([domain: 1]).closest(to: name) == nil)
@@ -106,8 +109,9 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
     var random = SeededRandom(seed: 2)
     let query = Builder(id: 0xBEEF, name: "wWw.SHOP.example", additionals: [Builder.opt()]).bytes
     for _ in 0..<200 {
-      let (response, age) = (
-        randomResponse(using: &random).bytes, UInt32.random(in: 0...99, using: &random)
+      let response = randomResponse(using: &random).bytes
+      let age = UInt32.random(
+        in: 0...99, using: &random
       )
       let bytes = try reply(to: query, from: response, age: age, over: .tcp)
       var expected = try read(response).records
@@ -155,7 +159,8 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
       var message = ByteBuffer()
       Question(try #require(Name("\(label).\(label).\(label)")), .a).appendQuery(
         id: 1, isPadded: true, to: &message)
-      let (count, edns) = (message.count, try Query(reading: message.span).edns)
+      let count = message.count
+      let edns = try Query(reading: message.span).edns
       #expect(count % 128 == 0 && edns?.isPadded == true)
     }
   }
@@ -164,7 +169,8 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
     let messages: [[UInt8]] = [[1, 2, 3], [], [UInt8](repeating: 7, count: 300)]
     let stream = messages.flatMap { UInt16($0.count).wire + $0 }
     for cut in stream.indices {
-      var (found, pending) = ([[UInt8]](), [UInt8]())
+      var found = [[UInt8]]()
+      var pending = [UInt8]()
       for piece in [stream[..<cut], stream[cut...]] {
         pending += piece
         let used = pending.span.takeFrames {

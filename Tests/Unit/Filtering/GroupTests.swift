@@ -36,15 +36,16 @@ import Testing
       ListSelection(), try group("192.0.2.0/28", schedule: "mon"),
       try group("192.0.2.1", "AA-BB-CC-DD-EE-FF", "device:Tablet"),
     ]
-    let screen = Screen(try Filter(lists: [], selections: selections))
-    #expect(screen.filter.hasSchedules && screen.filter.needsHardwareAddresses)
+    let matcher = Matcher(try Filter(lists: [], selections: selections))
+    #expect(matcher.filter.hasSchedules && matcher.filter.needsHardwareAddresses)
     var client = ClientIdentity(address: try #require(IPAddress("192.0.2.1")))
-    #expect([0, Self.minute(1, 0)].map { screen.group(of: client, minuteOfWeek: $0) } == [1, 2])
+    #expect([0, Self.minute(1, 0)].map { matcher.group(of: client, minuteOfWeek: $0) } == [1, 2])
     client.address = .loopbackVersion6
-    #expect(screen.group(of: client, minuteOfWeek: 0) == 0)
+    #expect(matcher.group(of: client, minuteOfWeek: 0) == 0)
     client.device = DeviceName("tablet")
-    #expect(screen.group(of: client, minuteOfWeek: 0) == 2)
-    (client.device, client.hardwareAddress) = (nil, HardwareAddress("aa:bb:cc:dd:ee:ff"))
-    #expect(screen.group(of: client, minuteOfWeek: 0) == 2)
+    #expect(matcher.group(of: client, minuteOfWeek: 0) == 2)
+    client.device = nil
+    client.hardwareAddress = HardwareAddress("aa:bb:cc:dd:ee:ff")
+    #expect(matcher.group(of: client, minuteOfWeek: 0) == 2)
   }
 }

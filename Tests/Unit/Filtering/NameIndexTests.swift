@@ -41,9 +41,10 @@ import TextTools
   }
 
   private func blocked(_ names: [String], by filter: Filter) -> [String] {
-    let (screen, client) = (Screen(filter), ClientIdentity(address: .loopbackVersion4))
+    let matcher = Matcher(filter)
+    let client = ClientIdentity(address: .loopbackVersion4)
     return names.filter { text in
-      Name(text).map { screen.verdict(for: $0, type: .a, group: 0, client: client) } != .unmatched
+      Name(text).map { matcher.verdict(for: $0, type: .a, group: 0, client: client) } != .unmatched
     }
   }
 
@@ -65,7 +66,8 @@ import TextTools
     let parts = [universe[0..<1], universe[1..<300], universe[200..<600], []].map(Array.init)
     let lists = try parts.map { try CompiledList(opening: StandInFile(Self.index(of: $0))) }
     let all = try SampleFilter(lists).filter
-    #expect(all.sieve.lists == [0, 1, 2] && blocked(universe, by: all) == Array(universe[..<600]))
+    #expect(
+      all.bloomFilter.lists == [0, 1, 2] && blocked(universe, by: all) == Array(universe[..<600]))
     let one = try SampleFilter(lists, selections: [ListSelection(lists: [2])]).filter
     #expect(blocked(universe, by: one) == parts[2])
   }

@@ -42,11 +42,13 @@ import TextTools
     let rules = (0..<1500).compactMap { _ in
       try? PatternRule(parsing: "/\(joined(2...7, of: pieces))/")
     }
-    let (index, runner) = (PatternIndex(rules), ExpressionRunner())
-    #expect(rules.count - index.unfiled.count > 100)
+    let index = PatternIndex(rules)
+    let runner = ExpressionRunner()
+    #expect(rules.count - index.unindexed.count > 100)
     for _ in 0..<60 {
       let name = joined(1...8, of: ["a", "b", "ab", "a.b"])
-      let (found, bytes) = (candidates(in: index, for: name), Array(name.utf8))
+      let found = candidates(in: index, for: name)
+      let bytes = Array(name.utf8)
       for (number, rule) in rules.enumerated() where !found.contains(number) {
         guard case .expression(let expression, _) = rule.pattern,
           runner.run(expression, on: bytes.span) == .match

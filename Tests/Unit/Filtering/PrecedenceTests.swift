@@ -22,7 +22,9 @@ import Testing
       shape = Shape.allCases.randomElement(using: &random) ?? .bare
       name = PrecedenceTests.name(labels: 1...2, using: &random)
       guard shape != .bare && shape != .hosts else { return }
-      (isException, isImportant, onlyAAAA) = (chance(3), chance(4), chance(6))
+      isException = chance(3)
+      isImportant = chance(4)
+      onlyAAAA = chance(6)
       if chance(6) { spared = PrecedenceTests.name(labels: 1...2, using: &random) }
       if mayRewrite && chance(6) { address = .random(in: 1...2, using: &random) }
     }
@@ -110,13 +112,13 @@ import Testing
     let sample = try SampleFilter(
       texts[2], texts[3], allowing: texts[1], rules: texts[0],
       options: ListSource(source: "", trusted: true))
-    let screen = Screen(sample.filter)
+    let matcher = Matcher(sample.filter)
     let client = ClientIdentity(address: .loopbackVersion4)
     for _ in 0..<40 {
       let asked = Self.name(labels: 1...3, using: &random)
       let type: RecordType = Bool.random(using: &random) ? .a : .aaaa
       let name = try #require(Name(asked))
-      let verdict = screen.verdict(for: name, type: type, group: 0, client: client)
+      let verdict = matcher.verdict(for: name, type: type, group: 0, client: client)
       let tiers = [sources[0], sources[1], sources[2] + sources[3]]
       #expect(
         verdict.outcome == Self.naiveOutcome(asked, type: type, tiers: tiers), "\(asked) \(texts)")
@@ -151,9 +153,9 @@ import Testing
     let text = "# list\n0.0.0.0 b.test x.a.test\n@@||A.test^\n||x*.test^$important\n"
     let filter = try SampleFilter(text).filter
     let name = try #require(Name("x.a.test"))
-    let ruling = filter.explain(
+    let explained = filter.explain(
       name, type: .a, client: .init(address: .loopbackVersion4), minuteOfWeek: 0)
-    let matches = [try #require(ruling.verdict.match)] + ruling.beaten
+    let matches = [try #require(explained.verdict.match)] + explained.beaten
     #expect(
       matches.map { filter.text(of: $0, for: name) } == [
         "||x*.test^$important", "@@||a.test^", "x.a.test",

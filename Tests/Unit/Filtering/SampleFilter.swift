@@ -37,7 +37,7 @@ struct SampleFilter {
     -> Verdict
   {
     let identity = ClientIdentity(address: try #require(IPAddress(client)))
-    return Screen(filter).verdict(
+    return Matcher(filter).verdict(
       for: try #require(Name(name)), type: type, group: 0, client: identity)
   }
 

@@ -8,7 +8,8 @@ import Testing
 
 @Suite struct ListSetTests {
   @Test func aListThatGroupsShareIsPlannedOnceAndNamesStayDistinct() throws {
-    let (first, second) = (ListSource(source: "/a/hosts"), ListSource(source: "/b/hosts"))
+    let first = ListSource(source: "/a/hosts")
+    let second = ListSource(source: "/b/hosts")
     let url = ListSource(source: "https://lists.example/v1/ads.txt?key=secret")
     let plan = try ListPlan(
       ListSettings(
@@ -27,7 +28,7 @@ import Testing
   }
 
   @Test func theEmbeddedFilesAreWellFormed() throws {
-    let status = try ListKeeper.inspect(ListSettings(sources: RuleSources()))[0]
+    let status = try ListManager.inspect(ListSettings(sources: RuleSources()))[0]
     #expect(status.name == "builtin" && status.rules > 200 && status.skipped == 0)
     #expect(CatalogueEntry.all.contains { $0.name == "hagezi-pro" })
     for entry in CatalogueEntry.all {
@@ -42,11 +43,11 @@ import Testing
     let text = Array((0..<500).map { "n\($0 * 2).test\n" }.joined().utf8)
     try file.write(text.span)
     let sources = RuleSources(lists: [ListSource(source: file.path)])
-    let screen = Screen(try ListSet(inspecting: ListSettings(sources: sources)).filter)
-    screen.filter.retire()
+    let matcher = Matcher(try ListSet(inspecting: ListSettings(sources: sources)).filter)
+    matcher.filter.retire()
     let client = ClientIdentity(address: .loopbackVersion4)
     let outcomes = (0..<1000).compactMap { Name("n\($0).test") }.map {
-      screen.verdict(for: $0, type: .a, group: 0, client: client).outcome
+      matcher.verdict(for: $0, type: .a, group: 0, client: client).outcome
     }
     #expect(outcomes == (0..<1000).map { $0 % 2 == 0 ? "blocked" : "unmatched" })
   }

@@ -60,7 +60,8 @@ import Testing
   func itKeepsWhatANaiveLeastRecentlyUsedListKeeps(seed: UInt64) {
     var random = SeededRandom(seed: seed)
     script.warm("n100.net")
-    let (cost, room) = (script.resolver.metrics.cacheBytes, 25)
+    let cost = script.resolver.metrics.cacheBytes
+    let room = 25
     let script = Script { $0.cache.size = cost * room + cost / 2 }
     var model: [String] = []
     for _ in 0..<1500 {
@@ -93,7 +94,8 @@ import Testing
     script.wait(milliseconds: 20_000)
     let file = CacheSnapshot.file(
       of: [script.resolver.cacheEntries(at: script.now)], savedAt: script.wallTime)
-    let (bytes, later) = (Array(file.span), Script())
+    let bytes = Array(file.span)
+    let later = Script()
     later.wait(milliseconds: 120_000)
     for index in bytes.indices {
       var damaged = bytes

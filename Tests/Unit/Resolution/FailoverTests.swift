@@ -87,7 +87,7 @@ import Testing
   @Test func aChangeOfNetworkResendsAndForgetsPenalties() {
     script.ask("a.net")
     script.fail(script.first, .upstream)
-    script.resolver.startAfresh(at: script.now)
+    script.resolver.resetConnections(at: script.now)
     script.settle()
     #expect(!script.first.upstream.isDown && script.second.names == ["a.net", "a.net"])
   }

@@ -3,7 +3,7 @@ import Primitives
 import Resolution
 
 /// A resolver on a scripted clock and network. It is woken only when it has asked to be.
-final class Script: Circumstances, ReplySink {
+final class Script: HostState, ReplySink {
   /// An upstream's link, which records what it is asked and does nothing by itself.
   final class Server: UpstreamLink {
     struct Asked {
@@ -23,7 +23,11 @@ final class Script: Circumstances, ReplySink {
 
     func send(_ ticket: Ticket) { unsent.append(ticket) }
 
-    func reset() { (waiting, unsent, resets) = ([], [], resets + 1) }
+    func reset() {
+      waiting = []
+      unsent = []
+      resets = resets + 1
+    }
 
     fileprivate func depart(at now: Instant) {
       for ticket in exchange(&unsent, with: []) {
@@ -41,7 +45,7 @@ final class Script: Circumstances, ReplySink {
   let second = Server("second")
   private(set) var now = Instant(sinceBoot: .seconds(1000))
   private(set) lazy var resolver = Resolver(
-    Policy(ResolverSettings(), routing: Routing([])), upstreams: [], circumstances: self, seed: 7,
+    Policy(ResolverSettings(), routing: Routing([])), upstreams: [], host: self, seed: 7,
     at: now)
   private var replies: [Message] = []
   private var alarm: Instant?
@@ -110,7 +114,9 @@ final class Script: Circumstances, ReplySink {
 
   func answer(_ server: Server, with code: ResponseCode, authorities: [[UInt8]] = []) {
     answer(server) {
-      ($0.flags, $0.answers, $0.authorities) = (0x8180 | code.rawValue, [], authorities)
+      $0.flags = 0x8180 | code.rawValue
+      $0.answers = []
+      $0.authorities = authorities
     }
   }
 
@@ -130,7 +136,8 @@ final class Script: Circumstances, ReplySink {
   func wait(milliseconds: Int) {
     let end = now + .milliseconds(milliseconds)
     while let due = alarm, due <= end {
-      (now, alarm) = (max(now, due), nil)
+      now = max(now, due)
+      alarm = nil
       resolver.advance(to: now)
       settle()
     }

@@ -26,7 +26,8 @@ private let noon = Timestamp(seconds: 1_800_000_000)
 
   @Test func pinsHoldUntilTheMomentTheyExpire() {
     var policy = TrustPolicy()
-    (policy.pins, policy.pinsExpire) = ([pin(1)], noon)
+    policy.pins = [pin(1)]
+    policy.pinsExpire = noon
     let before = noon - Interval.milliseconds(1)
     #expect(policy.verdict(on: [pin(2), pin(1)], at: before) == .matched)
     #expect(![.matched, .expired, .unpinned].contains(policy.verdict(on: [pin(2)], at: before)))
@@ -35,11 +36,12 @@ private let noon = Timestamp(seconds: 1_800_000_000)
 
   @Test func theWarningBeginsThirtyDaysBefore() throws {
     var policy = TrustPolicy()
-    (policy.pins, policy.pinsExpire) = ([pin(1), pin(2)], noon)
-    let anchor = try TrustAnchor(host: "dns.example", policy: policy)
+    policy.pins = [pin(1), pin(2)]
+    policy.pinsExpire = noon
+    let trust = try TrustContext(host: "dns.example", policy: policy)
     let start = noon - Interval.days(30)
-    #expect(anchor.warnings(at: start - Interval.seconds(1)).isEmpty)
-    #expect(anchor.warnings(at: start).count == 1)
+    #expect(trust.warnings(at: start - Interval.seconds(1)).isEmpty)
+    #expect(trust.warnings(at: start).count == 1)
   }
 
   @Test func eachReasonHasItsOwnText() {
@@ -53,7 +55,8 @@ private let noon = Timestamp(seconds: 1_800_000_000)
   func eachPresetHasBothFormsWithBackupPins(name: String) throws {
     let fields = name.fields(":")
     let dotName = ([fields[0] + "-dot"] + fields.dropFirst()).joined(separator: ":")
-    let (doh, dot) = (try #require(Preset(named: name)), try #require(Preset(named: dotName)))
+    let doh = try #require(Preset(named: name))
+    let dot = try #require(Preset(named: dotName))
     #expect(doh.url.scheme == "https" && dot.url.scheme == "tls" && doh.name != dot.name)
     #expect(doh.addresses.count >= 2 && doh.addresses == dot.addresses)
     #expect(doh.trust.pins.count >= 2 && doh.trust.pinsExpire != nil && doh.trust == dot.trust)
@@ -96,36 +99,44 @@ private let noon = Timestamp(seconds: 1_800_000_000)
   }
 
   @Test func aBundleIsAcceptedUntilItExpiresAndThenStays() throws {
-    var ledger = BundleLedger(key: signer.publicKey, stateFolder: nil)
+    var store = BundleStore(key: signer.publicKey, stateFolder: nil)
     let before = noon - Interval.seconds(1)
-    #expect(try ledger.offer(published(serial: 2), at: before) == true)
-    #expect(try ledger.offer(published(serial: 2), at: before) == false)
-    #expect(throws: Failure.self) { try ledger.offer(published(serial: 1), at: before) }
-    #expect(throws: Failure.self) { try ledger.offer(published(serial: 3), at: noon) }
-    #expect(ledger.bundle?.serial == 2)
+    #expect(try store.offer(published(serial: 2), at: before) == true)
+    #expect(try store.offer(published(serial: 2), at: before) == false)
+    #expect(throws: Failure.self) { try store.offer(published(serial: 1), at: before) }
+    #expect(throws: Failure.self) { try store.offer(published(serial: 3), at: noon) }
+    #expect(store.bundle?.serial == 2)
   }
 
   @Test func noDamageYieldsAnotherBundle() throws {
-    let (sound, now) = (try published(serial: 7), noon - Interval.days(1))
-    var reference = BundleLedger(key: signer.publicKey, stateFolder: nil)
+    let sound = try published(serial: 7)
+    let now = noon - Interval.days(1)
+    var reference = BundleStore(key: signer.publicKey, stateFolder: nil)
     _ = try reference.offer(sound, at: now)
     var random = SeededRandom(seed: 3)
     for offset in sound.indices {
-      var (damaged, ledger) = (sound, BundleLedger(key: signer.publicKey, stateFolder: nil))
+      var damaged = sound
+      var store = BundleStore(key: signer.publicKey, stateFolder: nil)
       damaged[offset] ^= 1 << UInt8.random(in: 0..<7, using: &random)
-      _ = try? ledger.offer(damaged, at: now)
-      #expect(ledger.bundle == nil || ledger.bundle == reference.bundle)
+      _ = try? store.offer(damaged, at: now)
+      #expect(store.bundle == nil || store.bundle == reference.bundle)
     }
   }
 
   @Test func newPinsReplaceBothListsAndTheKillSwitchKeepsThem() {
     var old = TrustPolicy()
-    (old.pins, old.leafPins, old.pinsExpire, old.caFile) = ([pin(1)], [pin(2)], noon, "/ca.pem")
+    old.pins = [pin(1)]
+    old.leafPins = [pin(2)]
+    old.pinsExpire = noon
+    old.caFile = "/ca.pem"
     let bundle = PinBundle(
       serial: 1, expires: noon,
       entries: ["named": .init(pins: [pin(3)]), "dns.example": .init(pinMode: .report)])
-    var (replaced, reporting) = (old, old)
-    (replaced.pins, replaced.leafPins, replaced.pinsExpire) = ([pin(3)], [], nil)
+    var replaced = old
+    var reporting = old
+    replaced.pins = [pin(3)]
+    replaced.leafPins = []
+    replaced.pinsExpire = nil
     reporting.pinMode = .report
     #expect(bundle.applied(to: old, name: "named", host: "dns.example") == replaced)
     #expect(bundle.applied(to: old, name: "other", host: "dns.example") == reporting)

@@ -39,7 +39,8 @@ import Testing
     let pool = BlockPool()
     let first = pool.serve { (0..<20).map { _ in BlockPool.allocate(size) } }
     pool.serve { for block in first { BlockPool.release(block) } }
-    let (outside, inside) = (BlockPool.allocate(size), pool.serve { BlockPool.allocate(size) })
+    let outside = BlockPool.allocate(size)
+    let inside = pool.serve { BlockPool.allocate(size) }
     #expect(!first.contains(outside) && first.contains(inside))
     for block in [outside, inside] { BlockPool.release(block) }
   }

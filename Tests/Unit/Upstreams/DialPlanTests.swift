@@ -9,7 +9,8 @@ import Testing
   }
 
   @Test func familiesAlternateAndTheWinnerLeadsUntilItFails() {
-    var (plan, random) = (DialPlan(), SeededRandom(seed: 1))
+    var plan = DialPlan()
+    var random = SeededRandom(seed: 1)
     let all = addresses("10.0.0.1 10.0.0.2 10.0.0.3 fd00::1")
     plan.adopt(all)
     #expect(plan.order == addresses("10.0.0.1 fd00::1 10.0.0.2 10.0.0.3"))
@@ -21,7 +22,8 @@ import Testing
   }
 
   @Test func theBackOffGrowsToASecondAndEndsWithAnAnswer() {
-    var (plan, random) = (DialPlan(), SeededRandom(seed: 1))
+    var plan = DialPlan()
+    var random = SeededRandom(seed: 1)
     let delays = (0..<40).compactMap { _ in
       plan.failed(at: Instant(sinceBoot: .zero), using: &random)
       return plan.notBefore?.sinceBoot.wholeMilliseconds

@@ -11,32 +11,32 @@ import Glibc
 /// Every block comes from `malloc`, so any pool, or none, may take it back. A pool holds little more
 /// of a size than was in use at once since it was last emptied.
 package final class BlockPool {
-  private let stock = UnsafeMutablePointer<Stock>.allocate(capacity: 1)
+  private let lists = UnsafeMutablePointer<FreeLists>.allocate(capacity: 1)
 
-  package init() { stock.initialize(to: Stock()) }
+  package init() { lists.initialize(to: FreeLists()) }
 
   deinit {
     empty()
-    stock.deallocate()
+    lists.deallocate()
   }
 
   /// Serves this thread's calls of the functions below while `work` runs.
   package func serve<Result>(_ work: () -> Result) -> Result {
     let outer = pinion_thread_value()
-    pinion_set_thread_value(stock)
+    pinion_set_thread_value(lists)
     defer { withExtendedLifetime(self) { pinion_set_thread_value(outer) } }
     return work()
   }
 
-  package func empty() { stock.pointee.empty() }
+  package func empty() { lists.pointee.empty() }
 
   @inline(always)
   static func allocate(_ size: Int) -> UnsafeMutableRawPointer? {
     guard size >= 0, size <= Int.max - MemoryLayout<Header>.stride else { return nil }
     var capacity = size
-    if size <= Stock.largest {
-      let fit = Stock.fit(size)
-      if let block = current?.pointee.take(from: fit.shelf) { return .init(block + 1) }
+    if size <= FreeLists.largest {
+      let fit = FreeLists.fit(size)
+      if let block = current?.pointee.take(from: fit.sizeClass) { return .init(block + 1) }
       capacity = fit.capacity
     }
     return malloc(MemoryLayout<Header>.stride + capacity).map {
@@ -60,8 +60,8 @@ package final class BlockPool {
     return larger
   }
 
-  private static var current: UnsafeMutablePointer<Stock>? {
-    pinion_thread_value()?.assumingMemoryBound(to: Stock.self)
+  private static var current: UnsafeMutablePointer<FreeLists>? {
+    pinion_thread_value()?.assumingMemoryBound(to: FreeLists.self)
   }
 
   private static func header(of memory: UnsafeMutableRawPointer) -> Block {
@@ -77,27 +77,27 @@ private struct Header {
 
 private typealias Block = UnsafeMutablePointer<Header>
 
-private struct Stock {
+private struct FreeLists {
   /// Room for the largest DNS message, and below the size at which `malloc` maps a block by itself.
   static var largest: Int { 96 << 10 }
 
   /// A list of blocks for each size up to `largest`.
-  private var shelves = InlineArray<38, Block?>(repeating: nil)
+  private var heads = InlineArray<38, Block?>(repeating: nil)
   /// A freed block has usually left the processor's cache. It waits here while its header loads.
   private var arrivals = InlineArray<8, Block?>(repeating: nil)
   private var oldest = 0
 
   /// Sizes rise by 64 bytes up to 512, and from there by a quarter of each power of two.
-  static func fit(_ size: Int) -> (shelf: Int, capacity: Int) {
+  static func fit(_ size: Int) -> (sizeClass: Int, capacity: Int) {
     let last = max(size, 1) &- 1
     let shift = max(Int.bitWidth &- last.leadingZeroBitCount &- 3, 6)
     let step = last &>> shift
     return ((shift &- 6) &* 4 &+ step, (step &+ 1) &<< shift)
   }
 
-  mutating func take(from shelf: Int) -> Block? {
-    guard let block = shelves[shelf] else { return nil }
-    shelves[shelf] = block.pointee.next
+  mutating func take(from sizeClass: Int) -> Block? {
+    guard let block = heads[sizeClass] else { return nil }
+    heads[sizeClass] = block.pointee.next
     pinion_prefetch(block.pointee.next)
     return block
   }
@@ -109,15 +109,15 @@ private struct Stock {
     oldest = (oldest &+ 1) & (arrivals.count &- 1)
     guard let loaded else { return }
     guard loaded.pointee.capacity <= Self.largest else { return free(loaded) }
-    let shelf = Self.fit(loaded.pointee.capacity).shelf
-    loaded.pointee.next = shelves[shelf]
-    shelves[shelf] = loaded
+    let sizeClass = Self.fit(loaded.pointee.capacity).sizeClass
+    loaded.pointee.next = heads[sizeClass]
+    heads[sizeClass] = loaded
   }
 
   mutating func empty() {
     for index in arrivals.indices { free(arrivals[index].take()) }
-    for shelf in shelves.indices {
-      while let block = take(from: shelf) { free(block) }
+    for sizeClass in heads.indices {
+      while let block = take(from: sizeClass) { free(block) }
     }
   }
 }

@@ -13,7 +13,8 @@ package struct NeighbourTable {
 
   package mutating func hardwareAddress(of address: IPAddress) -> HardwareAddress? {
     guard !address.isLoopback else { return nil }
-    let (known, now) = (entries[address], Clock.now)
+    let known = entries[address]
+    let now = Clock.now
     if let readAt, now - readAt < (known == nil ? Self.lifetime.miss : Self.lifetime.hit) {
       return known
     }

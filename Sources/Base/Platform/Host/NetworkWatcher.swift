@@ -18,7 +18,8 @@ package struct NetworkState: Equatable, Sendable {
       row[7] == RTN_UNICAST && (row[1] == 0 || row[0] == AF_INET6)
     }
     for route in routes {
-      let (prefixLength, via) = (Int(route.header[1]), route.attributes[Int(RTA_GATEWAY.rawValue)])
+      let prefixLength = Int(route.header[1])
+      let via = route.attributes[Int(RTA_GATEWAY.rawValue)]
       if prefixLength == 0 {
         let parts = [RTA_TABLE, RTA_OIF, RTA_GATEWAY, RTA_PRIORITY, RTA_MULTIPATH]
         uplinks.insert(

@@ -89,7 +89,9 @@ package final class Connection {
     isServiceDue = true
     loop.afterEvents { [self] in
       isServiceDue = false
-      if exchange(&isInputDue, with: false), state == .open {
+      let hasInput = isInputDue
+      isInputDue = false
+      if hasInput, state == .open {
         offerInput()
         if stream.holdsInput { receive() }
       }

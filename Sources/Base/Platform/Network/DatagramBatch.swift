@@ -47,9 +47,8 @@ final class DatagramBatch {
 
   func localAddress(_ index: Int) -> IPAddress? {
     guard messages[index].header.msg_controllen > Self.controlHeaderSize else { return nil }
-    let (header, data) = (
-      control(index).load(as: cmsghdr.self), control(index) + Self.controlHeaderSize
-    )
+    let header = control(index).load(as: cmsghdr.self)
+    let data = control(index) + Self.controlHeaderSize
     guard header.cmsg_level == IPPROTO_IP else {
       return IPAddress(data.load(as: pinion_packet_info6.self).address)
     }
@@ -81,7 +80,9 @@ final class DatagramBatch {
     func store<Info>(_ info: Info, level: Int, type: Int32) -> Int {
       let length = Self.controlHeaderSize + MemoryLayout<Info>.size
       var header = cmsghdr()
-      (header.cmsg_len, header.cmsg_level, header.cmsg_type) = (length, Int32(level), type)
+      header.cmsg_len = length
+      header.cmsg_level = Int32(level)
+      header.cmsg_type = type
       control(index).storeBytes(of: header, as: cmsghdr.self)
       (control(index) + Self.controlHeaderSize).initializeMemory(as: Info.self, to: info)
       return length

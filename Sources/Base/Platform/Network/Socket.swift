@@ -103,7 +103,8 @@ package final class Socket: Sendable {
   }
 
   func option(_ name: Int32) -> Int32 {
-    var (value, length): (Int32, socklen_t) = (0, 4)
+    var value: Int32 = 0
+    var length: socklen_t = 4
     return getsockopt(number, SOL_SOCKET, name, &value, &length) == 0 ? value : errno
   }
 

@@ -12,7 +12,8 @@ package struct Account {
       throw .usage("there is no user \(name.quoted). Create it, or change the \"user\" setting.")
     }
     self.name = String(cString: entry.pw_name)
-    (user, group) = (entry.pw_uid, entry.pw_gid)
+    user = entry.pw_uid
+    group = entry.pw_gid
   }
 
   package var isCurrent: Bool { geteuid() == user }

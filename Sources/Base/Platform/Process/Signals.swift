@@ -9,7 +9,7 @@ import Synchronization
 package enum Signals {
   package enum Request { case reload, stop }
 
-  private static let bell = Atomic<Int32>(-1)
+  private static let wakeDescriptor = Atomic<Int32>(-1)
   private static let wantsReload = Atomic(false)
   private static let wantsStop = Atomic(false)
 
@@ -20,14 +20,15 @@ package enum Signals {
     signal(SIGXFSZ, SIG_IGN)
     for number in [SIGHUP, SIGINT, SIGTERM] {
       signal(number) { number in
-        let (saved, bell) = (errno, Signals.bell.load(ordering: .acquiring))
+        let saved = errno
+        let wakeDescriptor = Signals.wakeDescriptor.load(ordering: .acquiring)
         if number == SIGHUP {
           Signals.wantsReload.store(true, ordering: .releasing)
         } else {
-          if bell < 0 { _exit(0) }
+          if wakeDescriptor < 0 { _exit(0) }
           Signals.wantsStop.store(true, ordering: .releasing)
         }
-        eventfd_write(bell, 1)
+        eventfd_write(wakeDescriptor, 1)
         errno = saved
       }
     }
@@ -36,7 +37,7 @@ package enum Signals {
   package static func deliver(on loop: EventLoop, to handler: @escaping (Request) -> Void)
     throws(Failure)
   {
-    // It starts rung, for a reload that has been waiting.
+    // The descriptor starts readable, for a reload that has been waiting.
     let descriptor = Descriptor(
       try systemCall(to: "watch signals") { eventfd(1, Int32(EFD_CLOEXEC | EFD_NONBLOCK)) })
     try loop.watch(descriptor.number, for: .readable) { _ in
@@ -44,6 +45,6 @@ package enum Signals {
       if wantsStop.exchange(false, ordering: .acquiring) { handler(.stop) }
       if wantsReload.exchange(false, ordering: .acquiring) { handler(.reload) }
     }
-    bell.store(descriptor.number, ordering: .releasing)
+    wakeDescriptor.store(descriptor.number, ordering: .releasing)
   }
 }

@@ -44,7 +44,10 @@ package final class FileWatcher {
   }
 
   /// The files are about to be read, so only later changes are news.
-  package func catchUp() { (known, readAt) = (current, Clock.wall) }
+  package func catchUp() {
+    known = current
+    readAt = Clock.wall
+  }
 
   private var current: [String: FileStatus?] {
     Dictionary(uniqueKeysWithValues: known.keys.map { ($0, Files.status(of: $0)) })
@@ -72,7 +75,8 @@ package final class FileWatcher {
 
   /// Those that hold a link on the way, and the last one on the way that exists.
   private static func folders(leadingTo path: String) -> [String] {
-    var (folder, folders) = ("/", [String]())
+    var folder = "/"
+    var folders = [String]()
     var rest = Files.join(Files.workingFolder, path).split(separator: "/")[...]
     // The kernel follows 40 links at most.
     while let name = rest.popFirst(), folders.count <= 40 {

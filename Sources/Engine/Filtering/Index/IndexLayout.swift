@@ -1,15 +1,15 @@
 import Primitives
 import TextTools
 
-/// Where everything lies in an index file. Numbers are big-endian, except in the sieves.
+/// Where everything lies in an index file. Numbers are big-endian, except in the Bloom filters.
 ///
 ///     magic        "pinion index" and the format's version
 ///     entries      for each name: its length, its `RuleForm` bits, the name; in order of hash
 ///     patterns     the text of each `PatternRule`, and a line feed
 ///     examples     of skipped lines: line number, reason, length, text
-///     fine sieve   8 bits a name; left out of a list too large to keep it in memory
+///     second Bloom filter   8 bits a name; left out of a list too large to keep it in memory
 ///     directory    where each bucket of entries starts, and where the last one ends
-///     sieve        9 bits a name, or 7 in the largest lists
+///     Bloom filter        9 bits a name, or 7 in the largest lists
 ///     trailer      the fields below, then a checksum of all that precedes it
 ///
 /// Ordering by hash, not by name, doubles the size on disk, because neighbours share no prefix. In
@@ -39,7 +39,7 @@ struct IndexLayout {
 
   /// The larger a list, the more speed it trades for memory. One that may fit in memory has buckets
   /// of two cache lines. For one that is read from disk, longer buckets are almost as quick.
-  private var density: (namesPerBucket: Int, sieveBits: Int) {
+  private var density: (namesPerBucket: Int, bloomBits: Int) {
     names <= 250_000 ? (4, 9) : names <= 5_000_000 ? (16, 9) : (32, 7)
   }
 
@@ -48,10 +48,12 @@ struct IndexLayout {
   var entries: Range<Int> { Self.magic.count..<Self.magic.count + entriesLength }
   var patterns: Range<Int> { entries.followed(by: patternsLength) }
   var examples: Range<Int> { patterns.followed(by: examplesLength) }
-  var fineSieve: Range<Int> { examples.followed(by: names > 2_000_000 ? 0 : (names / 8 + 1) * 8) }
-  var directory: Range<Int> { fineSieve.followed(by: (buckets + 1) * 4) }
-  var sieve: Range<Int> { directory.followed(by: (names * density.sieveBits / 64 + 1) * 8) }
-  var trailer: Range<Int> { sieve.followed(by: Self.trailerLength) }
+  var secondBloomFilter: Range<Int> {
+    examples.followed(by: names > 2_000_000 ? 0 : (names / 8 + 1) * 8)
+  }
+  var directory: Range<Int> { secondBloomFilter.followed(by: (buckets + 1) * 4) }
+  var bloomFilter: Range<Int> { directory.followed(by: (names * density.bloomBits / 64 + 1) * 8) }
+  var trailer: Range<Int> { bloomFilter.followed(by: Self.trailerLength) }
 
   init() {}
 
@@ -62,8 +64,12 @@ struct IndexLayout {
       numbers.append(Int(number))
     }
     guard numbers[7] < ListFormat.allCases.count else { return nil }
-    (names, entriesLength, patternsLength) = (numbers[0], numbers[1], numbers[2])
-    (examplesLength, rules, skipped) = (numbers[3], numbers[5], numbers[6])
+    names = numbers[0]
+    entriesLength = numbers[1]
+    patternsLength = numbers[2]
+    examplesLength = numbers[3]
+    rules = numbers[5]
+    skipped = numbers[6]
     forms = UInt16(truncatingIfNeeded: numbers[4])
     format = ListFormat.allCases[numbers[7]]
     depths = trailer.uint64(at: 64)
@@ -88,9 +94,9 @@ extension Range<Int> {
 
 /// A name's hash, which is the same in every index, so that a query computes it once for all lists.
 ///
-/// A sieve is a Bloom filter in which all of a name's bits lie in one word. With 9 bits a name it
+/// A Bloom filter is a Bloom filter in which all of a name's bits lie in one word. With 9 bits a name it
 /// lets one absent name in 40 through, and the fine one stops all but one in 30 of those. A name
-/// *clears* its bits, so that a sieve of zeros lets everything through: see `NameTable.retire`.
+/// *clears* its bits, so that a Bloom filter of zeros lets everything through: see `NameTable.retire`.
 struct NameHash {
   private(set) var bits: UInt64 = 0
 
@@ -98,7 +104,7 @@ struct NameHash {
 
   init(_ name: Span<UInt8>) { bits = SeededHash(seed: 0x7069_6E69_6F6E)(name) }
 
-  /// An independent hash, for the fine sieve and the `CommonSieve`.
+  /// An independent hash, for the second Bloom filter and the `CombinedBloomFilter`.
   var second: NameHash {
     var other = self
     other.bits = (bits ^ bits >> 29) &* 0x9E37_79B9_7F4A_7C15
@@ -114,17 +120,18 @@ struct NameHash {
     Int(truncatingIfNeeded: ((bits >> 32) &* UInt64(truncatingIfNeeded: count)) >> 32)
   }
 
-  var sieveMask: UInt64 {
+  var bloomMask: UInt64 {
     (1 &<< bits) | (1 &<< (bits >> 6)) | (1 &<< (bits >> 12)) | (1 &<< (bits >> 18))
   }
 
-  func passes(_ sieve: Span<UInt8>, mask: UInt64) -> Bool {
-    UInt64(littleEndian: sieve.load(at: place(among: sieve.count >> 3) &* 8)) & mask == 0
+  func passes(_ bloomFilter: Span<UInt8>, mask: UInt64) -> Bool {
+    UInt64(littleEndian: bloomFilter.load(at: place(among: bloomFilter.count >> 3) &* 8)) & mask
+      == 0
   }
 
-  func add(to sieve: inout ByteBuffer) {
-    let offset = place(among: sieve.count >> 3) * 8
-    let word = UInt64(littleEndian: sieve.span.load(at: offset)) & ~sieveMask
-    sieve.store(bigEndian: word.byteSwapped, at: offset)
+  func add(to bloomFilter: inout ByteBuffer) {
+    let offset = place(among: bloomFilter.count >> 3) * 8
+    let word = UInt64(littleEndian: bloomFilter.span.load(at: offset)) & ~bloomMask
+    bloomFilter.store(bigEndian: word.byteSwapped, at: offset)
   }
 }

@@ -41,7 +41,8 @@ struct IndexWriter: ~Copyable {
     throws(Failure)
   {
     guard layout.entriesLength <= UInt32.max else { throw .usage("its index exceeds 4 GiB") }
-    (layout.patternsLength, layout.examplesLength) = (patterns.count, examples.count)
+    layout.patternsLength = patterns.count
+    layout.examplesLength = examples.count
     try writer.write(pending.span)
     try writer.flush()
     try store.append(patterns)
@@ -58,15 +59,17 @@ struct IndexWriter: ~Copyable {
 
   /// Reads the entries back, because the tables' sizes depend on how many are distinct.
   private mutating func writeTables() throws(Failure) {
-    var fineSieve = ByteBuffer(sieveOfLength: layout.fineSieve.count)
-    var sieve = ByteBuffer(sieveOfLength: layout.sieve.count)
+    var secondBloomFilter = ByteBuffer(bloomFilterOfLength: layout.secondBloomFilter.count)
+    var bloomFilter = ByteBuffer(bloomFilterOfLength: layout.bloomFilter.count)
     var directory = ByteBuffer(capacity: layout.directory.count)
     let buckets = layout.buckets
-    var (offset, bucketStart, depths) = (0, 0, UInt64(0))
+    var offset = 0
+    var bucketStart = 0
+    var depths = UInt64(0)
     try EntryReader(store, range: layout.entries).readAll { entry throws(Failure) in
       let hash = NameHash(entry.name)
-      hash.add(to: &sieve)
-      if !fineSieve.isEmpty { hash.second.add(to: &fineSieve) }
+      hash.add(to: &bloomFilter)
+      if !secondBloomFilter.isEmpty { hash.second.add(to: &secondBloomFilter) }
       while directory.count / 4 <= hash.place(among: buckets) {
         directory.append(bigEndian: UInt32(offset))
         bucketStart = offset
@@ -77,15 +80,15 @@ struct IndexWriter: ~Copyable {
     }
     while directory.count / 4 <= buckets { directory.append(bigEndian: UInt32(offset)) }
     layout.depths = depths
-    try store.append(fineSieve.span)
+    try store.append(secondBloomFilter.span)
     try store.append(directory.span)
-    try store.append(sieve.span)
+    try store.append(bloomFilter.span)
   }
 }
 
 extension ByteBuffer {
-  /// A sieve that holds no name yet.
-  init(sieveOfLength length: Int) {
+  /// A Bloom filter that holds no name yet.
+  init(bloomFilterOfLength length: Int) {
     self.init(capacity: length)
     for _ in 0..<length / 8 { append(bigEndian: UInt64.max) }
   }
@@ -102,8 +105,12 @@ extension ByteStore {
 extension Span<UInt8> {
   /// Of a name in wire format without the root.
   var labelCount: Int {
-    var (offset, labels) = (0, 0)
-    while offset < count { (offset, labels) = (offset &+ Int(self[offset]) &+ 1, labels &+ 1) }
+    var offset = 0
+    var labels = 0
+    while offset < count {
+      offset = offset &+ Int(self[offset]) &+ 1
+      labels = labels &+ 1
+    }
     return labels
   }
 }

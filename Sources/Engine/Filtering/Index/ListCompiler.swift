@@ -97,7 +97,8 @@ private struct FormatTally {
   mutating func count(_ format: ListFormat) {
     if format != latest {
       totals[latest, default: 0] += streak
-      (latest, streak) = (format, 0)
+      latest = format
+      streak = 0
     }
     streak += 1
   }

@@ -1,17 +1,17 @@
 import Primitives
 
-/// The names of a compiled list, ready for lookups. Most absent names stop at the sieve. Any other
+/// The names of a compiled list, ready for lookups. Most absent names stop at the Bloom filter. Any other
 /// is compared with the entries of one bucket, so the answer is exact.
 struct NameTable: Sendable {
-  /// What is read in place, beyond the sieve and the directory.
+  /// What is read in place, beyond the Bloom filter and the directory.
   struct Residency {
-    var fineSieve = false
+    var secondBloomFilter = false
     var entries = false
   }
 
   let depths: UInt64
-  private let sieve: SharedBytes
-  private let fineSieve: SharedBytes
+  private let bloomFilter: SharedBytes
+  private let secondBloomFilter: SharedBytes
   private let directory: SharedBytes
   /// Empty if they are read from the store, a bucket at a time.
   private let entries: SharedBytes
@@ -23,16 +23,17 @@ struct NameTable: Sendable {
     store = list.store
     depths = layout.depths
     storedEntries = layout.entries
-    sieve = try store.share(layout.sieve)
+    bloomFilter = try store.share(layout.bloomFilter)
     directory = try store.share(layout.directory)
-    fineSieve = try store.share(residency.fineSieve ? layout.fineSieve : 0..<0)
+    secondBloomFilter = try store.share(
+      residency.secondBloomFilter ? layout.secondBloomFilter : 0..<0)
     entries = try store.share(residency.entries ? layout.entries : 0..<0)
   }
 
-  /// Every list needs its sieve and directory in memory, one or two bytes a name. Fine sieves and
+  /// Every list needs its Bloom filter and directory in memory, one or two bytes a name. Second Bloom filters and
   /// then entries join them, smallest first, while all lists together stay within `budget` bytes.
   static func residencies(of lists: [CompiledList], budget: Int) -> [Residency] {
-    var left = lists.reduce(budget) { $0 - $1.layout.sieve.count - $1.layout.directory.count }
+    var left = lists.reduce(budget) { $0 - $1.layout.bloomFilter.count - $1.layout.directory.count }
     func fits(_ part: Range<Int>) -> Bool {
       guard part.count <= left else { return false }
       left -= part.count
@@ -40,7 +41,9 @@ struct NameTable: Sendable {
     }
     var result = lists.map { _ in Residency() }
     let order = lists.indices.sorted { lists[$0].layout.names < lists[$1].layout.names }
-    for index in order { result[index].fineSieve = fits(lists[index].layout.fineSieve) }
+    for index in order {
+      result[index].secondBloomFilter = fits(lists[index].layout.secondBloomFilter)
+    }
     for index in order {
       // Reading a store in memory would take its lock.
       result[index].entries = lists[index].store is MemoryStore || fits(lists[index].layout.entries)
@@ -49,13 +52,15 @@ struct NameTable: Sendable {
   }
 
   @inline(always)
-  func mayHold(_ hash: NameHash, mask: UInt64) -> Bool { hash.passes(sieve.span, mask: mask) }
+  func mayHold(_ hash: NameHash, mask: UInt64) -> Bool { hash.passes(bloomFilter.span, mask: mask) }
 
   /// The `RuleForm` bits of a name. A disk that cannot be read counts as no match.
   @_addressableSelf
   func forms(of name: Span<UInt8>, hash: NameHash, scratch: inout ByteBuffer) -> UInt16 {
     let second = hash.second
-    guard fineSieve.count == 0 || second.passes(fineSieve.span, mask: second.sieveMask) else {
+    guard
+      secondBloomFilter.count == 0 || second.passes(secondBloomFilter.span, mask: second.bloomMask)
+    else {
       return 0
     }
     let bucket = hash.place(among: directory.count / 4 - 1)
@@ -74,10 +79,10 @@ struct NameTable: Sendable {
   }
 
   /// Frees the memory at once, without waiting for other threads to finish with the table. Their
-  /// lookups get slower but stay right, because a sieve of zeros lets every name through.
+  /// lookups get slower but stay right, because a Bloom filter of zeros lets every name through.
   func retire() {
-    store.release(sieve, canBeZeroed: true)
-    store.release(fineSieve, canBeZeroed: true)
+    store.release(bloomFilter, canBeZeroed: true)
+    store.release(secondBloomFilter, canBeZeroed: true)
     store.release(directory, canBeZeroed: false)
     store.release(entries, canBeZeroed: false)
   }

@@ -2,10 +2,10 @@ import Primitives
 
 /// Finds the few patterns that a name could match, among any number of them.
 ///
-/// Each pattern is filed under four bytes, or two, of a literal that its matches must contain,
+/// Each pattern is indexed by four bytes, or two, of a literal that its matches must contain,
 /// chosen to be rare among the patterns. A query looks up each such piece of its name.
 struct PatternIndex: Sendable {
-  private struct Filing {
+  private struct Posting {
     var piece: UInt32
     var rule: UInt32
     /// Where the whole literal is in `literals`, and where the piece is in it.
@@ -15,35 +15,35 @@ struct PatternIndex: Sendable {
   }
 
   /// In order of piece.
-  private var filings: [Filing] = []
+  private var postings: [Posting] = []
   private var literals: [UInt8] = []
-  /// One bit for the hash of each piece in `filings`, with about one bit in 128 set.
+  /// One bit for the hash of each piece in `postings`, with about one bit in 128 set.
   private var presence: [UInt64] = [0]
   /// Patterns without a literal, which every name must try.
-  private(set) var unfiled: [UInt32] = []
+  private(set) var unindexed: [UInt32] = []
 
   init(_ rules: some Collection<PatternRule>) {
-    var crowding = Crowding(isNeeded: !rules.isEmpty)
-    for rule in rules { crowding.count(rule.literals) }
+    var frequency = PieceFrequency(isNeeded: !rules.isEmpty)
+    for rule in rules { frequency.count(rule.literals) }
     for (number, rule) in rules.enumerated() where !rule.isBadFilter {
       let choices = rule.literals
-      let pieces = choices.compactMap { crowding.rarestPiece(in: $0) }
+      let pieces = choices.compactMap { frequency.rarestPiece(in: $0) }
       guard pieces.count == choices.count else {
-        unfiled.append(UInt32(number))
+        unindexed.append(UInt32(number))
         continue
       }
       for piece in Set(pieces) {
-        filings.append(
-          Filing(
+        postings.append(
+          Posting(
             piece: piece.bits, rule: UInt32(number), literalStart: UInt32(literals.count),
             literalLength: UInt8(piece.literal.count), pieceOffset: UInt8(piece.offset)))
         literals += piece.literal
       }
     }
-    filings.sort { ($0.piece, $0.rule) < ($1.piece, $1.rule) }
-    while presence.count < min(filings.count * 2, 1 << 16) { presence += presence }
-    for filing in filings {
-      let bit = Self.hash(filing.piece)
+    postings.sort { ($0.piece, $0.rule) < ($1.piece, $1.rule) }
+    while presence.count < min(postings.count * 2, 1 << 16) { presence += presence }
+    for posting in postings {
+      let bit = Self.hash(posting.piece)
       presence[bit >> 6 & (presence.count - 1)] |= 1 &<< UInt64(bit)
     }
   }
@@ -51,37 +51,40 @@ struct PatternIndex: Sendable {
   /// May name a rule more than once.
   @inline(always)
   func forEachCandidate(for text: Span<UInt8>, _ body: (Int) -> Void) {
-    for rule in unfiled { body(Int(rule)) }
-    guard !filings.isEmpty else { return }
+    for rule in unindexed { body(Int(rule)) }
+    guard !postings.isEmpty else { return }
     let presence = presence.span
     var window: UInt32 = 0
     for end in text.indices {
       window = window &<< 8 | UInt32(text[end])
-      let (long, short) = (Self.hash(window), Self.hash(window & 0xFFFF))
+      let long = Self.hash(window)
+      let short = Self.hash(window & 0xFFFF)
       if presence[long >> 6 & (presence.count &- 1)] &>> UInt64(long) & 1 == 1 {
-        forEachRule(filedUnder: window, at: end - 3, in: text, body)
+        forEachRule(indexedBy: window, at: end - 3, in: text, body)
       }
       if presence[short >> 6 & (presence.count &- 1)] &>> UInt64(short) & 1 == 1 {
-        forEachRule(filedUnder: window & 0xFFFF, at: end - 1, in: text, body)
+        forEachRule(indexedBy: window & 0xFFFF, at: end - 1, in: text, body)
       }
     }
   }
 
   private func forEachRule(
-    filedUnder piece: UInt32, at position: Int, in text: Span<UInt8>, _ body: (Int) -> Void
+    indexedBy piece: UInt32, at position: Int, in text: Span<UInt8>, _ body: (Int) -> Void
   ) {
-    var (low, high) = (0, filings.count)
+    var low = 0
+    var high = postings.count
     while low < high {
       let middle = (low + high) / 2
-      if filings[middle].piece < piece { low = middle + 1 } else { high = middle }
+      if postings[middle].piece < piece { low = middle + 1 } else { high = middle }
     }
-    while low < filings.count, case let filing = filings[low], filing.piece == piece {
-      let (start, length) = (position - Int(filing.pieceOffset), Int(filing.literalLength))
-      let literal = Int(filing.literalStart)..<Int(filing.literalStart) + length
+    while low < postings.count, case let posting = postings[low], posting.piece == piece {
+      let start = position - Int(posting.pieceOffset)
+      let length = Int(posting.literalLength)
+      let literal = Int(posting.literalStart)..<Int(posting.literalStart) + length
       if start >= 0, start + length <= text.count,
         text.extracting(start..<start + length).equals(literals.span.extracting(literal))
       {
-        body(Int(filing.rule))
+        body(Int(posting.rule))
       }
       low += 1
     }
@@ -108,7 +111,7 @@ private struct Piece: Hashable {
 }
 
 /// Roughly how many patterns, and how many ordinary names, contain each piece.
-private struct Crowding {
+private struct PieceFrequency {
   private var counts: [UInt16]
 
   init(isNeeded: Bool) {

@@ -30,7 +30,7 @@ extension Filter {
     try EntryReader(lists[list].store, range: lists[list].layout.entries).readAll { entry in
       let hash = NameHash(entry.name)
       var forms = entry.forms
-      for other in others where forms != 0 && tables[other].mayHold(hash, mask: hash.sieveMask) {
+      for other in others where forms != 0 && tables[other].mayHold(hash, mask: hash.bloomMask) {
         let theirs = tables[other].forms(of: entry.name, hash: hash, scratch: &scratch)
         if theirs & RuleForm.exceptions != 0 { forms &= ~RuleForm.exceptions }
         if theirs & ~RuleForm.exceptions != 0 { forms &= RuleForm.exceptions }

@@ -14,7 +14,8 @@ package final class Filter: Sendable {
   package static let listLimit = 500
 
   package static let empty = Filter(
-    names: [], lists: [], tables: [], sieve: CommonSieve(), selections: [ListSelection()])
+    names: [], lists: [], tables: [], bloomFilter: CombinedBloomFilter(),
+    selections: [ListSelection()])
 
   package let listNames: [String]
   /// Whether any group or rule names a MAC address.
@@ -23,7 +24,7 @@ package final class Filter: Sendable {
 
   let lists: [CompiledList]
   let tables: [NameTable]
-  let sieve: CommonSieve
+  let bloomFilter: CombinedBloomFilter
   /// The default, then the groups in order.
   let selections: [PreparedSelection]
   /// The patterns of all lists, as `patternIndex` numbers them.
@@ -36,19 +37,20 @@ package final class Filter: Sendable {
     budget: Int = usualBudget
   ) throws(Failure) {
     let lists = named.map(\.list)
-    let sieve = try CommonSieve(lists)
+    let bloomFilter = try CombinedBloomFilter(lists)
     var tables: [NameTable] = []
     for (list, residency) in zip(
-      lists, NameTable.residencies(of: lists, budget: budget - sieve.size))
+      lists, NameTable.residencies(of: lists, budget: budget - bloomFilter.size))
     {
       tables.append(try NameTable(list, residency: residency))
     }
     self.init(
-      names: named.map(\.name), lists: lists, tables: tables, sieve: sieve, selections: selections)
+      names: named.map(\.name), lists: lists, tables: tables, bloomFilter: bloomFilter,
+      selections: selections)
   }
 
   private init(
-    names: [String], lists: [CompiledList], tables: [NameTable], sieve: CommonSieve,
+    names: [String], lists: [CompiledList], tables: [NameTable], bloomFilter: CombinedBloomFilter,
     selections: [ListSelection]
   ) {
     let patterns = lists.indices.flatMap { list in
@@ -59,10 +61,10 @@ package final class Filter: Sendable {
     listNames = names
     self.lists = lists
     self.tables = tables
-    self.sieve = sieve
+    self.bloomFilter = bloomFilter
     self.patterns = patterns
     self.selections = selections.map {
-      PreparedSelection($0, lists: lists, patterns: patterns, sieved: sieve.lists)
+      PreparedSelection($0, lists: lists, patterns: patterns, combined: bloomFilter.lists)
     }
     patternIndex = PatternIndex(rules)
     hasSchedules = groups.contains { $0.schedule != nil }
@@ -92,11 +94,11 @@ package final class Filter: Sendable {
   /// The verdict that a query would get, with the rules that lost.
   package func explain(
     _ name: borrowing Name, type: RecordType, client: ClientIdentity, minuteOfWeek: Int
-  ) -> Ruling {
-    let group = Screen(self).group(of: client, minuteOfWeek: minuteOfWeek)
+  ) -> ExplainedVerdict {
+    let group = Matcher(self).group(of: client, minuteOfWeek: minuteOfWeek)
     var search = Search(self, isExplaining: true)
     let verdict = search.verdict(in: self, for: name, type: type, group: group, client: client)
-    return Ruling(verdict: verdict, group: groupName(group), beaten: search.beaten)
+    return ExplainedVerdict(verdict: verdict, group: groupName(group), beaten: search.beaten)
   }
 
   /// Call when another filter takes over, so that the two never fill memory together. This one

@@ -40,7 +40,7 @@ final class PreparedSelection: Sendable {
     var tier: Tier
     /// The strength of the list's strongest name rule.
     var ceiling: Int
-    var isInCommonSieve: Bool
+    var isInCombinedFilter: Bool
   }
 
   let groupName: String?
@@ -59,7 +59,7 @@ final class PreparedSelection: Sendable {
 
   init(
     _ selection: ListSelection, lists: [CompiledList], patterns: [Filter.PatternPlace],
-    sieved: Set<Int>
+    combined: Set<Int>
   ) {
     var tiers = [Tier?](repeating: nil, count: lists.count)
     var members: [Member] = []
@@ -73,7 +73,7 @@ final class PreparedSelection: Sendable {
         members.append(
           Member(
             list: list, tier: tier, ceiling: tier.strength(of: form.kind),
-            isInCommonSieve: sieved.contains(list)))
+            isInCombinedFilter: combined.contains(list)))
       }
     }
     groupName = selection.group?.name

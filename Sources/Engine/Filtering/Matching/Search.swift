@@ -8,10 +8,10 @@ struct Search: ~Copyable {
     var hash = NameHash()
     var mask: UInt64 = 0
     var offset = 0
-    var passesCommonSieve = false
+    var passesCombinedFilter = false
   }
 
-  private struct Finding {
+  private struct Candidate {
     var match = RuleMatch(bits: 0)
     var strength = 0
     var allows = false
@@ -28,11 +28,11 @@ struct Search: ~Copyable {
   private var tried: [UInt32]
   private var serial: UInt32 = 0
   private var runaways = 0
-  private var best = Finding()
+  private var best = Candidate()
   /// The matching `$dnsrewrite` rules, their exceptions included.
-  private var rewrites: [Finding] = []
+  private var rewrites: [Candidate] = []
   /// Every matching rule, when explaining.
-  private var findings: [Finding] = []
+  private var candidates: [Candidate] = []
 
   init(_ filter: Filter, isExplaining: Bool) {
     self.isExplaining = isExplaining
@@ -42,14 +42,14 @@ struct Search: ~Copyable {
   }
 
   var beaten: [RuleMatch] {
-    findings.sorted { $0.strength > $1.strength }.map(\.match).filter { $0 != best.match }
+    candidates.sorted { $0.strength > $1.strength }.map(\.match).filter { $0 != best.match }
   }
 
   mutating func verdict(
     in filter: Filter, for name: @_addressable Name, type: RecordType, group: Int,
     client: ClientIdentity
   ) -> Verdict {
-    best = Finding()
+    best = Candidate()
     let selection = filter.selections[group]
     findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
@@ -63,9 +63,9 @@ struct Search: ~Copyable {
       ? .unmatched : best.allows ? .allowed(best.match) : .blocked(best.match)
   }
 
-  private mutating func consider(_ finding: Finding) {
-    if finding.strength > best.strength { best = finding }
-    if isExplaining { findings.append(finding) }
+  private mutating func consider(_ candidate: Candidate) {
+    if candidate.strength > best.strength { best = candidate }
+    if isExplaining { candidates.append(candidate) }
   }
 
   private mutating func findNames(
@@ -75,20 +75,24 @@ struct Search: ~Copyable {
     let allTables = filter.tables
     let tables = allTables.span
     guard !members.isEmpty else { return }
-    var (labels, offset, passes) = (0, 0, 0)
+    var labels = 0
+    var offset = 0
+    var passes = 0
     while offset < name.count {
       let hash = NameHash(name.extracting(droppingFirst: offset))
-      let isCommon = filter.sieve.mayHold(hash)
+      let isCommon = filter.bloomFilter.mayHold(hash)
       suffixes[labels] = Suffix(
-        hash: hash, mask: hash.sieveMask, offset: offset, passesCommonSieve: isCommon)
+        hash: hash, mask: hash.bloomMask, offset: offset, passesCombinedFilter: isCommon)
       passes &+= isCommon ? 1 : 0
-      (labels, offset) = (labels &+ 1, offset &+ Int(name[offset]) &+ 1)
+      labels = labels &+ 1
+      offset = offset &+ Int(name[offset]) &+ 1
     }
     for index in members.indices {
       let member = members[index]
-      guard passes > 0 || !member.isInCommonSieve, member.ceiling > best.strength || isExplaining
+      guard passes > 0 || !member.isInCombinedFilter, member.ceiling > best.strength || isExplaining
       else { continue }
-      for label in 0..<labels where suffixes[label].passesCommonSieve || !member.isInCommonSieve {
+      for label in 0..<labels
+      where suffixes[label].passesCombinedFilter || !member.isInCombinedFilter {
         let suffix = suffixes[label]
         guard tables[member.list].depths &>> UInt64(truncatingIfNeeded: labels &- label) & 1 == 1,
           tables[member.list].mayHold(suffix.hash, mask: suffix.mask)
@@ -115,7 +119,7 @@ struct Search: ~Copyable {
     }
     while let form = RuleForm(strongestOf: forms) {
       consider(
-        Finding(
+        Candidate(
           match: RuleMatch(list: member.list, form: form, detail: listed.count),
           strength: member.tier.strength(of: form.kind), allows: member.tier.allows(form.kind)))
       forms &= ~form.bit
@@ -143,12 +147,12 @@ struct Search: ~Copyable {
       guard matches(rule.pattern, dotted), !selection.removedPatterns.contains(index),
         rule.conditions?.hold(for: name, type: type, client: client) != false
       else { return }
-      var finding = Finding(
+      var candidate = Candidate(
         match: RuleMatch(list: place.list, form: nil, detail: place.number),
         strength: tier.strength(of: rule.kind), allows: tier.allows(rule.kind))
-      guard rule.conditions?.rewrite != nil, tier != .allowlist else { return consider(finding) }
-      finding.strength = tier.rewriteStrength
-      rewrites.append(finding)
+      guard rule.conditions?.rewrite != nil, tier != .allowlist else { return consider(candidate) }
+      candidate.strength = tier.rewriteStrength
+      rewrites.append(candidate)
     }
   }
 
@@ -183,26 +187,28 @@ struct Search: ~Copyable {
   /// Of the rewrites in the highest tier that no exception turns off, a response code wins, then a
   /// CNAME, and otherwise their records add up.
   private mutating func chooseRewrite(in filter: Filter) -> Rewrite? {
-    func rewriting(_ finding: Finding) -> RuleConditions.Rewriting? {
-      filter.pattern(of: finding.match)?.conditions?.rewrite
+    func rewriting(_ candidate: Candidate) -> RuleConditions.Rewriting? {
+      filter.pattern(of: candidate.match)?.conditions?.rewrite
     }
     rewrites.sort { ($1.strength, $0.match.bits) < ($0.strength, $1.match.bits) }
     var chosen: Rewrite?
-    for finding in rewrites where !finding.allows {
-      if isExplaining { findings.append(finding) }
+    for candidate in rewrites where !candidate.allows {
+      if isExplaining { candidates.append(candidate) }
       let isOff = rewrites.contains {
-        $0.allows && $0.strength >= finding.strength
-          && (rewriting($0) == .any || rewriting($0) == rewriting(finding))
+        $0.allows && $0.strength >= candidate.strength
+          && (rewriting($0) == .any || rewriting($0) == rewriting(candidate))
       }
-      guard !isOff, finding.strength >= best.strength, case .answer(let next) = rewriting(finding)
+      guard !isOff, candidate.strength >= best.strength,
+        case .answer(let next) = rewriting(candidate)
       else { continue }
       if next.precedence > chosen?.precedence ?? -1 {
-        (chosen, best) = (next, finding)
+        chosen = next
+        best = candidate
       } else if chosen?.precedence == 0 {
         for record in next.records where chosen?.records.contains(record) == false {
           chosen?.records.append(record)
         }
-        if isExplaining { findings.removeLast() }
+        if isExplaining { candidates.removeLast() }
       }
     }
     return chosen

@@ -47,7 +47,7 @@ package struct Rewrite: Hashable, Sendable {
 }
 
 /// A verdict with its reasons.
-package struct Ruling: Sendable {
+package struct ExplainedVerdict: Sendable {
   package var verdict: Verdict
   /// Nil for a client in no group.
   package var group: String?

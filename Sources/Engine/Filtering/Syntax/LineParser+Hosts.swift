@@ -64,7 +64,8 @@ extension LineParser {
     let line = whole.extracting(first: whole.end { $0 != "#" })
     var offset = 0
     let destination = try destination(line.word(after: &offset))
-    var (isUsed, reason) = (false, SkipReason.badName)
+    var isUsed = false
+    var reason = SkipReason.badName
     while offset < line.count {
       let word = line.word(after: &offset)
       let isWildcard = word.starts(with: "*.")
@@ -91,7 +92,8 @@ extension LineParser {
       guard isAddress else { throw .unsupported }
       destination = try self.destination(target)
     }
-    var (isUsed, reason) = (false, SkipReason.badName)
+    var isUsed = false
+    var reason = SkipReason.badName
     while start < targetStart {
       let stop = line.end(from: start) { $0 != "/" }
       let isWildcard = line.has("*.", at: start)

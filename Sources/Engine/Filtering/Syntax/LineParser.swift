@@ -175,9 +175,11 @@ struct LineParser: ~Copyable {
     var scope = options.subdomains == false ? RuleForm.Scope.exact : .nameAndBelow
     var start = 0
     if line[0] == "=" {
-      (start, scope) = (1, .exact)
+      start = 1
+      scope = .exact
     } else if line[0] == "." || (line[0] == "*" && line.starts(with: "*.")) {
-      (start, scope) = (line[0] == "." ? 1 : 2, .nameAndBelow)
+      start = line[0] == "." ? 1 : 2
+      scope = .nameAndBelow
     }
     let text = line.extracting(droppingFirst: start)
     guard text.contains(where: { $0 == "*" }) else {

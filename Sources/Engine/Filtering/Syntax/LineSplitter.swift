@@ -102,7 +102,10 @@ private struct Opening {
   }
 
   mutating func take() -> [UInt8] {
-    defer { (bytes, isKnown) = ([], true) }
+    defer {
+      bytes = []
+      isKnown = true
+    }
     return bytes
   }
 }
@@ -119,13 +122,17 @@ private struct WideDecoder {
   init?(opening: [UInt8]) {
     let zeros = opening.prefix(4).map { $0 == 0 }
     if opening.starts(with: [0xFF, 0xFE, 0, 0]) || zeros == [false, true, true, true] {
-      (width, isBigEndian) = (4, false)
+      width = 4
+      isBigEndian = false
     } else if opening.starts(with: [0, 0, 0xFE, 0xFF]) || zeros == [true, true, true, false] {
-      (width, isBigEndian) = (4, true)
+      width = 4
+      isBigEndian = true
     } else if opening.starts(with: [0xFF, 0xFE]) || zeros == [false, true, false, true] {
-      (width, isBigEndian) = (2, false)
+      width = 2
+      isBigEndian = false
     } else if opening.starts(with: [0xFE, 0xFF]) || zeros == [true, false, true, false] {
-      (width, isBigEndian) = (2, true)
+      width = 2
+      isBigEndian = true
     } else {
       return nil
     }
@@ -146,7 +153,8 @@ private struct WideDecoder {
         let value = isPair ? 0x10000 + (highSurrogate << 10 | unit & 0x3FF) : unit
         text += (Unicode.Scalar(value) ?? "\u{FFFD}").utf8
       }
-      (unit, filled) = (0, 0)
+      unit = 0
+      filled = 0
     }
     return text
   }

@@ -8,14 +8,16 @@ extension ByteBuffer {
     let length = text.count > 0 && text[text.count - 1] == "." ? text.count - 1 : text.count
     removeAll()
     append(0)
-    var (lengthByte, isNumber) = (0, true)
+    var lengthByte = 0
+    var isNumber = true
     for offset in 0..<length {
       let byte = text[offset]
       if byte.isLabelByte {
         append(byte.lowercased)
         isNumber = isNumber && byte.isDigit
       } else if byte == ".", closeLabel(at: lengthByte) {
-        (lengthByte, isNumber) = (count, true)
+        lengthByte = count
+        isNumber = true
         append(0)
       } else {
         return try setUnicodeName(text)

@@ -56,7 +56,8 @@ extension Span<UInt8> {
 
   @_lifetime(copy self)
   func trimmed() -> Span<UInt8> {
-    var (start, stop) = (0, count)
+    var start = 0
+    var stop = count
     while start < stop, case let width = spaceWidth(at: start), width > 0 { start += width }
     while start < stop {
       let width = self[stop - 1] < 0x80 ? 1 : self[stop - 1] == 0xA0 ? 2 : 3

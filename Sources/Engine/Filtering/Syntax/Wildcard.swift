@@ -59,18 +59,23 @@ struct Wildcard: Sendable {
   /// `dotted` is the name with a dot before each label.
   func matches(_ dotted: Span<UInt8>) -> Bool {
     let pattern = bytes.span
-    var (position, offset) = (0, startsAtLabel ? 0 : 1)
+    var position = 0
+    var offset = startsAtLabel ? 0 : 1
     // Only the latest star ever needs to take more, so the time is at worst quadratic.
-    var (afterStar, starOffset) = (-1, 0)
+    var afterStar = -1
+    var starOffset = 0
     while offset < dotted.count {
       if position < pattern.count && pattern[position] == "*" {
         position += 1
-        (afterStar, starOffset) = (position, offset)
+        afterStar = position
+        starOffset = offset
       } else if position < pattern.count && pattern[position] == dotted[offset] {
-        (position, offset) = (position + 1, offset + 1)
+        position = position + 1
+        offset = offset + 1
       } else if afterStar >= 0 {
         starOffset += 1
-        (position, offset) = (afterStar, starOffset)
+        position = afterStar
+        offset = starOffset
       } else {
         return false
       }

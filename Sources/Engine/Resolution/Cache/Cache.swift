@@ -137,13 +137,15 @@ struct Cache {
   }
 
   private mutating func unlink(_ index: Int) {
-    let (newer, older) = (entries[index].newer, entries[index].older)
+    let newer = entries[index].newer
+    let older = entries[index].older
     setNewer(of: older, to: newer)
     setOlder(of: newer, to: older)
   }
 
   private mutating func linkAsNewest(_ index: Int) {
-    (entries[index].newer, entries[index].older) = (Self.none, newest)
+    entries[index].newer = Self.none
+    entries[index].older = newest
     setNewer(of: newest, to: Int32(index))
     newest = Int32(index)
   }

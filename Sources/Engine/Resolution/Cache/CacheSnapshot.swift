@@ -54,7 +54,8 @@ package enum CacheSnapshot {
     var scratch = ByteBuffer()
     var next = headerLength
     while next + entryHeaderLength <= body.count {
-      let (start, messageStart) = (next, next + entryHeaderLength)
+      let start = next
+      let messageStart = next + entryHeaderLength
       next = messageStart + Int(body.uint16(at: start + 13))
       guard next <= body.count, case let message = body.extracting(messageStart..<next),
         let question = try? Question(reading: message),

@@ -70,8 +70,12 @@ struct FlightTable {
     if index == all.count { all.append(Flight(index: Int32(index), question: question, key: key)) }
     let flight = all[index]
     flight.question = question
-    (flight.key, flight.started) = (key, now)
-    (flight.purpose, flight.isActive, flight.isSlow, flight.lateAt) = (.answer, true, false, nil)
+    flight.key = key
+    flight.started = now
+    flight.purpose = .answer
+    flight.isActive = true
+    flight.isSlow = false
+    flight.lateAt = nil
     table.insert(index, hash: key.hash)
     return flight
   }
@@ -82,7 +86,8 @@ struct FlightTable {
     flight.asked.removeAll(keepingCapacity: true)
     // Room for one or two clients is kept. A crowd's is given back.
     flight.waiters.removeAll(keepingCapacity: flight.waiters.capacity <= 2)
-    (flight.isActive, flight.group) = (false, nil)
+    flight.isActive = false
+    flight.group = nil
     spare.append(Int(flight.index))
   }
 }

@@ -6,7 +6,7 @@ import Primitives
 extension Forwarder {
   /// Acts on an upstream's silence.
   func watch(_ upstream: Upstream, at now: Instant) {
-    switch upstream.stallWatch.verdict(at: now) {
+    switch upstream.stallDetector.verdict(at: now) {
     case .healthy: break
     case .probe:
       probe(upstream, at: now)
@@ -25,7 +25,8 @@ extension Forwarder {
   }
 
   func land(probe flight: Flight, _ answer: Answer, _ upstream: Upstream, at now: Instant) {
-    let (purpose, wasLooping) = (flight.purpose, upstream.isLooping)
+    let purpose = flight.purpose
+    let wasLooping = upstream.isLooping
     flights.remove(flight)
     upstream.isProbing = false
     if purpose == .loopProbe {

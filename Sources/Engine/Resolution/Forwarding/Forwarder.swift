@@ -24,7 +24,8 @@ final class Forwarder {
   /// Flights carry on under the new policy. Those that were with an upstream that has gone, or whose
   /// name now takes another route, start again.
   func adopt(_ policy: Policy, upstreams next: [Upstream], at now: Instant) {
-    (timeout, bounds) = (policy.settings.timeout, policy.settings.cache.bounds)
+    timeout = policy.settings.timeout
+    bounds = policy.settings.cache.bounds
     for old in upstreams where !next.contains(where: { $0 === old }) {
       next.first { $0.name == old.name }?.metrics = old.metrics
       old.forwarder = nil
@@ -32,7 +33,8 @@ final class Forwarder {
     }
     upstreams = next
     for (index, upstream) in next.enumerated() {
-      (upstream.forwarder, upstream.index) = (self, index)
+      upstream.forwarder = self
+      upstream.index = index
     }
     groups = policy.routing.routes.enumerated().map { index, route in
       let members = route.upstreams.compactMap { name in next.first { $0.name == name } }
@@ -106,7 +108,7 @@ final class Forwarder {
   /// Drops an upstream's connections, and deals with its queries as `error` demands.
   func reset(_ upstream: Upstream, because error: UpstreamError, at now: Instant) {
     upstream.link?.reset()
-    upstream.stallWatch = StallWatch()
+    upstream.stallDetector = StallDetector()
     let tickets = flights.all.flatMap { flight in
       flight.attempts.filter { $0.upstream === upstream }
         .map { Ticket(flight: flight.index, serial: $0.serial) }
@@ -123,7 +125,7 @@ final class Forwarder {
     for upstream in upstreams { watch(upstream, at: now) }
     for flight in flights.all where flight.isActive { attend(to: flight, at: now) }
     let times =
-      upstreams.compactMap(\.stallWatch.deadline)
+      upstreams.compactMap(\.stallDetector.deadline)
       + flights.all.lazy.filter(\.isActive).map(deadline(of:))
     deadline = times.min().map { max($0, earliest) }
   }
@@ -138,11 +140,11 @@ final class Forwarder {
     serial &+= 1
     flight.attempts.append(Flight.Attempt(serial: serial, upstream: upstream, sentAt: now))
     if !flight.asked.contains(upstream.index) { flight.asked.append(upstream.index) }
-    flight.lateAt = flight.purpose == .answer ? now + upstream.health.patience : nil
+    flight.lateAt = flight.purpose == .answer ? now + upstream.health.hedgeDelay : nil
     upstream.attemptCount += 1
-    upstream.stallWatch.sent(at: now)
+    upstream.stallDetector.sent(at: now)
     upstream.link?.send(Ticket(flight: flight.index, serial: serial))
-    wake(noLaterThan: min(deadline(of: flight), upstream.stallWatch.deadline ?? now))
+    wake(noLaterThan: min(deadline(of: flight), upstream.stallDetector.deadline ?? now))
   }
 
   private func deadline(of flight: Flight) -> Instant {

@@ -43,7 +43,7 @@ package final class Upstream {
   var domain = Name.root
   var metrics: UpstreamMetrics
   var health = UpstreamHealth()
-  var stallWatch = StallWatch()
+  var stallDetector = StallDetector()
   var attemptCount = 0
   var isProbing = false
   var isLooping = false
@@ -104,8 +104,8 @@ package final class Upstream {
 
   /// The link is getting somewhere, so the wait so far is not a stall.
   package func isAlive(at now: Instant) {
-    stallWatch.heard(at: now, isStillWaiting: attemptCount > 0)
-    if let deadline = stallWatch.deadline { forwarder?.wake(noLaterThan: deadline) }
+    stallDetector.heard(at: now, isStillWaiting: attemptCount > 0)
+    if let deadline = stallDetector.deadline { forwarder?.wake(noLaterThan: deadline) }
   }
 
   package func countPinFailure() { metrics.pinFailures += 1 }

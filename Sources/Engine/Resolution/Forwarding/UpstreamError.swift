@@ -49,7 +49,7 @@ package struct UpstreamError: Error {
   static var stalled: Self {
     Self(
       "stalled", .connection, "upstream is silent", code: .noReachableAuthority,
-      message: "nothing has arrived for \(StallWatch.patience). Trying a new connection.")
+      message: "nothing has arrived for \(StallDetector.timeout). Trying a new connection.")
   }
 
   static func declined(_ code: ResponseCode) -> Self {

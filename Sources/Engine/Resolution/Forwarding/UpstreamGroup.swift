@@ -42,7 +42,7 @@ final class UpstreamGroup {
 
   private func isBetter(_ one: UpstreamHealth, than other: UpstreamHealth, at now: Instant) -> Bool
   {
-    if one.isDown || other.isDown { return one.strikes < other.strikes }
+    if one.isDown || other.isDown { return one.consecutiveFailures < other.consecutiveFailures }
     return strategy == .fastest && one.cost(at: now) < other.cost(at: now)
   }
 }

@@ -3,13 +3,13 @@ import Primitives
 /// How well an upstream has been doing, and so how much to expect of it.
 struct UpstreamHealth {
   /// Failed queries in a row that take an upstream down. One 429 or one dead name is not an outage.
-  private static var strikeLimit: Int { 3 }
+  private static var maxFailures: Int { 3 }
   /// After this long a measurement says little, and a failure counts half.
   private static var memory: Interval { .seconds(30) }
 
   /// Smoothed as TCP smooths its round trip (RFC 6298).
   private(set) var latency: Interval?
-  private(set) var strikes = 0
+  private(set) var consecutiveFailures = 0
   private var deviation = Interval.zero
   private var measuredAt: Instant?
   private var failureRate = 0.0
@@ -17,11 +17,11 @@ struct UpstreamHealth {
   private var probeDue = Instant(sinceBoot: .zero)
   private var probeSpacing = Interval.zero
 
-  var isDown: Bool { strikes >= Self.strikeLimit }
+  var isDown: Bool { consecutiveFailures >= Self.maxFailures }
 
   /// How long to wait before also asking another upstream. A name that the upstream has to look up
   /// itself often takes 200 ms, however near it is.
-  var patience: Interval {
+  var hedgeDelay: Interval {
     guard let latency else { return .milliseconds(500) }
     return min(max(latency * 2 + deviation * 4, .milliseconds(200)), .seconds(1))
   }
@@ -38,7 +38,8 @@ struct UpstreamHealth {
   mutating func answered(after elapsed: Interval, at now: Instant) {
     measure(elapsed, at: now)
     failureRate *= 15 / 16
-    (strikes, probeSpacing) = (0, .zero)
+    consecutiveFailures = 0
+    probeSpacing = .zero
   }
 
   /// An upstream that was asked later answered first.
@@ -48,13 +49,15 @@ struct UpstreamHealth {
   }
 
   mutating func failed(isDecisive: Bool, at now: Instant) {
-    (failureRate, failedAt) = (failureRate(at: now) * 15 / 16 + 1 / 16, now)
+    failureRate = failureRate(at: now) * 15 / 16 + 1 / 16
+    failedAt = now
     let wasDown = isDown
-    strikes = isDecisive ? max(strikes + 1, Self.strikeLimit) : strikes + 1
+    consecutiveFailures =
+      isDecisive ? max(consecutiveFailures + 1, Self.maxFailures) : consecutiveFailures + 1
     if isDown, !wasDown { postponeProbe(from: now) }
   }
 
-  mutating func answeredProbe() { strikes = 0 }
+  mutating func answeredProbe() { consecutiveFailures = 0 }
 
   /// Whether a probe should go out now. They come ever more slowly, up to two seconds apart.
   mutating func claimProbe(at now: Instant) -> Bool {
@@ -76,7 +79,11 @@ struct UpstreamHealth {
 
   private mutating func measure(_ elapsed: Interval, at now: Instant) {
     defer { measuredAt = now }
-    guard let known = latency else { return (latency, deviation) = (elapsed, elapsed / 2) }
+    guard let known = latency else {
+      latency = elapsed
+      deviation = elapsed / 2
+      return
+    }
     // One slow name says little about the upstream, so no sample counts for more than this.
     let error = min(elapsed, known * 4 + .milliseconds(20)) - known
     deviation += (max(error, .zero - error) - deviation) / 4

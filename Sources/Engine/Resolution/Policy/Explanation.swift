@@ -7,7 +7,7 @@ package struct Explanation: Sendable {
   package enum Verdict: String, Sendable { case blocked, allowed, local, forwarded, refused }
 
   package var verdict = Verdict.forwarded
-  package var ground = Ground.none
+  package var cause = Cause.none
   /// The deciding rule or local record, as text.
   package var rule: String?
   package var list: String?
@@ -24,30 +24,35 @@ package struct Explanation: Sendable {
 
   package init(
     _ question: Question, from client: ClientIdentity, under policy: Policy,
-    circumstances: any Circumstances, at now: Instant
+    host: any HostState, at now: Instant
   ) {
     guard policy.settings.access.allows(client.address) else {
-      (verdict, ground) = (.refused, .accessList)
+      verdict = .refused
+      cause = .accessList
       return
     }
-    let judge = Judge(policy, circumstances: circumstances)
-    var standing = Standing(client: client)
-    judge.identify(&standing)
-    let decision = judge.decide(question, &standing)
-    (ground, match) = (standing.ground, standing.match)
-    let cause = ground.rule(detail: standing.detail, name: question.name, filter: policy.filter)
-    (rule, list) = (cause?.text, cause?.list)
+    let evaluator = RuleEvaluator(policy, host: host)
+    var evaluation = Evaluation(client: client)
+    evaluator.identify(&evaluation)
+    let decision = evaluator.decide(question, &evaluation)
+    cause = evaluation.cause
+    match = evaluation.match
+    let decided = cause.rule(detail: evaluation.detail, name: question.name, filter: policy.filter)
+    rule = decided?.text
+    list = decided?.list
 
-    let ruling = policy.filter.explain(
-      question.name, type: question.type, client: standing.client,
-      minuteOfWeek: circumstances.minuteOfWeek)
-    group = ruling.group
-    beaten = ([ruling.verdict.match].compactMap { $0 } + ruling.beaten).filter { $0 != match }
+    let explained = policy.filter.explain(
+      question.name, type: question.type, client: evaluation.client,
+      minuteOfWeek: host.minuteOfWeek)
+    group = explained.group
+    beaten = ([explained.verdict.match].compactMap { $0 } + explained.beaten).filter { $0 != match }
 
     switch decision {
     case .records(let all):
       let used = all.filter { $0.data.answers(question) }
-      (verdict, rule, records) = (.local, (used.first ?? all.first)?.description, used.map(\.data))
+      verdict = .local
+      rule = (used.first ?? all.first)?.description
+      records = used.map(\.data)
     case .rewrite(let rewrite):
       verdict = rewrite.records.isEmpty ? .blocked : .local
       records = rewrite.records.filter { $0.answers(question) }
@@ -58,13 +63,14 @@ package struct Explanation: Sendable {
 
   private mutating func route(_ name: Name, _ routing: Routing, at now: Instant) {
     switch routing.destination(of: name, isPortalOpen: routing.isPortalOpen(at: now)) {
-    case .special: (verdict, ground) = (.local, .specialUse)
-    case .nowhere: (verdict, ground) = (.refused, .noRoute)
+    case .special: (verdict, cause) = (.local, .specialUse)
+    case .nowhere: (verdict, cause) = (.refused, .noRoute)
     case .route(let index):
       let route = routing.routes[index]
       verdict = list == nil ? .forwarded : .allowed
-      (matchDomain, upstreams) = (route.domain.isRoot ? nil : route.domain, route.upstreams)
-      if routing.isPortal(index), ground == .none { ground = .portal }
+      matchDomain = route.domain.isRoot ? nil : route.domain
+      upstreams = route.upstreams
+      if routing.isPortal(index), cause == .none { cause = .portal }
     }
   }
 }

@@ -25,7 +25,7 @@ package struct Policy: Sendable {
 }
 
 /// What a decision needs to know about the world. It is asked only when a rule depends on it.
-package protocol Circumstances: AnyObject {
+package protocol HostState: AnyObject {
   var wallTime: Timestamp { get }
   /// Since Monday 00:00, in local time.
   var minuteOfWeek: Int { get }

@@ -24,7 +24,7 @@ package struct QueryRecord: Sendable {
   package var result: QueryResult
   package var responseCode: ResponseCode
   package var channel: Channel
-  package var ground: Ground
+  package var cause: Cause
   /// In wire format and lower case.
   package var name: Range<Int>
   /// The CNAME target that a rule matched, in wire format.
@@ -70,7 +70,7 @@ package struct QueryBatch: Sendable {
       result: QueryResult(rawValue: fields[40]) ?? .failed,
       responseCode: ResponseCode(rawValue: UInt16(fields[41])),
       channel: Channel(rawValue: fields[42]) ?? .udp,
-      ground: Ground(rawValue: fields[43]) ?? .none,
+      cause: Cause(rawValue: fields[43]) ?? .none,
       name: nameStart..<aliasStart, alias: aliasStart..<deviceStart,
       device: deviceStart..<deviceStart &+ Int(fields[46]),
       upstream: Int(fields.uint16(at: 38)) - 1, detail: fields.uint64(at: 24))
@@ -85,28 +85,28 @@ package struct QueryBatch: Sendable {
   /// The rule that decided, and its list. Nil when names are hidden, as a rule would give one away.
   package func rule(of record: QueryRecord) -> (text: String?, list: String)? {
     name(at: record.alias.isEmpty ? record.name : record.alias).flatMap {
-      record.ground.rule(detail: record.detail, name: $0, filter: context.filter)
+      record.cause.rule(detail: record.detail, name: $0, filter: context.filter)
     }
   }
 
   private static var fixedLength: Int { 47 }
 
   static func append(
-    _ request: @_addressable Request, _ ending: Ending, at time: Timestamp, duration: Interval,
+    _ request: @_addressable Request, _ outcome: Outcome, at time: Timestamp, duration: Interval,
     privacy: LogPrivacy, to bytes: inout ByteBuffer
   ) {
-    let address = privacy.hidesClients ? .anyVersion6 : request.standing.client.address
+    let address = privacy.hidesClients ? .anyVersion6 : request.evaluation.client.address
     bytes.append(bigEndian: time.milliseconds)
     bytes.append(bigEndian: address.high)
     bytes.append(bigEndian: address.low)
-    bytes.append(bigEndian: privacy.hidesNames ? 0 : request.standing.detail)
+    bytes.append(bigEndian: privacy.hidesNames ? 0 : request.evaluation.detail)
     bytes.append(bigEndian: UInt32(clamping: duration.wholeMicroseconds))
     bytes.append(bigEndian: request.query.question.type.rawValue)
-    bytes.append(bigEndian: UInt16(truncatingIfNeeded: (ending.upstream ?? -1) &+ 1))
-    bytes.append(ending.result.rawValue)
-    bytes.append(UInt8(truncatingIfNeeded: ending.code.rawValue))
+    bytes.append(bigEndian: UInt16(truncatingIfNeeded: (outcome.upstream ?? -1) &+ 1))
+    bytes.append(outcome.result.rawValue)
+    bytes.append(UInt8(truncatingIfNeeded: outcome.code.rawValue))
     bytes.append(request.client.channel.rawValue)
-    bytes.append(request.standing.ground.rawValue)
+    bytes.append(request.evaluation.cause.rawValue)
     let lengths = bytes.count
     bytes.append(zeros: 3)
     func append(_ field: Span<UInt8>, _ index: Int, to bytes: inout ByteBuffer) {
@@ -117,7 +117,7 @@ package struct QueryBatch: Sendable {
       append(request.query.question.name.span, 0, to: &bytes)
       if let alias = request.matchedAlias { append(alias.span, 1, to: &bytes) }
     }
-    if !privacy.hidesClients, let device = request.standing.client.device {
+    if !privacy.hidesClients, let device = request.evaluation.client.device {
       append(device.span, 2, to: &bytes)
     }
   }

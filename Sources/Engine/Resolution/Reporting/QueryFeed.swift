@@ -17,7 +17,8 @@ package final class QueryFeed: Sendable {
       guard count > 0, let context else { return }
       sealed.append(QueryBatch(bytes: Array(bytes.span), count: count, context: context))
       bytes.removeAll()
-      (count, self.context) = (0, nil)
+      count = 0
+      self.context = nil
     }
   }
 
@@ -54,9 +55,9 @@ package final class QueryFeed: Sendable {
 }
 
 /// Gathers a loop's log entries, so that the feed's lock is taken once for hundreds of queries.
-struct Journal: ~Copyable {
+struct QueryLogBuffer: ~Copyable {
   private static var flushSize: Int { 60 << 10 }
-  private static var patience: Interval { .milliseconds(200) }
+  private static var flushDelay: Interval { .milliseconds(200) }
 
   var context: QueryBatch.Context
   /// When the entries must leave, if there are any.
@@ -77,17 +78,17 @@ struct Journal: ~Copyable {
     // `now` may be older than `wallTime`, by more in one run than in the next. Only a clock that has
     // really been set back may put entries out of order.
     began = latest - wallTime < .seconds(5) ? max(wallTime, latest) : wallTime
-    deadline = now + Self.patience
-    return now + Self.patience
+    deadline = now + Self.flushDelay
+    return now + Self.flushDelay
   }
 
   mutating func add(
-    _ request: @_addressable Request, _ ending: Ending, privacy: LogPrivacy, at now: Instant
+    _ request: @_addressable Request, _ outcome: Outcome, privacy: LogPrivacy, at now: Instant
   ) {
     guard let deadline else { return }
-    latest = began + (now - (deadline - Self.patience))
+    latest = began + (now - (deadline - Self.flushDelay))
     QueryBatch.append(
-      request, ending, at: latest,
+      request, outcome, at: latest,
       duration: now - request.arrival, privacy: privacy, to: &bytes)
     count &+= 1
     if bytes.count >= Self.flushSize { flush() }
@@ -96,6 +97,7 @@ struct Journal: ~Copyable {
   mutating func flush() {
     if count > 0 { feed?.add(bytes.span, count: count, context: context) }
     bytes.removeAll()
-    (count, deadline) = (0, nil)
+    count = 0
+    deadline = nil
   }
 }

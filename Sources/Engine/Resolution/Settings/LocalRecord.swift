@@ -29,7 +29,10 @@ package struct LocalRecord: Hashable, Sendable {
     }
     let name = nextWord()
     var word = nextWord()
-    if let seconds = UInt32(word), seconds <= Int32.max { (ttl, word) = (seconds, nextWord()) }
+    if let seconds = UInt32(word), seconds <= Int32.max {
+      ttl = seconds
+      word = nextWord()
+    }
     if word.uppercased() == "IN" { word = nextWord() }
     guard let type = RecordType(word) else {
       throw .usage("\(text.quoted) is not a record. Write it like \"nas.home.arpa A 192.168.1.5\"")

@@ -8,44 +8,46 @@ import Resolution
 
 // The routes that change something. Each answers only once every loop has the change.
 extension API {
-  static var controlRoutes: [Route] {
+  static var controlOperations: [Operation] {
     [
-      Route("GET", "rules") { api, call in call.answer(["rules": api.controls.rules]) },
-      Route("POST", "rules", ["action", "name", "duration"]) { api, call throws(Failure) in
+      Operation("GET", "rules") { api, call in call.answer(["rules": api.controls.rules]) },
+      Operation("POST", "rules", ["action", "name", "duration"]) { api, call throws(Failure) in
         try api.addRule(call)
       },
-      Route("DELETE", "rules", ["name"]) { api, call throws(Failure) in try api.removeRules(call) },
-      Route("POST", "pause", ["duration", "client"]) { api, call throws(Failure) in
+      Operation("DELETE", "rules", ["name"]) { api, call throws(Failure) in
+        try api.removeRules(call)
+      },
+      Operation("POST", "pause", ["duration", "client"]) { api, call throws(Failure) in
         let length = try call.arguments.required("duration", call.arguments.duration())
         try api.controls.pause(call.arguments.client(), for: length) {
           call.answer(["pauses": api.pauses(call.proxy)])
         }
       },
-      Route("POST", "resume", ["client"]) { api, call throws(Failure) in
+      Operation("POST", "resume", ["client"]) { api, call throws(Failure) in
         api.controls.resume(try call.arguments.client()) {
           call.answer(["pauses": api.pauses(call.proxy)])
         }
       },
-      Route("POST", "portal", ["duration", "resolver"]) { api, call throws(Failure) in
+      Operation("POST", "portal", ["duration", "resolver"]) { api, call throws(Failure) in
         try api.openPortal(call)
       },
-      Route("DELETE", "portal") { api, call in
+      Operation("DELETE", "portal") { api, call in
         api.controls.closePortal()
         api.reportPortal(call)
       },
-      Route("POST", "flush", ["name"]) { _, call throws(Failure) in
+      Operation("POST", "flush", ["name"]) { _, call throws(Failure) in
         let name = try call.arguments.name()
         call.proxy.askResolvers({ $0.flushCache(name) }) {
           call.answer(["removed": $0.reduce(0, +)])
         }
       },
-      Route("POST", "reload") { _, call in
+      Operation("POST", "reload") { _, call in
         call.proxy.reload { failure in
           if let failure { return call.respond(.error(422, failure.message)) }
           call.proxy.askResolvers({ _ in }, completion: { _ in call.answer(["reloaded": true]) })
         }
       },
-      Route("POST", "lists/update") { api, call in
+      Operation("POST", "lists/update") { api, call in
         call.proxy.lists.refreshNow { _ in }
         api.reportLists(call)
       },

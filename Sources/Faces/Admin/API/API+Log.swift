@@ -10,13 +10,16 @@ import TextTools
 extension API {
   private static let largestPage = 1000
 
-  static var logRoutes: [Route] {
+  static var logOperations: [Operation] {
     let filters = ["search", "client", "result", "type", "since", "before", "after", "limit"]
     return [
-      Route("GET", "queries", filters) { api, call throws(Failure) in try api.reportQueries(call) },
-      Route("GET", "top", ["limit"]) { api, call throws(Failure) in try api.reportRankings(call) },
-      Route("GET", "activity") { api, call in
-        api.afterJournals(call) {
+      Operation("GET", "queries", filters) { api, call throws(Failure) in
+        try api.reportQueries(call)
+      },
+      Operation("GET", "top", ["limit"]) { api, call throws(Failure) in try api.reportRankings(call)
+      },
+      Operation("GET", "activity") { api, call in
+        api.afterFlushingLoops(call) {
           api.log.activity(on: api.loop, completion: call.unwrapping { call.answer(activity($0)) })
         }
       },
@@ -24,8 +27,8 @@ extension API {
   }
 
   /// A query that has been answered is in the log by the time that `read` runs.
-  private func afterJournals(_ call: Call, _ read: @escaping () -> Void) {
-    call.proxy.askResolvers({ $0.flushJournal() }, completion: { _ in read() })
+  private func afterFlushingLoops(_ call: Call, _ read: @escaping () -> Void) {
+    call.proxy.askResolvers({ $0.flushQueryLog() }, completion: { _ in read() })
   }
 
   private func reportQueries(_ call: Call) throws(Failure) {
@@ -42,7 +45,8 @@ extension API {
         ])
       }
     }
-    afterJournals(call) { [self] in log.entries(matching: search, on: loop, completion: report) }
+    afterFlushingLoops(call) { [self] in log.entries(matching: search, on: loop, completion: report)
+    }
   }
 
   private func search(_ call: Call) throws(Failure) -> LogSearch {
@@ -98,13 +102,14 @@ extension API {
         ])
       }
     }
-    afterJournals(call) { [self] in log.rankings(limit: limit, on: loop, completion: report) }
+    afterFlushingLoops(call) { [self] in log.rankings(limit: limit, on: loop, completion: report) }
   }
 
   private static func activity(_ slots: [ActivitySlot]) -> JSON {
     func total(_ field: (ActivitySlot) -> Int) -> Int { slots.map(field).reduce(0, +) }
     let duration = slots.reduce(into: Histogram()) { $0.add($1.duration) }
-    let (cached, sought) = (total(\.cached), total(\.cached) + total(\.missed))
+    let cached = total(\.cached)
+    let sought = total(\.cached) + total(\.missed)
     let most = duration.buckets.first { $0.count > 0 && $0.count * 100 >= duration.count * 95 }
     return [
       "queries": total(\.queries), "blocked": total(\.blocked),

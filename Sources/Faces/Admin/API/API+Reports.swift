@@ -12,22 +12,23 @@ import Upstreams
 
 // The routes that describe the proxy.
 extension API {
-  static var reportRoutes: [Route] {
+  static var reportOperations: [Operation] {
     let profileOptions = [
       "protocol", "device", "match-domain", "include-wifi", "exclude-wifi", "address", "port",
       "prohibit-removal",
     ]
     return [
-      Route("GET", "openapi.json") { _, call in
+      Operation("GET", "openapi.json") { _, call in
         call.respond(Dashboard.file("openapi.json") ?? .error(404, "there is no such route"))
       },
-      Route("GET", "status") { api, call in call.proxy.metrics { call.answer(api.status($0, call)) }
+      Operation("GET", "status") { api, call in
+        call.proxy.metrics { call.answer(api.status($0, call)) }
       },
-      Route("GET", "lists") { api, call in api.reportLists(call) },
-      Route("GET", "explain", ["name", "type", "client"]) { api, call throws(Failure) in
+      Operation("GET", "lists") { api, call in api.reportLists(call) },
+      Operation("GET", "explain", ["name", "type", "client"]) { api, call throws(Failure) in
         try api.explain(call)
       },
-      Route("GET", "profile", profileOptions) { _, call throws(Failure) in
+      Operation("GET", "profile", profileOptions) { _, call throws(Failure) in
         let profile = try AppleProfile(
           call.proxy.settings.encrypted, ProfileOptions(parsing: call.arguments.values))
         let headers: HTTPHeaders = [
@@ -51,7 +52,8 @@ extension API {
     guard explanationsUnderWay < 4 else {
       return call.respond(.error(429, "too many explanations are under way. Wait a moment."))
     }
-    let (explanation, lists) = (call.proxy.explain(question, from: client), call.proxy.lists.lists)
+    let explanation = call.proxy.explain(question, from: client)
+    let lists = call.proxy.lists.lists
     explanationsUnderWay += 1
     loop.offload {
       ExplanationReport(explanation, of: question, from: client, lists: lists).json
@@ -62,7 +64,8 @@ extension API {
   }
 
   private func status(_ metrics: ResolverMetrics, _ call: Call) -> JSON {
-    let (settings, health) = (call.proxy.settings, log.health)
+    let settings = call.proxy.settings
+    let health = log.health
     let results = QueryResult.allCases.map { JSON.Member($0.name, metrics[$0].json) }
     let cache: JSON = [
       "entries": metrics.cacheEntries, "bytes": metrics.cacheBytes, "size": settings.cache.size,

@@ -3,7 +3,7 @@ import Platform
 import Primitives
 import QueryLog
 
-/// The routes under `/api/v1`, for callers whom the gate has let in. `Dashboard/openapi.json`
+/// The routes under `/api/v1`, for callers whom the authenticator has let in. `Dashboard/openapi.json`
 /// describes them.
 final class API {
   /// One request to one route.
@@ -26,7 +26,7 @@ final class API {
     }
   }
 
-  struct Route {
+  struct Operation {
     let method: String
     let path: String
     let parameters: [String]
@@ -45,7 +45,7 @@ final class API {
 
   static let prefix = "/api/v1/"
 
-  static var routes: [Route] { reportRoutes + logRoutes + controlRoutes }
+  static var operations: [Operation] { reportOperations + logOperations + controlOperations }
 
   let loop: EventLoop
   let log: QueryLog
@@ -64,9 +64,9 @@ final class API {
     _ request: HTTPRequest, from peer: IPAddress, about proxy: any ProxyControl,
     respond: @escaping (HTTPResponse) -> Void
   ) {
-    let candidates = Self.routes.filter { Self.prefix + $0.path == request.path }
+    let candidates = Self.operations.filter { Self.prefix + $0.path == request.path }
     let method = request.method == "HEAD" ? "GET" : request.method
-    guard let route = candidates.first(where: { $0.method == method }) else {
+    guard let operation = candidates.first(where: { $0.method == method }) else {
       let allowed = candidates.map(\.method).joined(separator: ", ")
       return respond(
         candidates.isEmpty
@@ -74,8 +74,9 @@ final class API {
           : .error(405, "this route takes \(allowed)").adding("allow", allowed))
     }
     do {
-      let arguments = try Arguments(request, known: route.parameters)
-      try route.action(self, Call(arguments: arguments, peer: peer, proxy: proxy, respond: respond))
+      let arguments = try Arguments(request, known: operation.parameters)
+      try operation.action(
+        self, Call(arguments: arguments, peer: peer, proxy: proxy, respond: respond))
     } catch { respond(HTTPResponse(error)) }
   }
 }

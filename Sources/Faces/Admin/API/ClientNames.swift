@@ -14,7 +14,7 @@ final class ClientNames {
   private static let lookUpLimit = 64
   private static let lifetime = Interval.minutes(10)
   /// A router answers well within this. A slower name appears the next time.
-  private static let patience = Interval.milliseconds(100)
+  private static let timeout = Interval.milliseconds(100)
 
   private let loop: EventLoop
   private var learnt: [IPAddress: (name: String?, expires: Instant)] = [:]
@@ -50,7 +50,7 @@ final class ClientNames {
         if remaining == 0 { waiting.take()?() }
       }
     }
-    loop.after(due.isEmpty ? .zero : Self.patience) { waiting.take()?() }
+    loop.after(due.isEmpty ? .zero : Self.timeout) { waiting.take()?() }
   }
 
   /// Reads an address, a device's name, or a client's name with or without its domain.

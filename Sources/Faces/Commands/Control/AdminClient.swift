@@ -7,9 +7,9 @@ import Trust
 
 /// Calls the running proxy's API, at the address and with the token that the settings name.
 struct AdminClient {
-  private static let connectPatience = Interval.seconds(3)
+  private static let connectTimeout = Interval.seconds(3)
   /// A reload may have to compile a large list.
-  private static let answerPatience = Interval.seconds(70)
+  private static let responseTimeout = Interval.seconds(70)
 
   private let settings: Settings
 
@@ -29,7 +29,7 @@ struct AdminClient {
     let response: HTTPResponse
     do throws(Failure) {
       response = try HTTPClient.send(
-        request, over: stream(over: socket, to: address), by: Clock.now + Self.answerPatience)
+        request, over: stream(over: socket, to: address), by: Clock.now + Self.responseTimeout)
     } catch { throw error.within("cannot talk to pinion at \(address)") }
     guard let answer = try? JSON(parsing: response.body), answer.members != nil else {
       throw Failure("what answers at \(address) is not pinion's API. Check admin.listen.")
@@ -52,7 +52,7 @@ struct AdminClient {
       throw Failure("this command needs the admin listener, which is off. Set admin.listen.")
     }
     do {
-      return (try Socket.connected(to: address, by: Clock.now + Self.connectPatience), address)
+      return (try Socket.connected(to: address, by: Clock.now + Self.connectTimeout), address)
     } catch {
       throw Failure(
         "cannot reach pinion at its admin address \(address): \(error). Check that it is running, "
@@ -75,8 +75,9 @@ struct AdminClient {
     let host =
       name.map { $0.hasPrefix("*") ? "pinion" + $0.dropFirst() : $0 } ?? "\(address.address)"
     var policy = TrustPolicy()
-    (policy.caFile, policy.ocsp) = (path, .off)
-    return try Verifier(TrustAnchor(host: host, policy: policy))
+    policy.caFile = path
+    policy.ocsp = .off
+    return try Verifier(TrustContext(host: host, policy: policy))
       .stream(over: socket, protocols: ["http/1.1"])
   }
 }

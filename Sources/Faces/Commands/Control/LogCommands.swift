@@ -94,7 +94,8 @@ private struct LogReader {
 
   /// Newest first.
   func queries(limit: Int, after: JSON?) throws(Failure) -> [JSON] {
-    var (queries, before): ([JSON], Int?) = ([], nil)
+    var queries: [JSON] = []
+    var before: Int? = nil
     repeat {
       let range = [
         "limit": "\(min(limit - queries.count, 1000))", "before": before?.description,
@@ -109,7 +110,9 @@ private struct LogReader {
 
   /// Ends when nobody reads the output any more, or the proxy has gone.
   func follow(_ first: [JSON], asJSON: Bool) throws(Failure) -> Int32 {
-    var (fresh, newest, printer) = (first, first.first, QueryPrinter())
+    var fresh = first
+    var newest = first.first
+    var printer = QueryPrinter()
     while true {
       if !fresh.isEmpty {
         let text =

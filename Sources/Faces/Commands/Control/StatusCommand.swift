@@ -24,7 +24,8 @@ extension Command {
       ($0.key.printable, $0.value.integer ?? 0)
     }
     let parts = results.filter { $1 > 0 }.map { "\($1) \($0)" }.joined(separator: ", ")
-    let (cache, log) = (status["cache"], status["query_log"])
+    let cache = status["cache"]
+    let log = status["query_log"]
     func kibibytes(_ bytes: JSON) -> Int { ((bytes.integer ?? 0) >> 9 + 1) >> 1 }
     var table = Table()
     table.add("Version", "\(status["version"].shown), up \(status["uptime_seconds"].asLength)")

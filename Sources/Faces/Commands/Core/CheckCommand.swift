@@ -21,7 +21,7 @@ extension Command {
 private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   let source = invocation.settingsSource
   let settings = try source.load()
-  let lists = try ListKeeper.inspect(settings.listSettings)
+  let lists = try ListManager.inspect(settings.listSettings)
   let warnings =
     try settings.startupWarnings(at: Clock.wall) + lists.compactMap(\.warning)
     + (settings.user.map { problems(loading: source, as: $0) } ?? [])

@@ -5,7 +5,7 @@ import Primitives
 /// One question to a DNS server in clear text and its reply, blocking this thread.
 struct DNSExchange {
   /// As long as glibc's resolver waits, and longer than the proxy's default timeout.
-  static let patience = Interval.seconds(5)
+  static let defaultTimeout = Interval.seconds(5)
   private static let resendInterval = Interval.seconds(2)
 
   let reply: Message
@@ -15,15 +15,17 @@ struct DNSExchange {
   /// Asks over UDP, and over TCP if the reply is truncated.
   init(
     _ question: Question, with server: Endpoint, overTCP: Bool = false,
-    patience: Interval = patience
+    timeout: Interval = defaultTimeout
   ) throws(Failure) {
     let start = Clock.now
-    let request = Request(question: question, server: server, deadline: start + patience)
+    let request = Request(question: question, server: server, deadline: start + timeout)
     let first = overTCP ? nil : try request.overUDP()
     if let first, !first.header.flags.contains(.truncated) {
-      (reply, usedTCP) = (first, false)
+      reply = first
+      usedTCP = false
     } else {
-      (reply, usedTCP) = (try request.overTCP(), true)
+      reply = try request.overTCP()
+      usedTCP = true
     }
     duration = Clock.now - start
   }

@@ -30,7 +30,7 @@ extension Command {
 
 extension Settings {
   /// Within the 5 s that container health checks are usually given.
-  private static let healthPatience = Interval.seconds(3)
+  private static let healthTimeout = Interval.seconds(3)
 
   func checkReadiness() throws(Failure) {
     do throws(Failure) {
@@ -38,7 +38,7 @@ extension Settings {
         try Self.askReadiness(at: address)
       } else if let name = Name("localhost") {
         _ = try DNSExchange(
-          Question(name, .a), with: listen[0].reachable, patience: Self.healthPatience)
+          Question(name, .a), with: listen[0].reachable, timeout: Self.healthTimeout)
       }
     } catch { throw notRunning(error) }
   }
@@ -50,7 +50,7 @@ extension Settings {
   }
 
   private static func askReadiness(at address: Endpoint) throws(Failure) {
-    let deadline = Clock.now + healthPatience
+    let deadline = Clock.now + healthTimeout
     let socket: Socket
     do { socket = try Socket.connected(to: address, by: deadline) } catch {
       throw error.failure(to: "reach \(address)")

@@ -32,7 +32,7 @@ private func runQuery(_ invocation: Invocation) throws(Failure) -> Int32 {
   do {
     exchange = try DNSExchange(
       question, with: server, overTCP: invocation.has("tcp"),
-      patience: max(DNSExchange.patience, settings.timeout + .seconds(1)))
+      timeout: max(DNSExchange.defaultTimeout, settings.timeout + .seconds(1)))
   } catch {
     throw named == nil ? settings.notRunning(error) : Failure("\(error.message). Check --server.")
   }

@@ -35,7 +35,8 @@ extension Command {
 }
 
 private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
-  let (question, client) = (try question(in: invocation), try client(in: invocation))
+  let question = try question(in: invocation)
+  let client = try client(in: invocation)
   let settings = try invocation.settings(checkingFiles: true)
   let lists = try ListSet(inspecting: settings.listSettings)
   // Pauses and the portal are not saved, so only a running proxy knows of them.
@@ -46,7 +47,7 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   policy.overrides = Overrides(
     rules: try RuleFile.read(stateFolder: settings.stateFolder), pauses: pauses(in: running))
   let explanation = Explanation(
-    question, from: client, under: policy, circumstances: Supposing(client), at: Clock.now)
+    question, from: client, under: policy, host: AssumedHostState(client), at: Clock.now)
   let report = ExplanationReport(explanation, of: question, from: client, lists: lists)
   invocation.report(report.json) { report.text }
   let missing = lists.statuses.filter { !$0.isLoaded }.map(\.name.quoted)
@@ -102,8 +103,8 @@ private func client(in invocation: Invocation) throws(Failure) -> ClientIdentity
 }
 
 /// The real circumstances, except for a MAC address that was given on the command line.
-private final class Supposing: Circumstances {
-  private let real = HostCircumstances()
+private final class AssumedHostState: HostState {
+  private let real = LiveHostState()
   private let given: HardwareAddress?
 
   init(_ client: ClientIdentity) { given = client.hardwareAddress }

@@ -30,7 +30,8 @@ extension Command {
     ], run: signBundle)
 
   private static func makeKey(_ invocation: Invocation) throws(Failure) -> Int32 {
-    let (path, signer) = (try invocation.required("FILE"), try BundleSigner())
+    let path = try invocation.required("FILE")
+    let signer = try BundleSigner()
     try signer.save(to: path)
     invocation.report(["key_file": path, "public_key": signer.publicKey.description]) {
       """

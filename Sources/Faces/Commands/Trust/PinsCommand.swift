@@ -23,7 +23,7 @@ extension Command {
 }
 
 private enum PinSurvey {
-  private static let patience = Interval.seconds(5)
+  private static let timeout = Interval.seconds(5)
 
   static func run(_ invocation: Invocation) throws(Failure) -> Int32 {
     let upstream = try target(of: invocation)
@@ -72,7 +72,8 @@ private enum PinSurvey {
     throws(Failure) -> [IPAddress]
   {
     guard upstream.knownAddresses.isEmpty else { return upstream.knownAddresses }
-    let (settings, host) = (try invocation.settings(), upstream.url.host)
+    let settings = try invocation.settings()
+    let host = upstream.url.host
     let found = try ForwardingPlan(upstreams: settings.bootstrap).findAddresses(of: host)
     guard found.isEmpty else { return found }
     throw Failure(
@@ -83,15 +84,15 @@ private enum PinSurvey {
   private static func shakeHands(with upstream: UpstreamSettings, at addresses: [IPAddress])
     throws(Failure) -> (Endpoint, HandshakeReport)
   {
-    let anchor = try TrustAnchor(host: upstream.url.host, policy: upstream.trust)
+    let trust = try TrustContext(host: upstream.url.host, policy: upstream.trust)
     let protocols = upstream.transport == .tls ? ["dot"] : ["h2", "http/1.1"]
     var problems: [String] = []
     for endpoint in addresses.map({ Endpoint($0, port: upstream.url.port) }) {
-      let verifier = Verifier(anchor)
+      let verifier = Verifier(trust)
       var report: HandshakeReport?
       verifier.onHandshake = { report = $0 }
       do {
-        let deadline = Clock.now + patience
+        let deadline = Clock.now + timeout
         let socket = try Socket.connected(to: endpoint, by: deadline)
         let stream = try verifier.stream(over: socket, protocols: protocols)
         try stream.establish(by: deadline)

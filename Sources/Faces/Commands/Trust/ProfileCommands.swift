@@ -92,8 +92,9 @@ extension Command {
     }
     var caFile: String?
     if let given = invocation.value("ca-file"), !gathered.roots.isEmpty {
-      let (path, roots) = (
-        Files.join(Files.workingFolder, given), gathered.roots.flatMap(\.pem.utf8)
+      let path = Files.join(Files.workingFolder, given)
+      let roots = gathered.roots.flatMap(
+        \.pem.utf8
       )
       guard Files.status(of: path) == nil || (try? Files.read(path, limit: roots.count)) == roots
       else { throw .usage("\(given.printable) exists, with other content. Name a new file.") }

@@ -32,7 +32,9 @@ extension WrittenIdentity {
   init(_ source: IdentitySource) {
     switch source.files {
     case .pkcs12(let path): pkcs12 = path
-    case .pem(let chain, let privateKey): (certificate, key) = (chain, privateKey)
+    case .pem(let chain, let privateKey):
+      certificate = chain
+      key = privateKey
     }
     switch source.password {
     case .file(let path): passwordFile = path

@@ -133,7 +133,7 @@ extension KeyTable {
     guard checksFiles, trust.caFile != nil || trust.ctLogs != nil || trust.clientIdentity != nil
     else { return }
     _ = try node.locating { () throws(Failure) in
-      try TrustAnchor(host: upstream.url.host, policy: trust)
+      try TrustContext(host: upstream.url.host, policy: trust)
     }
   }
 }

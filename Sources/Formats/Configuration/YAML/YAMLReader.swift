@@ -110,7 +110,8 @@ struct YAMLReader {
     var merged: [Node.Entry] = []
     var seen: Set<String> = []
     for index in stride(from: 1, to: nodes.count, by: 2) {
-      let (key, value) = (nodes[index - 1], nodes[index])
+      let key = nodes[index - 1]
+      let value = nodes[index]
       guard let name = key.text else { throw key.mismatch(expected: "a key") }
       guard seen.insert(name).inserted else {
         throw key.failure("the key \(name.quoted) is given twice. Join the two, or remove one.")

@@ -26,7 +26,8 @@ package struct BundleSigner: Sendable {
   }
 
   package var publicKey: BundleKey {
-    var (bytes, count) = ([UInt8](repeating: 0, count: 32), 32)
+    var bytes = [UInt8](repeating: 0, count: 32)
+    var count = 32
     EVP_PKEY_get_raw_public_key(key.pointer, &bytes, &count)
     return BundleKey(bytes: bytes)
   }
@@ -54,7 +55,8 @@ package struct BundleSigner: Sendable {
     let message = SignedBundle.message(for: payload)
     let context = EVP_MD_CTX_new()
     defer { EVP_MD_CTX_free(context) }
-    var (signature, count) = ([UInt8](repeating: 0, count: 64), 64)
+    var signature = [UInt8](repeating: 0, count: 64)
+    var count = 64
     guard EVP_DigestSignInit(context, nil, nil, nil, key.pointer) == 1,
       EVP_DigestSign(context, &signature, &count, message, message.count) == 1
     else { throw Failure("cannot sign: \(OpenSSL.takeError())") }

@@ -28,7 +28,9 @@ package struct PinBundle: Equatable, Sendable {
     guard let entry = entries[name] ?? entries[host] else { return policy }
     var policy = policy
     if !entry.pins.isEmpty || !entry.leafPins.isEmpty {
-      (policy.pins, policy.leafPins, policy.pinsExpire) = (entry.pins, entry.leafPins, nil)
+      policy.pins = entry.pins
+      policy.leafPins = entry.leafPins
+      policy.pinsExpire = nil
     }
     policy.pinsExpire = entry.pinsExpire ?? policy.pinsExpire
     policy.pinMode = entry.pinMode ?? policy.pinMode

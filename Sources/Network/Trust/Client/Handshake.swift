@@ -11,7 +11,7 @@ final class Handshake {
 
   private let verifier: Verifier
   private let output: RecordBuffer?
-  private var anchor: TrustAnchor { verifier.anchor }
+  private var trust: TrustContext { verifier.trust }
   /// When sessions from this connection may be resumed. Nil if never.
   private var trusted: ClosedRange<Timestamp>?
   private var hasStarted = false
@@ -24,12 +24,12 @@ final class Handshake {
   }
 
   func install(into context: OpaquePointer) -> Bool {
-    let policy = anchor.policy
+    let policy = trust.policy
     guard ContextAttachment.attach(self, to: context),
       ProtocolFloor.apply(to: context, minimum: policy.minimumVersion),
-      anchor.identity?.install(into: context) ?? true,
+      trust.identity?.install(into: context) ?? true,
       // Permissive only makes OpenSSL ask for SCTs. `checkEvidence` judges them.
-      anchor.logs == nil || SSL_CTX_enable_ct(context, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1
+      trust.logs == nil || SSL_CTX_enable_ct(context, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1
     else { return false }
     if policy.ocsp != .off {
       SSL_CTX_ctrl(context, SSL_CTRL_SET_TLSEXT_STATUS_REQ_TYPE, Int(TLSEXT_STATUSTYPE_ocsp), nil)
@@ -79,12 +79,12 @@ final class Handshake {
     let isAccepted = passes { () throws(TrustFailure) in
       let now = Clock.wall
       trusted = nil
-      let chain = try anchor.validate(report.presented, at: now)
+      let chain = try trust.validate(report.presented, at: now)
       report.chain = chain
-      report.pins = anchor.policy.verdict(on: chain.certificates.map(\.pin), at: now)
+      report.pins = trust.policy.verdict(on: chain.certificates.map(\.pin), at: now)
       if case .mismatched(let mismatch) = report.pins {
         verifier.onPinMismatch(mismatch)
-        if anchor.policy.pinMode == .enforce { throw mismatch }
+        if trust.policy.pinMode == .enforce { throw mismatch }
         // Without a session, every connection is compared, and counted.
         return
       }
@@ -101,8 +101,8 @@ final class Handshake {
     let response = Array(UnsafeBufferPointer(start: start, count: max(count, 0)))
     return passes { () throws(TrustFailure) in
       let now = Clock.wall
-      report.staple = try Staple(response, for: chain, mode: anchor.policy.ocsp, at: now)
-      report.logCount = try anchor.logs?.check(SSL_get0_peer_scts(connection), for: chain, at: now)
+      report.staple = try Staple(response, for: chain, mode: trust.policy.ocsp, at: now)
+      report.logCount = try trust.logs?.check(SSL_get0_peer_scts(connection), for: chain, at: now)
       if case .good(let end) = report.staple {
         trusted = trusted?.clamped(to: Timestamp(seconds: 0)...max(end, now))
       }
@@ -132,7 +132,7 @@ final class Handshake {
       let cause = ERR_reason_error_string(error).map { String(cString: $0) } ?? "unknown error"
       fail(
         TrustFailure(
-          code: ERR_GET_REASON(error), cause: cause, minimum: anchor.policy.minimumVersion))
+          code: ERR_GET_REASON(error), cause: cause, minimum: trust.policy.minimumVersion))
       end(connection)
     case SSL_CB_HANDSHAKE_DONE where !hasEnded:
       // Before TLS 1.3, the server speaks last.

@@ -7,7 +7,7 @@ import Primitives
 /// Each connection gets an `SSL_CTX` of its own, as libcurl has it, so both transports pass through
 /// the same lines. Sessions are kept here, and so never cross to another policy.
 package final class Verifier {
-  package let anchor: TrustAnchor
+  package let trust: TrustContext
 
   /// Called once for each handshake whose pins do not match, in either `pin_mode`. It runs inside
   /// OpenSSL, and perhaps inside libcurl, so it may only count and log.
@@ -21,7 +21,7 @@ package final class Verifier {
   /// refuse by closing the connection without an alert.
   var isAwaitingAcceptance = false
 
-  package init(_ anchor: TrustAnchor) { self.anchor = anchor }
+  package init(_ trust: TrustContext) { self.trust = trust }
 
   /// TLS as a client. `establish` ends only after the whole policy has passed.
   package func stream(over socket: Socket, protocols: [String] = ["dot"]) throws(Failure)
@@ -29,12 +29,13 @@ package final class Verifier {
   {
     let context = SSL_CTX_new(TLS_client_method())
     defer { SSL_CTX_free(context) }
-    let (handshake, offer) = (Handshake(self), protocols.alpnList)
+    let handshake = Handshake(self)
+    let offer = protocols.alpnList
     guard let context, handshake.install(into: context),
       SSL_CTX_set_alpn_protos(context, offer, UInt32(offer.count)) == 0
     else { throw Failure("cannot start TLS: \(OpenSSL.takeError())") }
     let stream = try TLSStream(over: socket, context: context) { handshake.report.failure }
-    stream.actAsClient(of: anchor.host)
+    stream.actAsClient(of: trust.host)
     return stream
   }
 
@@ -56,7 +57,7 @@ package final class Verifier {
   package func forgetSessions() { sessions = SessionCache() }
 
   func clientRefusal(_ cause: String) -> TrustFailure {
-    anchor.identity == nil ? .clientCertificateMissing : .clientCertificateRefused(cause)
+    trust.identity == nil ? .clientCertificateMissing : .clientCertificateRefused(cause)
   }
 }
 

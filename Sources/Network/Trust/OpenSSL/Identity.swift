@@ -47,7 +47,8 @@ package final class Identity: Sendable {
       (Files.status(of: $0)?.permissions ?? 0) & 0o004 != 0
     }
     var warnings = exposed.map { "any user can read \($0.printable). Run chmod o-r on it." }
-    let (end, place) = (certificate.notAfter, source.certificatePath.printable)
+    let end = certificate.notAfter
+    let place = source.certificatePath.printable
     if now > end {
       warnings.append("the certificate in \(place) expired on \(end.date). Renew it.")
     } else if end - now < min(Self.renewalNotice, (end - certificate.notBefore) / 3) {

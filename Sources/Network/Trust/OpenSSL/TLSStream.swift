@@ -63,13 +63,13 @@ final class TLSStream: ByteStream {
   func establish() -> StreamProgress {
     clearErrors()
     let result = SSL_do_handshake(connection)
-    return result == 1 ? .moved(0) : setback(result)
+    return result == 1 ? .moved(0) : progress(result)
   }
 
   func read(into buffer: inout ByteBuffer, limit: Int) -> StreamProgress {
     clearErrors()
     let count = buffer.append(upTo: limit) { Int(SSL_read(connection, $0, Int32(clamping: limit))) }
-    guard count > 0 else { return setback(Int32(count)) }
+    guard count > 0 else { return progress(Int32(count)) }
     if readsUntilBusy > 0 {
       readsUntilBusy -= 1
       if readsUntilBusy == 0 { setMode(SSL_CTRL_CLEAR_MODE, SSL_MODE_RELEASE_BUFFERS) }
@@ -82,7 +82,7 @@ final class TLSStream: ByteStream {
     let count = bytes.withUnsafeBytes {
       SSL_write(connection, $0.baseAddress, Int32(clamping: $0.count))
     }
-    return count > 0 ? .moved(Int(count)) : setback(count)
+    return count > 0 ? .moved(Int(count)) : progress(count)
   }
 
   func shutDown() {
@@ -100,7 +100,7 @@ final class TLSStream: ByteStream {
     if ERR_peek_error() != 0 { ERR_clear_error() }
   }
 
-  private func setback(_ result: Int32) -> StreamProgress {
+  private func progress(_ result: Int32) -> StreamProgress {
     let cause = SystemError.last
     switch SSL_get_error(connection, result) {
     case SSL_ERROR_WANT_READ: return .wantsRead

@@ -11,7 +11,7 @@ final class AddressRace {
   private let loop: EventLoop
   private let completion: (Outcome) -> Void
   private var waiting: ArraySlice<Endpoint>
-  private var runners: [Int32: Socket] = [:]
+  private var attempts: [Int32: Socket] = [:]
   private var causes: [String] = []
   private lazy var timer = Timer(on: loop) { [unowned self] in startNext() }
 
@@ -23,7 +23,7 @@ final class AddressRace {
     timer.arm(after: .zero)
   }
 
-  deinit { callOff() }
+  deinit { cancelAttempts() }
 
   private func startNext() {
     while let endpoint = waiting.popFirst() {
@@ -32,29 +32,29 @@ final class AddressRace {
         try loop.watch(socket.number, for: .writable) { [unowned self] _ in
           finish(socket, to: endpoint)
         }
-        runners[socket.number] = socket
+        attempts[socket.number] = socket
         return timer.arm(after: Self.stagger)
       } catch {
         causes.append("\(endpoint): \(error)")
       }
     }
-    if runners.isEmpty { completion(.failure(Failure(causes.joined(separator: "; ")))) }
+    if attempts.isEmpty { completion(.failure(Failure(causes.joined(separator: "; ")))) }
   }
 
   private func finish(_ socket: Socket, to endpoint: Endpoint) {
     if let error = socket.pendingError {
       loop.unwatch(socket.number)
-      runners[socket.number] = nil
+      attempts[socket.number] = nil
       causes.append("\(endpoint): \(error)")
       return startNext()
     }
-    callOff()
+    cancelAttempts()
     timer.cancel()
     completion(.success(socket))
   }
 
-  private func callOff() {
-    for descriptor in runners.keys { loop.unwatch(descriptor) }
-    runners = [:]
+  private func cancelAttempts() {
+    for descriptor in attempts.keys { loop.unwatch(descriptor) }
+    attempts = [:]
   }
 }

@@ -26,7 +26,10 @@ struct DialPlan {
   }
 
   /// Only an answer ends the back-off: a server that accepts and then hangs up is still down.
-  mutating func answered() { (notBefore, delay) = (nil, Self.firstDelay) }
+  mutating func answered() {
+    notBefore = nil
+    delay = Self.firstDelay
+  }
 
   /// The address in front goes last, because it may win every race and then fail every time.
   mutating func failed(at now: Instant, using random: inout some RandomNumberGenerator) {
@@ -36,7 +39,7 @@ struct DialPlan {
   }
 
   /// The connection went silent or the network changed: try at once, another address first.
-  mutating func startAfresh() {
+  mutating func reset() {
     order = Array(order.dropFirst() + order.prefix(1))
     answered()
   }

@@ -68,9 +68,11 @@ final class Dialer {
   }
 
   func reset() {
-    (completion, race, path) = (nil, nil, nil)
+    completion = nil
+    race = nil
+    path = nil
     timer.cancel()
-    plan.startAfresh()
+    plan.reset()
     verifier?.forgetSessions()
   }
 
@@ -108,7 +110,8 @@ final class Dialer {
       path = (source, peer)
       plan.connected(to: peer.address)
     }
-    (connectedAt, handshake) = (loop.now, nil)
+    connectedAt = loop.now
+    handshake = nil
     upstream.finished(.connect, after: elapsed, at: loop.now)
     completion.take()?(.success(socket))
   }

@@ -55,7 +55,9 @@ final class CurlSession {
     guard write(&request.query) else { return true }
     request.load()
     guard multi.add(request) else { return false }
-    (request.ticket, request.started, request.isRepeated) = (ticket, now, false)
+    request.ticket = ticket
+    request.started = now
+    request.isRepeated = false
     idle.removeLast()
     return true
   }

@@ -11,7 +11,7 @@ protocol DialingLink: UpstreamLink {
   func open(_ socket: Socket) throws(UpstreamError)
   func sendBacklog()
   /// Closes, and gives up every ticket, sent or not.
-  func hangUp() -> [Ticket]
+  func disconnect() -> [Ticket]
 }
 
 extension DialingLink {
@@ -26,11 +26,11 @@ extension DialingLink {
   }
 
   func reset() {
-    _ = hangUp()
+    _ = disconnect()
     dialer.reset()
   }
 
   func fail(_ tickets: [Ticket] = [], with error: UpstreamError) {
-    upstream.failed(tickets + hangUp(), with: error, at: dialer.loop.now)
+    upstream.failed(tickets + disconnect(), with: error, at: dialer.loop.now)
   }
 }

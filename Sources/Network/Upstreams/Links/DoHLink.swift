@@ -74,7 +74,8 @@ final class DoHLink: DialingLink {
 
   private func report(_ request: CurlRequest, for ticket: Ticket, isWhole: Bool) {
     let now = dialer.loop.now
-    if !exchange(&hasAnswered, with: true) { dialer.noteAnswer() }
+    if !hasAnswered { dialer.noteAnswer() }
+    hasAnswered = true
     if let error = request.objection ?? (isWhole ? nil : .malformed("it is over 65,535 bytes")) {
       upstream.failed([ticket], with: error, at: now)
     } else {
@@ -122,7 +123,7 @@ final class DoHLink: DialingLink {
     }
   }
 
-  func hangUp() -> [Ticket] {
+  func disconnect() -> [Ticket] {
     (session.take()?.active.compactMap(\.ticket) ?? []) + backlog.takeAll()
   }
 }

@@ -33,7 +33,9 @@ final class StreamLink: DialingLink {
       opened = try Connection(
         dialer.verifier?.stream(over: socket) ?? TCPStream(socket), on: dialer.loop)
     } catch { throw .local(error) }
-    (connection, hasAnswered, lastID) = (opened, false, .random(in: 0 ... .max))
+    connection = opened
+    hasAnswered = false
+    lastID = .random(in: 0 ... .max)
     opened.onOpen = { [unowned self] in sendBacklog() }
     opened.onInput = { [unowned self] in $0.takeFrames(receive) }
     opened.onDrain = { [unowned self] in sendBacklog() }
@@ -72,7 +74,8 @@ final class StreamLink: DialingLink {
 
   private func receive(_ message: Span<UInt8>) -> Bool {
     if message.count >= 2, let ticket = outstanding.removeValue(forKey: message.uint16(at: 0)) {
-      if !exchange(&hasAnswered, with: true) { dialer.noteAnswer() }
+      if !hasAnswered { dialer.noteAnswer() }
+      hasAnswered = true
       upstream.received(message, for: ticket, at: dialer.loop.now)
     }
     if !backlog.isEmpty { sendBacklog() }
@@ -84,7 +87,7 @@ final class StreamLink: DialingLink {
     fail(with: hasAnswered || wasIdle ? .interrupted : dialer.noteFailure(failure?.message))
   }
 
-  func hangUp() -> [Ticket] {
+  func disconnect() -> [Ticket] {
     connection.take()?.close()
     return Array(exchange(&outstanding, with: [:]).values) + backlog.takeAll()
   }

@@ -22,7 +22,9 @@ struct Diagnosis: JSONConvertible, Sendable {
   let reason: TrustFailure.Reason?
 
   init(_ kind: Kind, _ message: String) {
-    (self.kind, self.message, reason) = (kind, message, nil)
+    self.kind = kind
+    self.message = message
+    reason = nil
   }
 
   init(_ reason: TrustFailure.Reason, _ message: String) {

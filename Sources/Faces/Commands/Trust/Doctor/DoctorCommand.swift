@@ -22,12 +22,14 @@ extension Command {
     var plan = try ForwardingPlan(settings)
     plan.apply(settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
     var bootstrap = plan
-    (bootstrap.upstreams, bootstrap.bootstrap) = (plan.bootstrap, [])
+    bootstrap.upstreams = plan.bootstrap
+    bootstrap.bootstrap = []
     var checks = try plan.upstreams.mapInParallel { [bootstrap] upstream throws(Failure) in
       try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)
     }
     checks.compareFailures()
-    let (survey, now) = (ResolverSurvey(listeners: settings.listen), Clock.wall)
+    let survey = ResolverSurvey(listeners: settings.listen)
+    let now = Clock.wall
     let failing = checks.count { !$0.isUsable }
     let json: JSON = [
       "ok": failing == 0, "time": now, "upstreams": checks.map { $0.json(at: now) },

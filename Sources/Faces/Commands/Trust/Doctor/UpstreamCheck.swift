@@ -13,7 +13,7 @@ struct UpstreamCheck: Sendable {
   /// Blocks.
   init(_ plan: UpstreamPlan, bootstrap: ForwardingPlan, timeout: Interval) throws(Failure) {
     self.plan = plan
-    warnings = plan.anchor?.warnings(at: Clock.wall) ?? []
+    warnings = plan.trust?.warnings(at: Clock.wall) ?? []
     let known = plan.settings.knownAddresses
     let targets = known.isEmpty ? bootstrap.findAddresses(of: plan.settings.url.host) : known
     addresses = try targets.mapInParallel { address throws(Failure) in
@@ -48,7 +48,7 @@ struct UpstreamCheck: Sendable {
       lines.append("    To do: Check the host's name and \"bootstrap\", or give \"addresses\".")
     }
     // A provider's addresses nearly always agree, and then one copy of the details serves them all.
-    let pinned = plan.anchor.map { $0.policy.pins + $0.policy.leafPins } ?? []
+    let pinned = plan.trust.map { $0.policy.pins + $0.policy.leafPins } ?? []
     let details = addresses.map { $0.details(pinned: pinned, at: now) }
     for (index, shared) in details.enumerated() where !details[..<index].contains(shared) {
       lines += zip(addresses, details).filter { $0.1 == shared }.map(\.0.summary) + shared

@@ -6,7 +6,7 @@ import Synchronization
 
 /// Keeps the running proxy's filter up to date. It lives on the control loop, and hands everything
 /// slow to other threads.
-package final class ListKeeper {
+package final class ListManager {
   /// New settings with their lists loaded, but not yet in force.
   package struct Prepared: Sendable {
     fileprivate let set: ListSet
@@ -40,9 +40,9 @@ package final class ListKeeper {
   package init(_ settings: ListSettings, loop: EventLoop, resolve: @escaping Download.Resolve)
     throws(Failure)
   {
-    let shelf = Shelf(stateFolder: settings.stateFolder, isWritable: true)
-    shelf.removeLeftovers()
-    set = try ListSet(settings, loader: ListLoader(shelf: shelf, isUrgent: true))
+    let store = ListStore(stateFolder: settings.stateFolder, isWritable: true)
+    store.removeLeftovers()
+    set = try ListSet(settings, loader: ListLoader(store: store, isUrgent: true))
     self.loop = loop
     self.resolve = resolve
     adoptPlan()
@@ -86,7 +86,8 @@ package final class ListKeeper {
   package func prepare(
     _ settings: ListSettings, completion: @escaping (Result<Prepared, Failure>) -> Void
   ) {
-    let (loader, current) = (Self.loader(for: settings), set)
+    let loader = Self.loader(for: settings)
+    let current = set
     loop.offload(
       {
         Result { () throws(Failure) in
@@ -110,7 +111,8 @@ package final class ListKeeper {
   }
 
   private static func loader(for settings: ListSettings) -> ListLoader {
-    ListLoader(shelf: Shelf(stateFolder: settings.stateFolder, isWritable: true), isUrgent: false)
+    ListLoader(
+      store: ListStore(stateFolder: settings.stateFolder, isWritable: true), isUrgent: false)
   }
 
   private func adoptPlan() {
@@ -121,14 +123,16 @@ package final class ListKeeper {
     }
     refreshes = plans
     requested.formIntersection(plans.keys)
-    let (shelf, keys) = (Self.loader(for: set.plan.settings).shelf, Set(set.loaded.keys))
+    let store = Self.loader(for: set.plan.settings).store
+    let keys = Set(set.loaded.keys)
     // Removing a large file takes a while.
-    loop.offload({ shelf.removeAll(except: keys) }, completion: { _ in })
+    loop.offload({ store.removeAll(except: keys) }, completion: { _ in })
   }
 
   /// Puts a set in force. Downloads that ended while it was being made are not lost.
   private func install(_ next: ListSet) {
-    let (old, before) = (set, set.statuses)
+    let old = set
+    let before = set.statuses
     set = next
     for list in next.plan.lists where list.url != nil {
       if let latest = old.loaded[list.key], latest.compiled != nil { set.loaded[list.key] = latest }
@@ -163,7 +167,8 @@ package final class ListKeeper {
     requested.remove(list.key)
     let received = ByteCount()
     downloading[list.key] = received
-    let (loader, current) = (Self.loader(for: set.plan.settings), set.loaded[list.key] ?? .init())
+    let loader = Self.loader(for: set.plan.settings)
+    let current = set.loaded[list.key] ?? .init()
     loop.offload { [resolve] in
       loader.update(list, current: current, resolve: resolve) {
         received.value.store($0, ordering: .relaxed)

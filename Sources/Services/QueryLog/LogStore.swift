@@ -8,7 +8,7 @@ import Resolution
 ///
 /// Batches stay encoded until someone reads the log or they are due on disk, so in memory mode a
 /// busy proxy never turns most of its entries into text.
-final class LogKeeper {
+final class LogStore {
   /// How many entries memory mode keeps, and the most that wait for the disk.
   static let ringSize = 2000
   private static let writeDelay = Interval.seconds(1)
@@ -43,17 +43,21 @@ final class LogKeeper {
   func configure(_ next: QueryLogSettings, at now: Instant) {
     settle(at: now)
     if next.mode == .off {
-      (ring, statistics) = ([], Statistics(seed: .random(in: 0...UInt64.max)))
+      ring = []
+      statistics = Statistics(seed: .random(in: 0...UInt64.max))
     }
     ring = ring.map { $0.hiding(next.privacy) }
     statistics.forget(whatIsHiddenBy: next.privacy)
     settings = next
     if next.mode != .disk {
-      (database, health.error, replayCursor) = (nil, nil, nil)
+      database = nil
+      health.error = nil
+      replayCursor = nil
     } else if database == nil {
       open()
     }
-    (expiryDue, mayBeTooLarge) = database == nil ? (nil, false) : (now, true)
+    expiryDue = database == nil ? nil : now
+    mayBeTooLarge = database != nil
   }
 
   func add(_ batches: [QueryBatch], dropped: Int, at now: Instant) {
@@ -83,7 +87,9 @@ final class LogKeeper {
       try prune(at: now)
       try replay()
     } catch {
-      (expiryDue, mayBeTooLarge, replayCursor) = (nil, false, nil)
+      expiryDue = nil
+      mayBeTooLarge = false
+      replayCursor = nil
       report("tidy", error)
     }
   }
@@ -102,7 +108,8 @@ final class LogKeeper {
 
   func close(at now: Instant) {
     settle(at: now)
-    (database, settings.mode) = (nil, .off)
+    database = nil
+    settings.mode = .off
   }
 
   /// Turns the waiting batches into entries, and stores them.
@@ -112,7 +119,8 @@ final class LogKeeper {
     for batch in exchange(&pending, with: []) {
       batch.forEachRecord { entries.append(LogEntry($0, in: batch).hiding(settings.privacy)) }
     }
-    (pendingCount, writeDue) = (0, nil)
+    pendingCount = 0
+    writeDue = nil
     // Each loop hands over its entries at its own pace.
     entries.sort { $0.time < $1.time }
     for index in entries.indices { entries[index].id = lastID + 1 + index }
@@ -136,7 +144,9 @@ final class LogKeeper {
     do {
       let opened = try Self.openOrReplace(path)
       // What memory mode held was never meant for the disk.
-      (database, ring, health.error) = (opened, [], nil)
+      database = opened
+      ring = []
+      health.error = nil
       statistics = Statistics(seed: .random(in: 0...UInt64.max))
       replayCursor = min(opened.lastID, 1 << 60) + 1
       lastID = max(lastID, min(opened.lastID, 1 << 60))
@@ -172,7 +182,8 @@ final class LogKeeper {
   private func replay() throws(SQLite.Error) {
     guard let cursor = replayCursor else { return }
     var search = LogSearch()
-    (search.before, search.limit) = (cursor, Self.replayStep)
+    search.before = cursor
+    search.limit = Self.replayStep
     search.since = statistics.activity(at: Clock.wall)[0].start
     let entries = try database?.entries(matching: search) ?? []
     for entry in entries { statistics.add(entry.hiding(settings.privacy)) }

@@ -4,7 +4,7 @@ import Primitives
 
 /// A host and its policy, with every file that the policy names read and checked. Immutable, and
 /// shared by all loops.
-package final class TrustAnchor: Sendable {
+package final class TrustContext: Sendable {
   /// Equal when the host, the policy and the content of its files are.
   package struct Fingerprint: Hashable, Sendable {
     fileprivate var host: String
@@ -38,9 +38,12 @@ package final class TrustAnchor: Sendable {
 
   /// With the pins that `bundle` has for the upstream `name`, in place of an earlier bundle's. It
   /// reads no file, since the process may have given up the right to.
-  package init(_ loaded: TrustAnchor, pins bundle: PinBundle?, name: String) {
-    (host, configured) = (loaded.host, loaded.configured)
-    (privateRoots, identity, logs) = (loaded.privateRoots, loaded.identity, loaded.logs)
+  package init(_ loaded: TrustContext, pins bundle: PinBundle?, name: String) {
+    host = loaded.host
+    configured = loaded.configured
+    privateRoots = loaded.privateRoots
+    identity = loaded.identity
+    logs = loaded.logs
     policy = bundle?.applied(to: configured, name: name, host: host) ?? configured
     fingerprint = Fingerprint(host: host, policy: policy, digests: loaded.fingerprint.digests)
   }

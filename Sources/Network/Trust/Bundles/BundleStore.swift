@@ -2,7 +2,7 @@ import Platform
 import Primitives
 
 /// The last good pin bundle, which every later one must be newer than.
-package struct BundleLedger: Sendable {
+package struct BundleStore: Sendable {
   private static let format = 1
 
   package let key: BundleKey
@@ -65,14 +65,14 @@ extension PinUpdateSettings {
 
   /// The bundle that a proxy with these settings would use now. Opens no socket and writes nothing.
   package func currentBundle(stateFolder: String?) -> PinBundle? {
-    var ledger = BundleLedger(key: publicKey, stateFolder: stateFolder)
+    var store = BundleStore(key: publicKey, stateFolder: stateFolder)
     if url == nil {
       do {
-        _ = try ledger.offer(try Files.read(source, limit: SignedBundle.sizeLimit), at: Clock.wall)
+        _ = try store.offer(try Files.read(source, limit: SignedBundle.sizeLimit), at: Clock.wall)
       } catch {
         Log.warning("the pin bundle \(source.printable) is refused: \(error)")
       }
     }
-    return ledger.bundle
+    return store.bundle
   }
 }

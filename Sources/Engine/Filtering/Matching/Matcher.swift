@@ -3,7 +3,7 @@ import Primitives
 
 /// One event loop's way into a `Filter`. It owns the working memory, so that a verdict allocates
 /// nothing, unless it combines several rewrites.
-package final class Screen {
+package final class Matcher {
   package let filter: Filter
   private var search: Search
 

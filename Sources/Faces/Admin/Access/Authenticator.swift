@@ -11,13 +11,13 @@ import Resolution
 /// A program sends the token. A browser sends a cookie, which it would also send for another site's
 /// page, so a cookie counts only under a host name that is known to be pinion's (against DNS
 /// rebinding) and, for a change, with a header that no other origin can set (against forged requests).
-final class Gate {
+final class Authenticator {
   private let loop: EventLoop
   private var token: AdminToken?
   private var hosts: Set<String> = []
   private var cookieName = ""
   private var isSecure = false
-  private var brake = GuessBrake()
+  private var throttle = LoginThrottle()
 
   init(_ token: AdminToken?, settings: Settings, loop: EventLoop) {
     self.loop = loop
@@ -40,7 +40,7 @@ final class Gate {
     proceed: @escaping () -> Void
   ) {
     if request.path == API.prefix + "session", ["POST", "DELETE"].contains(request.method) {
-      if let objection = objection(toBrowser: request) { return respond(objection) }
+      if let refusal = refusal(toBrowser: request) { return respond(refusal) }
       if request.method == "DELETE" { return respond(setting(cookie: "", for: .zero)) }
       guard let guess = (try? JSON(parsing: request.body))?["token"].string else {
         return respond(.error(400, "the body must be a JSON object with a \"token\""))
@@ -54,7 +54,7 @@ final class Gate {
     } else if let session = request.cookie(cookieName),
       token?.accepts(session: session, at: Clock.wall) == true
     {
-      if let objection = objection(toBrowser: request) { respond(objection) } else { proceed() }
+      if let refusal = refusal(toBrowser: request) { respond(refusal) } else { proceed() }
     } else {
       respond(unauthorised("send the header \"Authorization: Bearer TOKEN\", or sign in"))
     }
@@ -65,7 +65,7 @@ final class Gate {
     proceed: @escaping (AdminToken) -> Void
   ) {
     let accepted = token?.matches(guess) == true ? token : nil
-    guard let delay = brake.delay(for: peer, isRight: accepted != nil, at: loop.now) else {
+    guard let delay = throttle.delay(for: peer, isRight: accepted != nil, at: loop.now) else {
       return respond(
         .error(429, "too many wrong tokens. Wait a moment.").adding("retry-after", "5"))
     }
@@ -73,7 +73,7 @@ final class Gate {
     loop.after(delay) { accepted.map(proceed) ?? respond(refusal) }
   }
 
-  private func objection(toBrowser request: HTTPRequest) -> HTTPResponse? {
+  private func refusal(toBrowser request: HTTPRequest) -> HTTPResponse? {
     let host = request.headers["host"]?.lowercased().hostAndPort?.host ?? ""
     guard
       IPAddress(host) != nil || hosts.contains(host.hasSuffix(".") ? "\(host.dropLast())" : host)

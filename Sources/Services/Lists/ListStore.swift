@@ -5,7 +5,7 @@ import Primitives
 
 /// The `lists` folder in the state folder, and the places that stand in for it when it is missing,
 /// full or not ours to write.
-struct Shelf: Sendable {
+struct ListStore: Sendable {
   /// The end of a file's name. An index and a record have their format's version inside; a copy
   /// is exactly what its publisher sent, so its name has the version.
   enum Kind: String {
@@ -15,7 +15,7 @@ struct Shelf: Sendable {
   }
 
   enum Place: Equatable {
-    case shelf(String)
+    case store(String)
     case temporary(String)
     case memory
   }
@@ -34,7 +34,7 @@ struct Shelf: Sendable {
   /// Best first. `/var/tmp` comes before `/tmp`, which is often memory.
   var places: [Place] {
     let temporary = [Environment.value(of: "TMPDIR"), "/var/tmp", "/tmp"].compactMap { $0 }
-    return (folder.flatMap { isWritable ? [.shelf($0)] : nil } ?? [])
+    return (folder.flatMap { isWritable ? [.store($0)] : nil } ?? [])
       + temporary.filter { !$0.isEmpty }.map(Place.temporary) + [.memory]
   }
 
@@ -49,14 +49,16 @@ struct Shelf: Sendable {
 
   /// Runs `work` with a new file in each place in turn, until it gives a result. It throws only
   /// what another place might cure.
-  func withDraft<Value>(_ key: String, _ kind: Kind, _ work: (Draft) throws(Failure) -> Value)
+  func withStagedFile<Value>(
+    _ key: String, _ kind: Kind, _ work: (StagedFile) throws(Failure) -> Value
+  )
     throws(Failure) -> Value
   {
     var first: Failure?
     for place in places {
       do {
-        let value = try work(Draft(name: "\(key).\(kind.rawValue)", in: place))
-        if let first, case .shelf = places[0] {
+        let value = try work(StagedFile(name: "\(key).\(kind.rawValue)", in: place))
+        if let first, case .store = places[0] {
           Log.warning("\(first). Lists work, but will not survive a restart", limitedBy: "shelf")
         }
         return value
@@ -67,14 +69,14 @@ struct Shelf: Sendable {
 
   /// Losing this file costs only a download.
   func save(record: JSON, for key: String) {
-    guard case .shelf = places[0],
-      let draft = try? Draft(name: "\(key).\(Kind.record.rawValue)", in: places[0])
+    guard case .store = places[0],
+      let staged = try? StagedFile(name: "\(key).\(Kind.record.rawValue)", in: places[0])
     else { return }
     let bytes = Array(record.text.utf8)
-    if (try? draft.file.write(bytes.span)) != nil { draft.keep(isDurable: false) }
+    if (try? staged.file.write(bytes.span)) != nil { staged.keep(isDurable: false) }
   }
 
-  /// For a command whose whole point is to fill the shelf. Run by root, it first becomes the state
+  /// For a command whose whole point is to fill the store. Run by root, it first becomes the state
   /// folder's owner, because the proxy runs as that user and must be able to read the files.
   func requireWriting() throws(Failure) {
     guard let folder else { return }
@@ -84,7 +86,7 @@ struct Shelf: Sendable {
         min(setgroups(0, nil), setgid(owner.st_gid), setuid(owner.st_uid))
       }
     }
-    do { _ = try Draft(name: "probe", in: .shelf(folder)) } catch {
+    do { _ = try StagedFile(name: "probe", in: .store(folder)) } catch {
       throw Failure("\(error). Run this with sudo, or set state_dir.")
     }
   }
@@ -96,7 +98,8 @@ struct Shelf: Sendable {
   func removeAll(except keys: Set<String>) {
     guard let folder, isWritable else { return }
     for name in Files.names(in: folder) {
-      let (key, path) = (String(name.prefix { $0 != "." }), Files.join(folder, name))
+      let key = String(name.prefix { $0 != "." })
+      let path = Files.join(folder, name)
       guard !keys.contains(key), let kind = Kind(rawValue: String(name.dropFirst(key.count + 1))),
         let status = Files.status(of: path)
       else { continue }
@@ -105,20 +108,22 @@ struct Shelf: Sendable {
   }
 }
 
-/// A file being written. Unless it is on the shelf and is kept, it lasts only while it is open.
-struct Draft {
+/// A file being written. Unless it is on the store and is kept, it lasts only while it is open.
+struct StagedFile {
   let file: File
-  private let place: Shelf.Place
+  private let place: ListStore.Place
   private let replacement: Replacement?
 
-  init(name: String, in place: Shelf.Place) throws(Failure) {
+  init(name: String, in place: ListStore.Place) throws(Failure) {
     self.place = place
-    if case .shelf(let folder) = place {
+    if case .store(let folder) = place {
       try Files.makeFolder(folder)
       let replacement = try Replacement(of: Files.join(folder, name))
-      (file, self.replacement) = (replacement.file, replacement)
+      file = replacement.file
+      self.replacement = replacement
     } else {
-      (file, replacement) = (try Self.scratch(in: place), nil)
+      file = try Self.scratch(in: place)
+      replacement = nil
     }
   }
 
@@ -132,9 +137,9 @@ struct Draft {
     }
   }
 
-  private static func scratch(in place: Shelf.Place) throws(Failure) -> File {
+  private static func scratch(in place: ListStore.Place) throws(Failure) -> File {
     switch place {
-    case .shelf(let folder), .temporary(let folder): return try File.temporary(in: folder)
+    case .store(let folder), .temporary(let folder): return try File.temporary(in: folder)
     case .memory:
       let number = try systemCall(to: "keep a list in memory") { pinion_open_memory_file("list") }
       return File(adopting: number, path: "a list in memory")

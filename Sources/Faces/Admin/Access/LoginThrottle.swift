@@ -4,7 +4,7 @@ import Primitives
 ///
 /// A right token waits as long as a wrong one would. Otherwise a guesser could tell them apart
 /// without waiting.
-struct GuessBrake {
+struct LoginThrottle {
   private static let cost = Interval.seconds(1)
   private static let allowance = Interval.seconds(5)
   private static let longestWait = Interval.seconds(3)
