@@ -1,12 +1,11 @@
 """Each limit holds, and the proxy keeps serving while it does."""
 
-import contextlib
 import socket
 import time
 
 import pytest
 
-from harness import Response, answer, asked_name, framed, question, status, usual_answer, wait_until
+from harness import Response, answer, asked_name, question, status, usual_answer, wait_until
 
 NAME = "shop.example"
 MEGABYTE = 1_000_000
@@ -17,15 +16,8 @@ def transport():
     return "dot"
 
 
-def send_until_refused(connection, data, at_most):
-    """Returns how many bytes the peer took before it stopped reading or hung up."""
-    connection.settimeout(0.5)
-    sent = 0
-    with contextlib.suppress(TimeoutError, ConnectionError):
-        while sent < at_most:
-            connection.sendall(data)
-            sent += len(data)
-    return sent
+def hits(proxy, limit):
+    return proxy.metric("pinion_limit_hits_total", limit=limit)
 
 
 def test_beyond_the_in_flight_limit_clients_get_stale_data_or_servfail_at_once(world, upstream):
@@ -40,13 +32,14 @@ def test_beyond_the_in_flight_limit_clients_get_stale_data_or_servfail_at_once(w
         assert proxy.fails("extra.example") and proxy.resolves("old.example") and proxy.resolves(NAME)
         assert (upstream.count("extra.example"), upstream.count("old.example")) == (0, 1)
         assert all(stream.receive().answer for _ in range(5))
-    assert proxy.resolves("extra.example") and proxy.metric("pinion_limit_hits_total") >= 2
+    assert proxy.resolves("extra.example") and hits(proxy, "in_flight") == 2
 
 
 @pytest.mark.parametrize("transport", ["dot", "doh", "udp"])
-@pytest.mark.parametrize("distinct", [True, False], ids=["many-names", "one-name"])
-def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct):
-    proxy = world.proxy(upstream, timeout="10s")
+@pytest.mark.parametrize("distinct, limit, room, megabytes", [
+    (True, "in_flight", 2048, 20), (False, "waiters", 512, 5)], ids=["many-names", "one-name"])
+def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct, limit, room, megabytes):
+    proxy = world.proxy(upstream, timeout="30s")
     assert proxy.resolves(NAME)
     upstream.freeze(new_connections=True)
     before, wire = proxy.memory(), question("00000.example").to_wire()
@@ -55,8 +48,11 @@ def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct)
             flood.send(wire.replace(b"00000", b"%05d" % number) if distinct else wire)
             if number % 100 == 0:
                 assert proxy.resolves(NAME)
-    assert proxy.metric("pinion_limit_hits_total") > 0 and proxy.metric("pinion_queries_total", result="failed") > 10000
-    assert proxy.memory("VmHWM") - before < 20 * MEGABYTE
+    assert proxy.resolves(NAME)  # The flood has been read by now.
+    # pinion's own probes of the silent upstream may take a few places.
+    assert 30000 - room <= hits(proxy, limit) <= 30000 - room + 10
+    assert proxy.metric("pinion_queries_total", result="failed") >= 30000 - room
+    assert proxy.memory("VmHWM") - before < megabytes * MEGABYTE
 
 
 def test_at_the_connection_limit_the_longest_idle_one_is_closed(world):
@@ -89,68 +85,87 @@ def test_trickling_bytes_does_not_keep_a_connection_open(world):
 
 def test_one_pipeline_cannot_take_every_upstream_slot(world, upstream):
     upstream.script = lambda query: usual_answer(query) if asked_name(query) == NAME else None
-    proxy = world.proxy(upstream)
+    proxy = world.proxy(upstream, timeout="30s")
     with proxy.stream() as greedy:
         greedy.send(*(question(f"host{number}.example") for number in range(3000)))
-        time.sleep(0.3)
-        assert proxy.resolves(NAME) and len(upstream.received) < 1000
+        wait_until(lambda: upstream.count("host255.example"))
+        # This query follows the others on the upstream's connection, so all that were sent have arrived.
+        assert proxy.resolves(NAME)
+        assert len({item.name for item in upstream.received if item.name.startswith("host")}) == 256
 
 
-def test_a_client_that_never_reads_is_held_back(world, upstream):
+def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(world, upstream):
     upstream.script = lambda query: answer(query, *(f'@ 300 TXT "{line:0>250}"' for line in range(200)))
     proxy = world.proxy(upstream)
     assert proxy.ask(NAME, "TXT", tcp=True).answer
     before = proxy.memory()
     with proxy.stream() as stream:
-        queries = framed(question(NAME, "TXT").to_wire()) * 1000
-        assert send_until_refused(stream.socket, queries, 50 * MEGABYTE) < 50 * MEGABYTE
+        stream.send(*[question(NAME, "TXT")] * 1000)  # The replies come to 50 MB, far more than sockets hold.
+        wait_until(lambda: proxy.metric("pinion_queries_total", result="cached"))
+        time.sleep(0.5)
+        assert proxy.metric("pinion_queries_total", result="cached") < 500
         assert proxy.ask(NAME, "TXT", tcp=True).answer
+        assert all(len(stream.receive_bytes()) > 50_000 for _ in range(1000))
     assert proxy.memory("VmHWM") - before < 5 * MEGABYTE
 
 
 def test_slow_http_clients_do_not_lock_out_health_checks(world):
     proxy = world.proxy()
     assert proxy.http("/healthz").status == 200
+    before = proxy.descriptors()
     for _ in range(400):
-        with contextlib.suppress(ConnectionError):
-            world.enter_context(socket.create_connection(proxy.admin_address)).send(b"GET /metrics HTTP/1.1\r\nHo")
-    assert proxy.http("/healthz").status == 200 and proxy.resolves(NAME) and proxy.descriptors() < 300
+        world.enter_context(socket.create_connection(proxy.admin_address)).send(b"GET /metrics HTTP/1.1\r\nHo")
+    assert proxy.http("/healthz").status == 200 and proxy.descriptors() - before <= 64
+    assert hits(proxy, "admin_connections") >= 400 - 64 and proxy.resolves(NAME)
 
 
 def test_an_endless_http_header_is_cut_off(world):
     proxy = world.proxy()
     assert proxy.http("/healthz").status == 200
     before = proxy.memory("VmHWM")
-    with socket.create_connection(proxy.admin_address) as connection:
-        connection.send(b"GET /metrics HTTP/1.1\r\nCookie: " + b"a" * 100_000)
+    with socket.create_connection(proxy.admin_address, timeout=5) as connection:
+        connection.sendall(b"GET /metrics HTTP/1.1\r\nCookie: " + b"a" * 100_000)
         assert connection.recv(12) == b"HTTP/1.1 431"
-        # What follows is read and dropped for a moment, so that a client can see the refusal.
-        assert send_until_refused(connection, b"a" * 65536, 50_000 * MEGABYTE) < 50_000 * MEGABYTE
+        # What follows is read and dropped for a second, so that a client can see the refusal.
+        deadline = time.monotonic() + 5
+        with pytest.raises(ConnectionError):
+            while time.monotonic() < deadline:
+                connection.sendall(b"a" * 65536)
     assert proxy.http("/healthz").status == 200 and proxy.memory("VmHWM") - before < 5 * MEGABYTE
 
 
 @pytest.mark.parametrize("tcp", [False, True], ids=["udp", "tcp"])
-def test_a_client_over_its_rate_is_refused_alone_and_only_for_a_while(world, tcp):
+def test_a_client_over_its_rate_is_refused_alone(world, tcp):
     proxy = world.proxy(limits={"client_rate": 10})
     started = time.monotonic()
     outcomes = [status(proxy.ask(NAME, source="127.0.0.2", tcp=tcp)) for _ in range(150)]
     assert set(outcomes[:10]) == {"NOERROR"} and set(outcomes) == {"NOERROR", "REFUSED"}
-    assert outcomes.count("NOERROR") <= 10 * (time.monotonic() - started + 3)
-    assert proxy.resolves(NAME, source="127.0.0.3")
-    time.sleep(1.1)
-    assert proxy.resolves(NAME, source="127.0.0.2")
+    assert outcomes.count("NOERROR") <= 10 + 10 * (time.monotonic() - started), "one burst, and then the rate"
+    assert proxy.resolves(NAME, source="127.0.0.3") and hits(proxy, "client_rate") == outcomes.count("REFUSED")
 
 
 @pytest.mark.parametrize("scheme", ["udp", "tcp"])
-def test_an_upstream_that_is_the_proxy_itself_is_detected(world, scheme):
+def test_an_upstream_at_the_proxys_own_loopback_address_is_refused_at_the_start(world, scheme):
     proxy = world.proxy(start=False)
     proxy.configure(upstreams=[f"{scheme}://127.0.0.1:{proxy.port}"], listen=[f"0.0.0.0:{proxy.port}"])
-    proxy.start(wait=False)
-    wait_until(lambda: proxy.process.poll() is not None or "listen" in proxy.log)
-    if proxy.process.poll() is None:
-        assert proxy.fails(NAME) and proxy.metric("pinion_queries_total") < 20
-    wait_until(lambda: "loop" in proxy.log or "itself" in proxy.log)
-    proxy.stop()
+    result = proxy.run("serve", timeout=10)
+    assert result.returncode == 2 and "is pinion's own address" in result.stderr
+
+
+def assert_finds_its_loop(proxy):
+    """A loop also ends in SERVFAIL if nothing notices it, so this looks for the cause."""
+    assert proxy.fails(NAME) and proxy.metric("pinion_queries_total") < 50
+    wait_until(lambda: proxy.metric("pinion_upstream_errors_total", reason="loop"))
+    wait_until(lambda: "forwarding loop" in proxy.log)
+    assert "forwards back to this proxy" in proxy.ask("next.example").to_text()
+
+
+@pytest.mark.parametrize("scheme", ["udp", "tcp"])
+def test_a_loop_through_another_address_of_the_host_is_detected(world, network, scheme):
+    network("address add 10.0.0.1/32 dev lo")
+    proxy = world.proxy(start=False, timeout="2s")
+    proxy.configure(upstreams=[f"{scheme}://10.0.0.1:{proxy.port}"], listen=[f"0.0.0.0:{proxy.port}"])
+    assert_finds_its_loop(proxy.start())
 
 
 def test_a_loop_through_a_router_is_detected(world):
@@ -158,5 +173,4 @@ def test_a_loop_through_a_router_is_detected(world):
     proxy = world.proxy(f"udp://127.0.0.1:{router.port}", timeout="2s")
     router.configure(upstreams=[f"udp://127.0.0.1:{proxy.port}"], timeout="2s")
     router.start()
-    assert proxy.fails(NAME) and proxy.metric("pinion_queries_total") < 50
-    wait_until(lambda: "loop" in proxy.log + router.log)
+    assert_finds_its_loop(proxy)
