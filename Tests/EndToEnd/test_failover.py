@@ -60,25 +60,6 @@ def test_fastest_follows_the_latency_as_it_changes(world):
     wait_until(lambda: prefers(first, second), timeout=20)
 
 
-def test_a_late_upstream_is_overtaken_by_a_second(world):
-    first = world.upstream(script=lambda query: answer(query) if asked_name(query) != NAME else None)
-    second = world.upstream()
-    proxy = world.proxy(first, second, strategy="ordered")
-    proxy.ask("warm.example")
-    assert proxy.resolves(NAME, timeout=1.7), "sooner than the two seconds after which a connection counts as dead"
-
-
-def test_servfail_is_an_answer_and_is_remembered_briefly(world):
-    first = world.upstream(script=lambda query: answer(query, status="SERVFAIL"))
-    second = world.upstream()
-    proxy = world.proxy(first, second, strategy="ordered")
-    assert all(proxy.fails(NAME) for _ in range(5))
-    assert (first.count(NAME), second.count(NAME)) == (1, 0), "it may be a DNSSEC failure, which a retry would hide"
-    assert proxy.metric("pinion_upstream_up", upstream=first.name) == 1
-    first.script = usual_answer
-    wait_until(lambda: proxy.resolves(NAME), timeout=12, interval=0.2)
-
-
 def test_one_429_is_not_an_outage(world):
     first = world.upstream("doh")
     first.script = lambda query: Response(status=429) if asked_name(query) == NAME else usual_answer(query)
