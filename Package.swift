@@ -64,51 +64,59 @@ let package = Package(
     wrapper("Primitives", in: .base, ["CPinion"], inlined),
     wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
     safe("DNSWire", in: .base, ["Primitives"], inlined),
-    safe("Filtering", in: .engine, ["DNSWire", "Primitives", "TextTools"], hot),
-    safe("Resolution", in: .engine, ["DNSWire", "Filtering", "Primitives"], hot),
+    safe("Settings", in: .settings, ["DNSWire", "Primitives"], cold),
+    safe(
+      "Filtering", in: .engine, ["DNSWire", "Primitives", "Settings", "TextTools"],
+      hot),
+    safe("Resolution", in: .engine, ["DNSWire", "Filtering", "Primitives", "Settings"], hot),
     wrapper("Platform", in: .base, ["CPinion", "Primitives"], hot),
-    wrapper("Trust", in: .network, ["CPinion", "Platform", "Primitives"], cold),
-    wrapper("Downloads", in: .services, ["CPinion", "Platform", "Primitives", "Trust"], cold),
+    wrapper("Trust", in: .network, ["CPinion", "Platform", "Primitives", "Settings"], cold),
+    wrapper(
+      "Downloads", in: .services, ["CPinion", "Platform", "Primitives", "Settings", "Trust"], cold),
     wrapper("HTTP", in: .network, ["CPinion", "Platform", "Primitives"]),
     wrapper(
       "Lists", in: .services,
-      ["CPinion", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "TextTools"], cold),
+      [
+        "CPinion", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "Resolution",
+        "Settings", "TextTools",
+      ], cold),
     wrapper(
       "Upstreams", in: .network,
-      ["CPinion", "DNSWire", "Platform", "Primitives", "Resolution", "Trust"], hot),
+      ["CPinion", "DNSWire", "Platform", "Primitives", "Resolution", "Settings", "Trust"], hot),
     safe(
       "Listeners", in: .network,
-      ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Trust"], hot),
+      ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Settings", "Trust"], hot),
     wrapper(
       "Configuration", in: .formats,
       [
         "CPinion", "DNSWire", "Filtering", "Lists", "Platform", "Primitives", "Resolution",
-        "TextTools", "Trust", "Upstreams",
+        "Settings", "TextTools", "Trust", "Upstreams",
       ], cold),
     wrapper(
-      "Profiles", in: .services, ["CPinion", "Configuration", "Primitives", "Trust", "Upstreams"],
+      "Profiles", in: .services, ["CPinion", "Primitives", "Settings", "Trust", "Upstreams"],
       cold),
     wrapper(
       "QueryLog", in: .services,
-      ["CPinion", "Configuration", "DNSWire", "Filtering", "Platform", "Primitives", "Resolution"],
+      ["CPinion", "DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "Settings"],
       hot),
     wrapper(
       "Admin", in: .faces,
       [
         "CPinion", "Configuration", "DNSWire", "Filtering", "HTTP", "Lists", "Platform",
-        "Primitives", "Profiles", "QueryLog", "Resolution", "TextTools", "Trust", "Upstreams",
+        "Primitives", "Profiles", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
+        "Upstreams",
       ], cold),
     safe(
       "Daemon", in: .faces,
       [
         "Admin", "Configuration", "DNSWire", "Downloads", "Filtering", "Listeners", "Lists",
-        "Platform", "Primitives", "QueryLog", "Resolution", "Trust", "Upstreams",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Trust", "Upstreams",
       ], cold),
     safe(
       "Commands", in: .faces,
       [
         "Admin", "Configuration", "DNSWire", "Daemon", "Filtering", "HTTP", "Lists", "Platform",
-        "Primitives", "Profiles", "Resolution", "TextTools", "Trust", "Upstreams",
+        "Primitives", "Profiles", "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
       ], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], path: Layer.faces.path(of: "pinion"),
@@ -118,15 +126,16 @@ let package = Package(
     .target(
       name: "FuzzTargets",
       dependencies: [
-        "Configuration", "DNSWire", "Filtering", "Primitives", "Resolution", "TextTools",
+        "Configuration", "DNSWire", "Filtering", "Primitives", "Resolution", "Settings",
+        "TextTools",
       ], path: "Tests/Fuzz/Targets",
       swiftSettings: common),
     .testTarget(
       name: "UnitTests",
       dependencies: [
         "Admin", "Commands", "Configuration", "DNSWire", "Filtering", "FuzzTargets", "HTTP",
-        "Lists", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "TextTools",
-        "Trust", "Upstreams",
+        "Lists", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
+        "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common),
   ],

@@ -5,19 +5,10 @@ import Synchronization
 ///
 /// At `info` and above, a message holds no query name, client address or secret.
 package enum Log {
-  package enum Level: String, CaseIterable, Comparable, Sendable {
-    case debug, info, warning, error
-
-    package static func < (left: Self, right: Self) -> Bool {
-      allCases.prefix { $0 != right }.contains(left)
-    }
-  }
-
-  package enum Format: String, CaseIterable, Sendable { case text, json }
 
   private struct State {
-    var level = Level.info
-    var format = Format.text
+    var level = LogLevel.info
+    var format = LogFormat.text
     var repeats: [String: (quietUntil: Instant, count: Int)] = [:]
     /// Nil until the writer starts.
     var queue: [String]?
@@ -33,7 +24,7 @@ package enum Log {
   private static let state = Mutex(State())
   private static let hasLines = Semaphore()
 
-  package static func configure(level: Level, format: Format) {
+  package static func configure(level: LogLevel, format: LogFormat) {
     state.withLock {
       $0.level = level
       $0.format = format
@@ -76,7 +67,7 @@ package enum Log {
     }
   }
 
-  private static func write(_ level: Level, _ message: () -> String, _ key: String?) {
+  private static func write(_ level: LogLevel, _ message: () -> String, _ key: String?) {
     guard let (format, repeats) = state.withLock({ admit(level, key, &$0) }) else { return }
     let suffix = repeats > 0 ? " (and \(repeats) more like it)" : ""
     let line = render(level, String(message().prefix(lineLimit)) + suffix, as: format)
@@ -89,8 +80,9 @@ package enum Log {
     if !isQueued { Terminal.printError(line) }
   }
 
-  private static func admit(_ level: Level, _ key: String?, _ state: inout State) -> (Format, Int)?
-  {
+  private static func admit(_ level: LogLevel, _ key: String?, _ state: inout State) -> (
+    LogFormat, Int
+  )? {
     guard level >= state.level else { return nil }
     guard let key else { return (state.format, 0) }
     let now = Clock.now
@@ -116,7 +108,7 @@ package enum Log {
     state.withLock { $0.isWriting = false }
   }
 
-  private static func render(_ level: Level, _ message: String, as format: Format) -> String {
+  private static func render(_ level: LogLevel, _ message: String, as format: LogFormat) -> String {
     switch format {
     case .text: "\(Clock.wall) \(level.rawValue): \(message.printable)"
     case .json: (["time": Clock.wall, "level": level.rawValue, "message": message] as JSON).text

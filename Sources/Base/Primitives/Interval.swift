@@ -16,6 +16,7 @@ package struct Interval: Hashable, Comparable, AdditiveArithmetic, Sendable {
   package var wholeMilliseconds: Int { nanoseconds / 1_000_000 }
   package var wholeSeconds: Int { nanoseconds / 1_000_000_000 }
   package var inSeconds: Double { Double(nanoseconds) / 1e9 }
+  package var asTTL: UInt32 { UInt32(clamping: wholeSeconds) }
 
   package static func < (left: Self, right: Self) -> Bool { left.nanoseconds < right.nanoseconds }
   package static func + (left: Self, right: Self) -> Self {

@@ -1,6 +1,7 @@
 import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 // What the rest of the program asks of a loop's resolver, beside answering clients.
 extension Resolver {
@@ -15,7 +16,7 @@ extension Resolver {
     evaluator = RuleEvaluator(next, host: host, after: evaluator)
     cache.resize(to: next.settings.cache.size / loopCount)
     if next.routing.routes != previous.routing.routes
-      || next.settings.blocksPrivateRelay != previous.settings.blocksPrivateRelay
+      || next.settings.blocking.privateRelay != previous.settings.blocking.privateRelay
     {
       cache.removeAll { next.routing.fingerprint(for: $0) != previous.routing.fingerprint(for: $0) }
     }

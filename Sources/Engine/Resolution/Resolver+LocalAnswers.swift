@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 // The replies that need no upstream.
 extension Resolver {
@@ -11,8 +12,8 @@ extension Resolver {
     _ request: @_addressable Request, with code: ResponseCode? = nil, sink: any ReplySink,
     at now: Instant
   ) {
-    let style = evaluator.policy.settings.blockResponse
-    let ttl = evaluator.policy.settings.blockTTL.asTTL
+    let style = evaluator.policy.settings.blocking.response
+    let ttl = evaluator.policy.settings.blocking.ttl.asTTL
     let type = request.query.question.type
     let hasAddress =
       code == nil && style == .nullIP && (type == .a || type == .aaaa)

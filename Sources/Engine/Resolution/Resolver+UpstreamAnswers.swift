@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 // The replies that come from an upstream, now or by way of the cache.
 extension Resolver {

@@ -1,6 +1,7 @@
 import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 /// The pipeline of one loop:
 ///
@@ -57,7 +58,7 @@ package final class Resolver {
       count(.malformed, duration: .zero)
       return false
     }
-    let isAllowed = evaluator.policy.settings.access.allows(client.peer.address)
+    let isAllowed = evaluator.policy.allows(client.peer.address)
     let identity = ClientIdentity(address: client.peer.address, device: device)
     var request = Request(client: client, evaluation: .init(client: identity), arrival: now)
     do { try request.query.fill(from: message) } catch {
@@ -127,7 +128,7 @@ package final class Resolver {
     case .rewrite(let rewrite) where rewrite.records.isEmpty:
       block(request, with: rewrite.responseCode, sink: sink, at: now)
     case .rewrite(let rewrite):
-      let ttl = evaluator.policy.settings.blockTTL.asTTL
+      let ttl = evaluator.policy.settings.blocking.ttl.asTTL
       answer(
         question, with: rewrite.records.lazy.map { ($0, ttl) }, for: &request, sink: sink, at: now)
     }

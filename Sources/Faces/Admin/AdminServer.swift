@@ -4,6 +4,7 @@ import Platform
 import Primitives
 import QueryLog
 import Resolution
+import Settings
 import Trust
 
 /// The admin listener and what stands behind it: metrics, health, the API and the dashboard. It lives

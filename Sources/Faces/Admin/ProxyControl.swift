@@ -3,6 +3,7 @@ import DNSWire
 import Lists
 import Primitives
 import Resolution
+import Settings
 import Upstreams
 
 /// The running proxy, as the admin listener sees it. Every call and completion is on the control loop.

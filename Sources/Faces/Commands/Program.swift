@@ -1,6 +1,7 @@
 import Configuration
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static let root = Command(

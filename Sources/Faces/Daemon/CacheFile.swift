@@ -2,6 +2,7 @@ import Configuration
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 /// The cache's snapshot in the state folder.
 struct CacheFile: Sendable {

@@ -2,6 +2,7 @@ import Configuration
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Synchronization
 import Upstreams
 

@@ -1,6 +1,7 @@
 import Downloads
 import Platform
 import Primitives
+import Settings
 import Trust
 
 /// Keeps the newest good pin bundle, from `pin_updates`. It lives on the control loop.

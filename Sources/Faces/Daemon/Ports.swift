@@ -1,6 +1,7 @@
 import Configuration
 import Platform
 import Primitives
+import Settings
 
 /// The listening sockets: those that systemd passed, and the rest newly bound.
 struct Ports {

@@ -4,6 +4,7 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 import Upstreams
 
@@ -11,11 +12,7 @@ extension Proxy: ProxyControl {
   package var isReady: Bool { !workers.isEmpty && !isStopping }
 
   package var upstreamsInForce: [UpstreamSettings] {
-    setup.forwarding.upstreams.map { plan in
-      var settings = plan.settings
-      settings.trust = plan.trust?.policy ?? settings.trust
-      return settings
-    }
+    setup.forwarding.upstreams.map(\.settingsInForce)
   }
 
   package var events: ProxyEvents {

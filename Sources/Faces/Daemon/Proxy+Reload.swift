@@ -3,6 +3,7 @@ import Configuration
 import Lists
 import Platform
 import Primitives
+import Settings
 import Upstreams
 
 /// Reloads run one at a time. Requests that come during one are served together by the next.
@@ -57,7 +58,7 @@ extension Proxy {
       let postponed = next.keepFixedSettings(of: settings)
       let setup = try Setup(next, after: setup)
       let prepared = try admin.prepare(next)
-      lists.prepare(next.lists(keptIn: stateFolder)) { [unowned self] outcome in
+      lists.prepare(ListSettings(next, stateFolder: stateFolder)) { [unowned self] outcome in
         switch outcome {
         case .failure(let failure): completion(failure)
         case .success(let lists):

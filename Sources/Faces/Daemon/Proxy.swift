@@ -1,10 +1,12 @@
 import Admin
 import Configuration
+import DNSWire
 import Lists
 import Platform
 import Primitives
 import QueryLog
 import Resolution
+import Settings
 import Upstreams
 
 /// The running proxy. It lives on the control loop, which does everything but answer queries, and
@@ -92,10 +94,10 @@ package final class Proxy {
     }
     pins = PinUpdater(loop: loop, resolve: resolve)
     pins.configure(settings.pinUpdates, stateFolder: stateFolder)
-    lists = try ListManager(settings.lists(keptIn: stateFolder), loop: loop, resolve: resolve)
+    lists = try ListManager(
+      ListSettings(settings, stateFolder: stateFolder), loop: loop, resolve: resolve)
     admin = try AdminServer(settings, stateFolder: stateFolder, loop: loop)
-    policy = Policy(settings, filter: lists.filter)
-    policy.overrides = admin.overrides
+    policy = Policy(settings, filter: lists.filter, overrides: admin.overrides)
     self.setup.forwarding.apply(pins.bundle)
   }
 
@@ -167,7 +169,7 @@ package final class Proxy {
   }
 
   package func apply(_ overrides: Overrides) {
-    policy.overrides = overrides
+    policy = Policy(settings, filter: lists.filter, overrides: overrides)
     publish()
   }
 
@@ -210,13 +212,12 @@ package final class Proxy {
   private func makeOrders() -> Worker.Orders {
     let overrides = policy.overrides
     policy = Policy(
-      settings, filter: lists.filter, onLink: network?.state.onLink ?? [],
+      settings, filter: lists.filter, overrides: overrides, onLink: network?.state.onLink ?? [],
       portal: portal.map {
         Portal(upstreams: $0.plan.upstreams.map(\.settings.name), until: $0.until)
       },
       loopMarker: loopMarker)
-    policy.overrides = overrides
-    policy.logging = settings.queryLog.logging
+
     var forwarding = setup.forwarding
     forwarding.upstreams += portal?.plan.upstreams ?? []
     return Worker.Orders(policy: policy, forwarding: forwarding, dot: setup.dot, doh: setup.doh)
@@ -239,13 +240,5 @@ package final class Proxy {
       manager.notify("WATCHDOG=1")
       watchdog.arm(after: period / 3)
     }
-  }
-}
-
-extension Settings {
-  func lists(keptIn folder: String?) -> ListSettings {
-    var lists = listSettings
-    lists.stateFolder = folder
-    return lists
   }
 }

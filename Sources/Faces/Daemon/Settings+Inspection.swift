@@ -1,5 +1,6 @@
 import Configuration
 import Primitives
+import Settings
 import Trust
 import Upstreams
 

@@ -3,6 +3,7 @@ import DNSWire
 import Filtering
 import Primitives
 import Resolution
+import Settings
 import Trust
 import Upstreams
 
@@ -44,32 +45,5 @@ struct Setup: Sendable {
 extension ForwardingPlan {
   package init(_ settings: Settings) throws(Failure) {
     try self.init(upstreams: settings.upstreams, bootstrap: settings.bootstrap)
-  }
-}
-
-extension Policy {
-  package init(
-    _ settings: Settings, filter: Filter, onLink: [IPNetwork] = [], portal: Portal? = nil,
-    loopMarker: UInt64 = 0
-  ) {
-    var resolver = ResolverSettings()
-    resolver.access = settings.allowClients
-    resolver.access.onLink = onLink
-    resolver.timeout = settings.timeout
-    resolver.strategy = settings.strategy
-    resolver.cache = settings.cache
-    resolver.limits = settings.limits
-    resolver.blockResponse = settings.blocking.response
-    resolver.blockTTL = settings.blocking.ttl
-    resolver.protectsFromRebinding = settings.blocking.rebindingProtection
-    resolver.blocksPrivateRelay = settings.blocking.privateRelay
-    resolver.records = settings.records
-    if let encrypted = settings.encrypted, let name = Name(encrypted.name) {
-      resolver.records += Discovery.records(name: name, dot: encrypted.dot, doh: encrypted.doh)
-    }
-    let routing = Routing(
-      settings.upstreams.routes, portal: portal, blocksPrivateRelay: resolver.blocksPrivateRelay,
-      loopMarker: loopMarker)
-    self.init(resolver, routing: routing, filter: filter)
   }
 }

@@ -1,5 +1,6 @@
 import Platform
 import Primitives
+import Settings
 
 /// Where the settings come from. Strongest first: flags, the environment, the file, the defaults.
 package struct SettingsSource: Sendable {

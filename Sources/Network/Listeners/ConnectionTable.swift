@@ -1,6 +1,7 @@
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 /// A client's TCP, DoT or DoH connection. Releasing it, or `close`, ends it.
 package protocol ClientConnection: AnyObject {
@@ -44,9 +45,9 @@ package final class ConnectionTable {
 
   /// Closes the connection that is missed least: an outsider's, or else the longest idle.
   package func makeRoom() {
-    let access = resolver.policy.settings.access
+    let policy = resolver.policy
     func rank(_ connection: any ClientConnection) -> (Int, Instant) {
-      let worth = !access.allows(connection.peer.address) ? 0 : connection.isAnswering ? 2 : 1
+      let worth = !policy.allows(connection.peer.address) ? 0 : connection.isAnswering ? 2 : 1
       return (worth, connection.lastActive)
     }
     guard let least = connections.values.min(by: { rank($0) < rank($1) }) else { return }

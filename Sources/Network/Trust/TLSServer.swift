@@ -1,6 +1,7 @@
 import COpenSSL
 import Platform
 import Primitives
+import Settings
 
 /// The TLS side of a listener, shared by all loops. After a renewal, make a new one: connections
 /// that are open keep what they need of the old.

@@ -2,6 +2,7 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 /// Finds the addresses of upstreams' hosts through the bootstrap upstreams.
 ///
@@ -20,18 +21,18 @@ final class Bootstrap {
   }
 
   func adopt(_ plans: [UpstreamPlan], for hosts: [String]) {
-    var settings = ResolverSettings()
+    var settings = Settings()
     settings.cache.size = 256 << 10
     settings.cache.serveStale = .days(30)
     // A match domain lets a host such as dns.home.arpa past the special-use names.
     let domains = hosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
-    let routes = plans.map { plan in
+    settings.upstreams = plans.map { plan in
       var upstream = plan.settings
       upstream.matchDomains = domains
       return upstream
-    }.routes
+    }
     resolver.adopt(
-      Policy(settings, routing: Routing(routes)), upstreams: pool.upstreams(for: plans),
+      Policy(settings), upstreams: pool.upstreams(for: plans),
       at: loop.now)
   }
 

@@ -2,6 +2,7 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 // Queries for commands, which have no running proxy. Each blocks its thread on a loop of its own.
@@ -23,14 +24,15 @@ package struct TrialQuery: Sendable {
     var upstream = plan.settings
     upstream.addresses = [address]
     upstream.matchDomains = [question.name]
-    var settings = ResolverSettings()
+    var settings = Settings()
     settings.timeout = timeout
+    settings.upstreams = [upstream]
     let loop = try EventLoop()
     let pool = UpstreamPool(on: loop, role: nil)
     let resolver = Resolver(on: loop)
     let upstreams = pool.upstreams(for: [UpstreamPlan(upstream, trust: plan.trust)])
     resolver.adopt(
-      Policy(settings, routing: Routing([upstream].routes)), upstreams: upstreams, at: loop.now)
+      Policy(settings), upstreams: upstreams, at: loop.now)
     var outcome: Result<Message, UpstreamError>?
     func end(_ first: Result<Message, UpstreamError>) {
       outcome = outcome ?? first
@@ -54,12 +56,13 @@ extension ForwardingPlan {
   /// Resolves a host through these upstreams. Empty if they give no address.
   package func findAddresses(of host: String, records: [LocalRecord] = []) -> [IPAddress] {
     guard let loop = try? EventLoop() else { return [] }
-    var settings = ResolverSettings()
+    var settings = Settings()
     settings.records = records
+    settings.upstreams = upstreams.map(\.settings)
     let pool = UpstreamPool(on: loop)
     let resolver = Resolver(on: loop)
     resolver.adopt(
-      Policy(settings, routing: Routing(upstreams.map(\.settings).routes)),
+      Policy(settings),
       upstreams: pool.upstreams(for: self), at: loop.now)
     var addresses: [IPAddress] = []
     resolver.findAddresses(of: host, on: loop) {

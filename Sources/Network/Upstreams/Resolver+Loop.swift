@@ -2,12 +2,15 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 extension Resolver {
   /// A resolver that `loop` wakes. It refuses every name until it adopts a policy.
   package convenience init(on loop: EventLoop, feed: QueryFeed? = nil, loopCount: Int = 1) {
+    var settings = Settings()
+    settings.upstreams = []
     self.init(
-      Policy(ResolverSettings(), routing: Routing([])), upstreams: [],
+      Policy(settings), upstreams: [],
       host: LiveHostState(), seed: .random(in: 0 ... .max), feed: feed,
       loopCount: loopCount, at: loop.now)
     let timer = Timer(on: loop) { [unowned self] in advance(to: loop.now) }

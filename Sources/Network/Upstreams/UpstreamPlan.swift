@@ -1,12 +1,11 @@
 import DNSWire
 import Platform
 import Primitives
-import Resolution
+import Settings
 import Trust
 
-/// An upstream with the files of its trust policy loaded. Two are equal when connections made for
-/// one will do for the other.
-package struct UpstreamPlan: Equatable, Sendable {
+/// An upstream with the files of its trust policy loaded.
+package struct UpstreamPlan: Sendable {
   package let settings: UpstreamSettings
   /// Nil for clear text.
   package let trust: TrustContext?
@@ -29,16 +28,29 @@ package struct UpstreamPlan: Equatable, Sendable {
     Self(settings, trust: trust.map { TrustContext($0, pins: bundle, name: settings.name) })
   }
 
-  package static func == (left: Self, right: Self) -> Bool {
-    let one = left.settings
-    let other = right.settings
-    return (one.name, one.url, one.addresses) == (other.name, other.url, other.addresses)
-      && left.trust?.fingerprint == right.trust?.fingerprint
+  /// What a connection depends on: every setting but the match domains, with the policy in force and
+  /// the content of its files. Connections made for one plan will do for another with the same key.
+  struct ConnectionKey: Equatable {
+    fileprivate var settings: UpstreamSettings
+    fileprivate var digests: [[UInt8]]
+  }
+
+  /// The settings, with the pins that a bundle has brought.
+  package var settingsInForce: UpstreamSettings {
+    var inForce = settings
+    inForce.trust = trust?.policy ?? settings.trust
+    return inForce
+  }
+
+  var connectionKey: ConnectionKey {
+    var key = ConnectionKey(settings: settingsInForce, digests: trust?.digests ?? [])
+    key.settings.matchDomains = []
+    return key
   }
 }
 
 /// Every server that a loop may talk to.
-package struct ForwardingPlan: Equatable, Sendable {
+package struct ForwardingPlan: Sendable {
   package var upstreams: [UpstreamPlan] = []
   /// Empty unless an upstream's addresses must be looked up.
   package var bootstrap: [UpstreamPlan] = []

@@ -1,12 +1,13 @@
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 /// One loop's upstreams, with their links. It keeps those that a new plan leaves unchanged.
 package final class UpstreamPool {
   struct Member {
-    var plan: UpstreamPlan
+    var key: UpstreamPlan.ConnectionKey
     var upstream: Upstream
     var dialer: Dialer?
   }
@@ -36,7 +37,10 @@ package final class UpstreamPool {
   }
 
   func upstreams(for plans: [UpstreamPlan]) -> [Upstream] {
-    members = plans.map { plan in members.first { $0.plan == plan } ?? makeMember(plan) }
+    members = plans.map { plan in
+      let key = plan.connectionKey
+      return members.first { $0.key == key } ?? makeMember(plan)
+    }
     return members.map(\.upstream)
   }
 
@@ -69,7 +73,7 @@ package final class UpstreamPool {
       }
     }
     if let role { report(upstream, verifier, as: "\(role) \(upstream.name)") }
-    return Member(plan: plan, upstream: upstream, dialer: made)
+    return Member(key: plan.connectionKey, upstream: upstream, dialer: made)
   }
 
   private func report(_ upstream: Upstream, _ verifier: Verifier?, as label: String) {

@@ -1,6 +1,7 @@
 import CCurl
 import Platform
 import Primitives
+import Settings
 import Trust
 
 /// One GET request through libcurl. It follows no redirect, because each host needs its own

@@ -3,6 +3,7 @@ import Filtering
 import Glibc
 import Platform
 import Primitives
+import Settings
 import Synchronization
 
 /// Compiles a large list in a child process, whose memory goes back to the system when it ends.

@@ -2,6 +2,7 @@ import Downloads
 import Filtering
 import Platform
 import Primitives
+import Resolution
 import Synchronization
 
 /// Keeps the running proxy's filter up to date. It lives on the control loop, and hands everything

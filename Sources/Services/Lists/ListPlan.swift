@@ -1,6 +1,7 @@
 import Filtering
 import Platform
 import Primitives
+import Settings
 
 /// One list, however many groups use it.
 struct PlannedList: Equatable, Sendable {

@@ -2,6 +2,8 @@ import DNSWire
 import Downloads
 import Filtering
 import Primitives
+import Resolution
+import Settings
 
 /// The lists of one configuration, loaded, and the filter that they make. Every call may block.
 package struct ListSet: Sendable {

@@ -1,20 +1,21 @@
 import Filtering
 import Primitives
+import Settings
 
-/// The part of the configuration that decides which rules are in force.
+/// The part of the settings that decides which rules are in force.
 package struct ListSettings: Equatable, Sendable {
-  package var sources: RuleSources
-  package var groups: [GroupSettings]
-  package var refresh: Interval
-  package var stateFolder: String?
+  let sources: RuleSources
+  let groups: [GroupSettings]
+  let refresh: Interval
+  let stateFolder: String?
 
-  package init(
-    sources: RuleSources, groups: [GroupSettings] = [], refresh: Interval = .hours(24),
-    stateFolder: String? = nil
-  ) {
-    self.sources = sources
-    self.groups = groups
-    self.refresh = refresh
+  /// `stateFolder` is nil when there is none to keep lists in.
+  package init(_ settings: Settings, stateFolder: String?) {
+    sources = settings.blocking.sources
+    groups = settings.groups
+    refresh = settings.blocking.refresh
     self.stateFolder = stateFolder
   }
+
+  package init(_ settings: Settings) { self.init(settings, stateFolder: settings.stateFolder) }
 }

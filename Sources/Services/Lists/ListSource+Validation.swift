@@ -1,6 +1,7 @@
 import Filtering
 import Platform
 import Primitives
+import Settings
 
 extension ListSource {
   /// False for an embedded list, a catalogue name and a URL.

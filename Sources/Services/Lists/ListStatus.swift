@@ -1,5 +1,6 @@
 import Filtering
 import Primitives
+import Settings
 
 /// What is known about one list, for `pinion lists`, the API and the metrics.
 package struct ListStatus: Equatable, Sendable {

@@ -1,5 +1,5 @@
-import Configuration
 import Primitives
+import Settings
 import Trust
 
 /// A `.mobileconfig` that points an Apple device at this proxy.

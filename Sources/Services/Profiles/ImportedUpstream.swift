@@ -1,5 +1,5 @@
-import Configuration
 import Primitives
+import Settings
 import Trust
 import Upstreams
 

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import Trust
 
 /// One entry of an app's `NSPinnedDomains`. Apple, like pinion, demands a match in each list given.

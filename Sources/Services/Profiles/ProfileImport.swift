@@ -1,5 +1,5 @@
-import Configuration
 import Primitives
+import Settings
 import Trust
 
 /// Gathers Apple DNS profiles and `Info.plist` files into a pinion configuration.
@@ -50,9 +50,9 @@ package struct ProfileImport {
     }
   }
 
-  /// The configuration as YAML, and what its reader should know. `caFile` is where the caller has
+  /// The configuration, and what its reader should know. `caFile` is where the caller has
   /// written `roots`, if it has.
-  package func configuration(caFile: String?) -> (yaml: String, notes: [String]) {
+  package func configuration(caFile: String?) -> (document: JSON, notes: [String]) {
     var upstreams = upstreams
     var notes = notes
     // With pins alone, each pinned host is taken for a DoH server.
@@ -85,7 +85,7 @@ package struct ProfileImport {
         "every upstream has match_domains, so other names will be refused. Add one without, such "
           + "as quad9.")
     }
-    return ((["upstreams": upstreams] as JSON).yaml, notes)
+    return (["upstreams": upstreams], notes)
   }
 
   private static func payload(forHost host: String) -> PropertyList {

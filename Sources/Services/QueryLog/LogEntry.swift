@@ -1,7 +1,7 @@
-import Configuration
 import DNSWire
 import Primitives
 import Resolution
+import Settings
 
 /// One query as people read it. Its text comes from clients and lists, and is untrusted.
 package struct LogEntry: Equatable, Sendable {
@@ -78,14 +78,6 @@ extension QueryResult {
   package init?(name: String) {
     guard let result = Self.allCases.first(where: { $0.name == name }) else { return nil }
     self = result
-  }
-}
-
-extension QueryLogSettings {
-  /// For `Policy.logging`.
-  package var logging: LogPrivacy? {
-    mode == .off
-      ? nil : LogPrivacy(hidesClients: privacy == .hideClients, hidesNames: privacy == .hideNames)
   }
 }
 

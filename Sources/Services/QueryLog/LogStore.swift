@@ -1,8 +1,8 @@
-import Configuration
 import Filtering
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 /// Everything that the query log holds. It belongs to the log's thread.
 ///

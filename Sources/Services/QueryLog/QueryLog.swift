@@ -1,7 +1,8 @@
-import Configuration
+import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Synchronization
 
 /// The record of queries, kept by a thread of its own so that neither DNS nor the health checks ever

@@ -1,7 +1,7 @@
-import Configuration
 import DNSWire
 import Primitives
 import Resolution
+import Settings
 
 /// The queries of one stretch of time.
 package struct ActivitySlot: Sendable {

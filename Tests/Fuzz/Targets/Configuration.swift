@@ -1,5 +1,6 @@
 import Configuration
 import Primitives
+import Settings
 
 /// The input is a configuration file. It is either refused with its file and line, in text that is
 /// safe to print, or gives settings that `check` prints in a form which reads back unchanged.

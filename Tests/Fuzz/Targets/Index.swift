@@ -1,6 +1,8 @@
 import DNSWire
 import Filtering
 import Primitives
+import Resolution
+import Settings
 import TextTools
 
 /// The input is a list, a zero byte, and edits to the list's index: two bytes of offset from its end

@@ -1,6 +1,8 @@
 import DNSWire
 import Filtering
 import Primitives
+import Resolution
+import Settings
 
 /// The input is a list, whose last byte also picks a syntax to force. Only a trusted list rewrites
 /// answers, the size of the sort's runs changes nothing, and every verdict can be traced to a line.

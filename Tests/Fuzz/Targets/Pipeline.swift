@@ -2,14 +2,15 @@ import DNSWire
 import Filtering
 import Primitives
 import Resolution
+import Settings
 
 /// A resolver with a scripted client on one side and a scripted upstream on the other.
 final class Pipeline {
   /// Local records, rules and the query log are all on, so that input can reach them.
   static let policy = Result {
-    var settings = ResolverSettings()
+    var settings = Settings()
     settings.cache.size = 4096
-    settings.protectsFromRebinding = true
+    settings.blocking.rebindingProtection = true
     settings.records = try [
       "nas.home.arpa A 192.168.1.5", "*.dev.home.arpa CNAME nas.home.arpa",
       "alias.example CNAME shop.example",
@@ -17,11 +18,10 @@ final class Pipeline {
     let rules = "||ads.example^\n/^track[0-9]+\\./\n||moved.example^$dnsrewrite=192.0.2.7\n"
     let list = try CompiledList(
       text: MemoryStore(Array(rules.utf8)), options: ListSource(source: "", trusted: true))
-    var policy = Policy(
-      settings, routing: Routing([Route(domain: .root, upstreams: ["only"], fingerprint: 0)]),
+    settings.upstreams = [try UpstreamSettings(presetOrURL: "tls://only")]
+    return Policy(
+      settings,
       filter: try Filter(lists: [("rules", list)], selections: [ListSelection(lists: [0])]))
-    policy.logging = LogPrivacy()
-    return policy
   }
 
   static let wallTime = Timestamp(seconds: 1_800_000_000)

@@ -1,6 +1,7 @@
 import DNSWire
 import Primitives
 import Resolution
+import Settings
 
 /// The input is a snapshot's time and entries, which are given a correct checksum. Whatever is
 /// restored fits the cache and makes valid replies. With one bit changed, nothing is restored.

@@ -1,5 +1,6 @@
 import Configuration
 import Primitives
+import Settings
 import Testing
 
 @testable import Commands

@@ -3,6 +3,7 @@ import Filtering
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Testing
 import Trust
 import Upstreams

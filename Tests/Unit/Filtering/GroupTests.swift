@@ -1,5 +1,6 @@
 import Filtering
 import Primitives
+import Settings
 import Testing
 
 @Suite struct GroupTests {

@@ -1,5 +1,7 @@
 import DNSWire
 import Primitives
+import Resolution
+import Settings
 import Synchronization
 import Testing
 import TextTools

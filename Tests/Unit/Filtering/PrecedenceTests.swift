@@ -1,6 +1,8 @@
 import DNSWire
 import Filtering
 import Primitives
+import Resolution
+import Settings
 import Testing
 
 @Suite struct PrecedenceTests {

@@ -1,6 +1,8 @@
 import DNSWire
 import Filtering
 import Primitives
+import Resolution
+import Settings
 import Testing
 
 /// A filter made from texts, and short ways to question it.

@@ -2,6 +2,7 @@ import DNSWire
 import Filtering
 import Platform
 import Primitives
+import Settings
 import Testing
 
 @testable import Lists
@@ -11,13 +12,13 @@ import Testing
     let first = ListSource(source: "/a/hosts")
     let second = ListSource(source: "/b/hosts")
     let url = ListSource(source: "https://lists.example/v1/ads.txt?key=secret")
-    let plan = try ListPlan(
-      ListSettings(
-        sources: RuleSources(lists: [first, url], rules: ["a.test"]),
-        groups: [
-          GroupSettings(name: "kids", lists: [second, first, ListSource(source: "oisd-big")]),
-          GroupSettings(name: "guests", allowlists: [first], rules: ["b.test"]),
-        ]))
+    var settings = Settings()
+    settings.blocking.sources = RuleSources(lists: [first, url], rules: ["a.test"])
+    settings.groups = [
+      GroupSettings(name: "kids", lists: [second, first, ListSource(source: "oisd-big")]),
+      GroupSettings(name: "guests", allowlists: [first], rules: ["b.test"]),
+    ]
+    let plan = try ListPlan(ListSettings(settings, stateFolder: nil))
     #expect(
       plan.lists.map(\.name) == [
         "hosts", "ads.txt", "rules", "hosts-2", "oisd-big", "rules:guests",
@@ -28,7 +29,7 @@ import Testing
   }
 
   @Test func theEmbeddedFilesAreWellFormed() throws {
-    let status = try ListManager.inspect(ListSettings(sources: RuleSources()))[0]
+    let status = try ListManager.inspect(ListSettings(Settings(), stateFolder: nil))[0]
     #expect(status.name == "builtin" && status.rules > 200 && status.skipped == 0)
     #expect(CatalogueEntry.all.contains { $0.name == "hagezi-pro" })
     for entry in CatalogueEntry.all {
@@ -42,8 +43,9 @@ import Testing
     defer { Files.remove(file.path) }
     let text = Array((0..<500).map { "n\($0 * 2).test\n" }.joined().utf8)
     try file.write(text.span)
-    let sources = RuleSources(lists: [ListSource(source: file.path)])
-    let matcher = Matcher(try ListSet(inspecting: ListSettings(sources: sources)).filter)
+    var settings = Settings()
+    settings.blocking.sources.lists = [ListSource(source: file.path)]
+    let matcher = Matcher(try ListSet(inspecting: ListSettings(settings, stateFolder: nil)).filter)
     matcher.filter.retire()
     let client = ClientIdentity(address: .loopbackVersion4)
     let outcomes = (0..<1000).compactMap { Name("n\($0).test") }.map {

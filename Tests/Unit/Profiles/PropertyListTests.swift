@@ -1,3 +1,4 @@
+import Configuration
 import Primitives
 import Testing
 
@@ -36,7 +37,8 @@ import Testing
         var gathered = ProfileImport()
         do {
           try gathered.add(damaged)
-          #expect(gathered.configuration(caFile: nil).yaml.hasPrefix("upstreams:\n  - url: "))
+          #expect(
+            gathered.configuration(caFile: nil).document.yaml.hasPrefix("upstreams:\n  - url: "))
         } catch {
           #expect(error.kind == .usage)
         }

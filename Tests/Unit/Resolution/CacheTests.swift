@@ -1,6 +1,7 @@
 import DNSWire
 import Primitives
 import Resolution
+import Settings
 import Testing
 
 @Suite struct CacheTests {

@@ -1,6 +1,7 @@
 import DNSWire
 import Primitives
 import Resolution
+import Settings
 
 /// A resolver on a scripted clock and network. It is woken only when it has asked to be.
 final class Script: HostState, ReplySink {
@@ -45,14 +46,14 @@ final class Script: HostState, ReplySink {
   let second = Server("second")
   private(set) var now = Instant(sinceBoot: .seconds(1000))
   private(set) lazy var resolver = Resolver(
-    Policy(ResolverSettings(), routing: Routing([])), upstreams: [], host: self, seed: 7,
+    Policy(Settings()), upstreams: [], host: self, seed: 7,
     at: now)
   private var replies: [Message] = []
   private var alarm: Instant?
 
-  init(servers: Int = 1, _ configure: (inout ResolverSettings) -> Void = { _ in }) {
+  init(servers: Int = 1, _ configure: (inout Settings) -> Void = { _ in }) {
     resolver.wake = { [unowned self] in alarm = min(alarm ?? $0, $0) }
-    var settings = ResolverSettings()
+    var settings = Settings()
     configure(&settings)
     adopt(settings, routes: [".": Array([first, second].prefix(servers))])
   }
@@ -68,20 +69,24 @@ final class Script: HostState, ReplySink {
   }
 
   func adopt(
-    _ settings: ResolverSettings = ResolverSettings(), routes: KeyValuePairs<String, [Server]>,
+    _ settings: Settings = Settings(), routes: KeyValuePairs<String, [Server]>,
     portal: Portal? = nil
   ) {
-    let routing = Routing(
-      routes.map { domain, servers in
-        Route(
-          domain: Name(domain) ?? .root, upstreams: servers.map(\.upstream.name),
-          fingerprint: servers.first === first ? 1 : 2)
-      }, portal: portal)
+    var settings = settings
+    settings.upstreams = [first, second].compactMap { server in
+      let domains = routes.filter { $0.value.contains { $0 === server } }.compactMap {
+        Name($0.key)
+      }
+      let name = server.upstream.name
+      var upstream = UpstreamSettings(name: name, url: WebAddress(scheme: "tls", host: name))
+      upstream.matchDomains = domains
+      return domains.isEmpty ? nil : upstream
+    }
     let used = [first, second].filter { (server: Server) in
       routes.contains { $0.value.contains { $0 === server } }
         || portal?.upstreams.contains(server.upstream.name) == true
     }
-    resolver.adopt(Policy(settings, routing: routing), upstreams: used.map(\.upstream), at: now)
+    resolver.adopt(Policy(settings, portal: portal), upstreams: used.map(\.upstream), at: now)
     settle()
   }
 

@@ -1,5 +1,6 @@
 import Platform
 import Primitives
+import Settings
 import Testing
 
 @testable import Trust

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import TextTools
 
 /// An index that has been checked. Its names stay in the store; its patterns are in memory.

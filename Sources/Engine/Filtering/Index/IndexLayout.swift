@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import TextTools
 
 /// Where everything lies in an index file. Numbers are big-endian, except in the Bloom filters.

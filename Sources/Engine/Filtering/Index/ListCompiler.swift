@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import TextTools
 
 /// Turns a list's text into an index.

@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// Where a rule stands in its list. The text is untrusted.
 package struct RuleOrigin: Equatable, Sendable {

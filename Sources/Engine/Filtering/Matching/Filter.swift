@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// Every group and list in force. It never changes, so all event loops share one.
 package final class Filter: Sendable {

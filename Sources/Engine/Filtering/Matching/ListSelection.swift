@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// The lists that apply to some clients, each as an index into the filter's lists.
 package struct ListSelection: Equatable, Sendable {

@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 import TextTools
 
 /// Finds the strongest rule for a question. Queries and explanations both use it.

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import TextTools
 
 // The syntaxes with patterns: adblock, and Pi-hole's regular expressions.

@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 // Hosts files, and the configuration syntaxes of dnsmasq and unbound.
 extension LineParser {

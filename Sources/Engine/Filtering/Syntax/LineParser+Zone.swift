@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// What earlier lines of a response policy zone said. Names are in lower case, without a final dot.
 struct ZoneState {

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 /// Receives the rules of a list.
 protocol RuleSink: AnyObject {

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 /// A sink that also hears how each line went.
 protocol LineSink: RuleSink {

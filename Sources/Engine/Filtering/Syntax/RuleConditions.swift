@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// The modifiers that narrow a rule, or replace its effect. Few rules have any.
 final class RuleConditions: Sendable {

@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// The cache as a file, so that it survives a restart.
 ///

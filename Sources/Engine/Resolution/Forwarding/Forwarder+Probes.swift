@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 // The questions that pinion asks on its own account. They go out only while clients' queries are
 // waiting or arriving, and tell the upstream nothing about those.

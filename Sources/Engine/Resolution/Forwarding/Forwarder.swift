@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// Gets questions answered by upstreams: chooses one, asks another when it is late or fails, and
 /// gives up on time.

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 /// The upstreams of one route, and the choice among them.
 final class UpstreamGroup {

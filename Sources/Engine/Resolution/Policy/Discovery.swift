@@ -1,12 +1,14 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// The records with which clients find this proxy's encrypted listeners (RFC 9462 and RFC 9461).
-package enum Discovery {
-  package static func records(name: Name, dot: [Endpoint], doh: [Endpoint]) -> [LocalRecord] {
+enum Discovery {
+  static func records(for listeners: EncryptedSettings) -> [LocalRecord] {
+    guard let name = Name(listeners.name) else { return [] }
     let services =
-      services(at: doh, protocols: ["h2"], path: "/dns-query{?dns}")
-      + services(at: dot, protocols: ["dot"], path: nil)
+      services(at: listeners.doh, protocols: ["h2"], path: "/dns-query{?dns}")
+      + services(at: listeners.dot, protocols: ["dot"], path: nil)
     // A client that knows only the address asks the first name, one that knows the name the second.
     return [Name("_dns.resolver.arpa"), Name("_dns.\(name)")].compactMap { $0 }.flatMap { owner in
       services.enumerated().map { index, parameters in

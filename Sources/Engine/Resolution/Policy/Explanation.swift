@@ -1,6 +1,7 @@
 import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 /// What would happen to a question and why, short of what an upstream's answer may hold.
 package struct Explanation: Sendable {
@@ -26,7 +27,7 @@ package struct Explanation: Sendable {
     _ question: Question, from client: ClientIdentity, under policy: Policy,
     host: any HostState, at now: Instant
   ) {
-    guard policy.settings.access.allows(client.address) else {
+    guard policy.allows(client.address) else {
       verdict = .refused
       cause = .accessList
       return

@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// The configured records, with a PTR record for each address that has none.
 package struct LocalZone: Sendable {

@@ -1,26 +1,44 @@
 import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 /// Everything that decides what happens to a query. A change makes a new value, which every loop
 /// takes in one step.
 package struct Policy: Sendable {
-  package var settings: ResolverSettings
-  package var filter: Filter
-  package var overrides = Overrides()
-  /// Nil while the query log is off.
-  package var logging: LogPrivacy?
-  package let routing: Routing
+  package let settings: Settings
+  package let filter: Filter
+  package let overrides: Overrides
   package let zone: LocalZone
+  let routing: Routing
+  /// What the query log leaves out, or nil while it is off.
+  let logging: LogPrivacy?
   let rateLimiter: RateLimiter?
+  private let onLink: [IPNetwork]
 
-  package init(_ settings: ResolverSettings, routing: Routing, filter: Filter = .empty) {
+  /// `onLink` holds the IPv6 prefixes of this host's links.
+  package init(
+    _ settings: Settings, filter: Filter = .empty, overrides: Overrides = Overrides(),
+    onLink: [IPNetwork] = [], portal: Portal? = nil, loopMarker: UInt64 = 0
+  ) {
     self.settings = settings
     self.filter = filter
+    self.overrides = overrides
+    self.onLink = onLink
+    let routing = Routing(
+      settings.upstreams.routes, portal: portal, blocksPrivateRelay: settings.blocking.privateRelay,
+      loopMarker: loopMarker)
     self.routing = routing
-    zone = LocalZone(
-      settings.records + routing.routes.compactMap { routing.loopProbe(below: $0.domain) })
+    let discovery = settings.encrypted.map(Discovery.records) ?? []
+    let loopProbes = routing.routes.compactMap { routing.loopProbe(below: $0.domain) }
+    zone = LocalZone(settings.records + discovery + loopProbes)
+    logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)
+  }
+
+  @_addressableSelf
+  package func allows(_ client: IPAddress) -> Bool {
+    settings.allowClients.allows(client, onLink: onLink)
   }
 }
 

@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 
 /// The upstreams that share a match domain.
 package struct Route: Hashable, Sendable {
@@ -86,5 +87,27 @@ package struct Routing: Sendable {
     let text = RecordData(type: .txt, bytes: [4] + "loop".utf8)
     return Name("\(loopMarker).pinion-loop.\(domain.isRoot ? "" : domain.description)")
       .map { LocalRecord($0, text, ttl: 0) }
+  }
+}
+
+extension [UpstreamSettings] {
+  /// One route for each match domain, with the upstreams that share it.
+  package var routes: [Route] {
+    var domains: [Name] = []
+    var members: [Name: [UpstreamSettings]] = [:]
+    for upstream in self {
+      for domain in upstream.matchDomains.isEmpty ? [.root] : upstream.matchDomains {
+        if members[domain] == nil { domains.append(domain) }
+        if members[domain]?.last != upstream { members[domain, default: []].append(upstream) }
+      }
+    }
+    return domains.map { domain in
+      let group = members[domain] ?? []
+      // Names, order and trust are left out: they do not change what these servers answer.
+      let servers = group.map { "\($0.url) \($0.addresses.map(\.description).sorted())" }.sorted()
+      let text = [UInt8](servers.joined(separator: "\n").utf8)
+      return Route(
+        domain: domain, upstreams: group.map(\.name), fingerprint: SeededHash(seed: 0)(text.span))
+    }
   }
 }

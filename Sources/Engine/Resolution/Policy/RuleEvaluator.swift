@@ -1,6 +1,7 @@
 import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 /// Why a query got the result that it got.
 package enum Cause: UInt8, CaseIterable, Sendable {
@@ -97,7 +98,8 @@ final class RuleEvaluator {
       blockedName = target
       return false
     }
-    guard blockedName == nil, answer.hasPrivateAddress, policy.settings.protectsFromRebinding,
+    guard blockedName == nil, answer.hasPrivateAddress,
+      policy.settings.blocking.rebindingProtection,
       evaluation.cause != .portal, !policy.routing.hasMatchDomain(for: question.name)
     else { return blockedName }
     evaluation.cause = .rebinding

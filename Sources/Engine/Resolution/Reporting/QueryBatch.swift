@@ -1,15 +1,18 @@
 import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 /// What the query log leaves out. Hidden bytes never enter a batch.
-package struct LogPrivacy: Equatable, Sendable {
-  package var hidesClients: Bool
-  package var hidesNames: Bool
+struct LogPrivacy: Sendable {
+  let hidesClients: Bool
+  let hidesNames: Bool
 
-  package init(hidesClients: Bool = false, hidesNames: Bool = false) {
-    self.hidesClients = hidesClients
-    self.hidesNames = hidesNames
+  /// Fails when the log is off.
+  init?(_ settings: QueryLogSettings) {
+    guard settings.mode != .off else { return nil }
+    hidesClients = settings.privacy == .hideClients
+    hidesNames = settings.privacy == .hideNames
   }
 }
 

@@ -5,6 +5,7 @@ import Lists
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 // The routes that change something. Each answers only once every loop has the change.
 extension API {

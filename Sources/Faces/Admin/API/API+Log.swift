@@ -4,6 +4,7 @@ import Platform
 import Primitives
 import QueryLog
 import Resolution
+import Settings
 import TextTools
 
 // The routes that read the query log.

@@ -7,6 +7,7 @@ import Primitives
 import Profiles
 import QueryLog
 import Resolution
+import Settings
 import Trust
 import Upstreams
 

@@ -4,6 +4,7 @@ import Platform
 import Primitives
 import QueryLog
 import Resolution
+import Settings
 import Upstreams
 
 /// Names for clients' addresses: from the local records, or else from a reverse zone that has a match

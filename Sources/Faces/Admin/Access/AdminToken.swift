@@ -2,6 +2,7 @@ import COpenSSL
 import Configuration
 import Platform
 import Primitives
+import Settings
 import Trust
 
 /// The secret that opens the API, and signs the dashboard's sessions.

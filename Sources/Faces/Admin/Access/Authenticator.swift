@@ -5,6 +5,7 @@ import HTTP
 import Platform
 import Primitives
 import Resolution
+import Settings
 
 /// Decides who may use the API, and signs the dashboard in and out.
 ///

@@ -4,6 +4,7 @@ import Platform
 import Primitives
 import QueryLog
 import Resolution
+import Settings
 import Trust
 import Upstreams
 

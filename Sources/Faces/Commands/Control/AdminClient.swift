@@ -3,6 +3,7 @@ import Configuration
 import HTTP
 import Platform
 import Primitives
+import Settings
 import Trust
 
 /// Calls the running proxy's API, at the address and with the token that the settings name.

@@ -4,6 +4,7 @@ import Filtering
 import Lists
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static var check: Command {
@@ -21,7 +22,7 @@ extension Command {
 private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   let source = invocation.settingsSource
   let settings = try source.load()
-  let lists = try ListManager.inspect(settings.listSettings)
+  let lists = try ListManager.inspect(ListSettings(settings))
   let warnings =
     try settings.startupWarnings(at: Clock.wall) + lists.compactMap(\.warning)
     + (settings.user.map { problems(loading: source, as: $0) } ?? [])

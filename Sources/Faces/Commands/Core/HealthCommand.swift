@@ -3,6 +3,7 @@ import DNSWire
 import HTTP
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static var health: Command {

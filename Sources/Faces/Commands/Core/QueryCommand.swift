@@ -1,6 +1,7 @@
 import Configuration
 import DNSWire
 import Primitives
+import Settings
 import TextTools
 
 extension Command {

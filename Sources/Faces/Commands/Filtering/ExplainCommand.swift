@@ -7,6 +7,7 @@ import Lists
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Upstreams
 
 extension Command {
@@ -38,14 +39,14 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   let question = try question(in: invocation)
   let client = try client(in: invocation)
   let settings = try invocation.settings(checkingFiles: true)
-  let lists = try ListSet(inspecting: settings.listSettings)
+  let lists = try ListSet(inspecting: ListSettings(settings))
   // Pauses and the portal are not saved, so only a running proxy knows of them.
   let running = (try? AdminClient(settings).call("GET", "status")) ?? .null
-  var policy = Policy(
-    settings, filter: lists.filter, onLink: NetworkState.current.onLink,
-    portal: portal(in: running))
-  policy.overrides = Overrides(
+  let overrides = Overrides(
     rules: try RuleFile.read(stateFolder: settings.stateFolder), pauses: pauses(in: running))
+  let policy = Policy(
+    settings, filter: lists.filter, overrides: overrides, onLink: NetworkState.current.onLink,
+    portal: portal(in: running))
   let explanation = Explanation(
     question, from: client, under: policy, host: AssumedHostState(client), at: Clock.now)
   let report = ExplanationReport(explanation, of: question, from: client, lists: lists)

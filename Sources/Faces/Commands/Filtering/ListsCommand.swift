@@ -3,6 +3,7 @@ import Filtering
 import Lists
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static var lists: Command {
@@ -35,7 +36,7 @@ extension Command {
 
 private func runLists(_ invocation: Invocation) throws(Failure) -> Int32 {
   let settings = try invocation.settings(checkingFiles: true)
-  let set = try ListSet(inspecting: settings.listSettings)
+  let set = try ListSet(inspecting: ListSettings(settings))
   // Only a running proxy can count failures, or know of a copy that it could not save.
   let running = try? AdminClient(settings).subscriptions("GET", "lists")
   var rows: [(list: ListStatus, unique: Int?)] = []

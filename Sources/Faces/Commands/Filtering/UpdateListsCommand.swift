@@ -3,6 +3,7 @@ import Daemon
 import Lists
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static var updateLists: Command {
@@ -60,7 +61,7 @@ private func updateHere(_ settings: Settings, display: UpdateDisplay) throws(Fai
     try Account(named: user).provide(folder: settings.stateFolder)
   }
   return try ListSet.update(
-    settings.listSettings, resolve: HostLookup.standalone(settings), progress: display.show)
+    ListSettings(settings), resolve: HostLookup.standalone(settings), progress: display.show)
 }
 
 /// Prints a line as each list ends and, on a terminal, keeps a line about the download up to date.

@@ -1,5 +1,7 @@
 import Configuration
 import Primitives
+import Resolution
+import Settings
 
 extension Option {
   /// The flags that replace a list in the file, each with the list's key.

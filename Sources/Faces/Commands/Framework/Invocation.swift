@@ -1,6 +1,7 @@
 import Configuration
 import Platform
 import Primitives
+import Settings
 
 /// A parsed command line. Values are looked up by the declared name: `"NAME"` or `"ca-file"`.
 package struct Invocation: Sendable {

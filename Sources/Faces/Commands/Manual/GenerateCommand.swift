@@ -1,6 +1,7 @@
 import Configuration
 import Platform
 import Primitives
+import Settings
 
 private enum Product: String, CaseIterable {
   case bash, zsh, fish, man, schema

@@ -1,5 +1,6 @@
 import Configuration
 import Primitives
+import Settings
 
 extension Command {
   /// The page for section 8, in roff's man macros.

@@ -2,6 +2,7 @@ import Configuration
 import DNSWire
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static var system: Command {

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import Trust
 
 /// A server's certificates, leaf first, as `pins` and `doctor` show them.

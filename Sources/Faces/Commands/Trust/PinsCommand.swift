@@ -1,6 +1,7 @@
 import Configuration
 import Platform
 import Primitives
+import Settings
 import Trust
 import Upstreams
 

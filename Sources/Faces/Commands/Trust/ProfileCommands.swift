@@ -2,6 +2,7 @@ import Configuration
 import Platform
 import Primitives
 import Profiles
+import Settings
 import Trust
 
 extension Command {
@@ -101,8 +102,8 @@ extension Command {
       try Files.write(roots, to: path, permissions: 0o644)
       caFile = path
     }
-    let (yaml, notes) = gathered.configuration(caFile: caFile)
-    Terminal.print(yaml)
+    let (document, notes) = gathered.configuration(caFile: caFile)
+    Terminal.print(document.yaml)
     for note in notes { Terminal.printError(note) }
     return 0
   }

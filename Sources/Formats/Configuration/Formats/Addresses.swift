@@ -1,5 +1,7 @@
 import DNSWire
 import Primitives
+import Resolution
+import Settings
 import TextTools
 
 extension Format<Endpoint> {
@@ -35,17 +37,6 @@ extension Endpoint {
     }
   }
 
-  /// Where a program on this host reaches a socket that is bound here.
-  package var reachable: Endpoint {
-    guard address.isUnspecified else { return self }
-    return Endpoint(address.isVersion4 ? .loopbackVersion4 : .loopbackVersion6, port: port)
-  }
-
-  /// Whether the two cannot both be bound.
-  func overlaps(_ other: Endpoint) -> Bool {
-    port == other.port && address.isVersion4 == other.address.isVersion4
-      && (address == other.address || address.isUnspecified || other.address.isUnspecified)
-  }
 }
 
 extension Format<IPAddress> {

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 /// How one kind of value is read, shown and described to editors.
 struct Format<Value> {
@@ -66,6 +67,18 @@ extension Format {
     return Format<[Value]>(
       read: { node throws(Failure) in try node.items.flatMap(separate).map(read) },
       write: { .array($0.map(write)) }, schema: ["anyOf": [array, schema]], readsNull: true)
+  }
+}
+
+extension Format where Value: Validatable {
+  /// Adds the value's own check, and reports a failure at the line of the key that it blames.
+  var validated: Format {
+    then { value, node throws(Failure) in
+      do throws(InvalidSetting) { try value.validate() } catch {
+        let blamed = error.keys.compactMap { $0.reduce(node) { $0?[$1] } }
+        throw (blamed.first ?? node).failure(error.message)
+      }
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 /// One key of a mapping that fills a `Root`. Unknown-key errors, environment variables, the
 /// effective settings and the JSON Schema all come from the tables of these.
@@ -109,8 +110,4 @@ extension Node {
     return names
   }
 
-  /// The failure of a rule about `key`, at its line if it is given, else at this mapping's.
-  func failure(at key: String, _ problem: String) -> Failure {
-    (self[key] ?? self).failure(problem)
-  }
 }

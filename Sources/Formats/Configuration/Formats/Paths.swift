@@ -1,6 +1,7 @@
 import Glibc
 import Platform
 import Primitives
+import Settings
 
 extension KeyTable {
   /// A path that need not exist yet.

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 extension Format<Bool> {
   static var boolean: Format {

@@ -2,6 +2,7 @@ import Filtering
 import Lists
 import Primitives
 import Resolution
+import Settings
 
 extension KeyTable {
   var blocking: Format<BlockingSettings> {

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import Trust
 
 /// The keys of `client_identity`, of which only some combinations make an `IdentitySource`.

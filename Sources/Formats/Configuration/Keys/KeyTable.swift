@@ -1,6 +1,7 @@
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 /// Every key of the configuration, with its format and a line about it.
@@ -15,10 +16,9 @@ struct KeyTable {
   var settings: Format<Settings> {
     var defaults = Settings()
     defaults.stateFolder = defaultStateFolder
-    return Format.mapping(defaults, rootKeys).then { settings, node throws(Failure) in
+    return Format.mapping(defaults, rootKeys).validated.then { settings, _ in
       // The saved cache would put on disk the very names that the log must not hold.
       if settings.queryLog.privacy == .hideNames { settings.cache.persist = false }
-      try settings.checkConsistency(at: node)
     }
   }
 
@@ -75,12 +75,7 @@ struct KeyTable {
       Key("prefetch", \.prefetch, .boolean, "Refresh an entry that is hit near its end"),
       Key("persist", \.persist, .boolean, "Save the cache in state_dir on exit"),
     ]
-    return Format.mapping(CacheSettings(), keys).then { cache, node throws(Failure) in
-      guard cache.minimumTTL <= cache.maximumTTL else {
-        throw node.failure(
-          at: "min_ttl", "\(cache.minimumTTL) is above max_ttl (\(cache.maximumTTL)). Lower it.")
-      }
-    }
+    return Format.mapping(CacheSettings(), keys).validated
   }
 
   private var limits: Format<Limits> {
@@ -98,7 +93,7 @@ struct KeyTable {
   }
 
   private var log: Format<LogSettings> {
-    let levels: [String: Log.Level] = ["warn": .warning, "err": .error]
+    let levels: [String: LogLevel] = ["warn": .warning, "err": .error]
     let keys: [Key<LogSettings>] = [
       Key("level", \.level, .choice(synonyms: levels), "The least severe level that is written"),
       Key("format", \.format, .choice(), "The form of a line"),

@@ -1,5 +1,6 @@
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 extension KeyTable {
@@ -30,10 +31,7 @@ extension KeyTable {
       Key("key", \.key, file.optional, "The certificate's PEM key"),
       Key("hosts", \.hosts, Format.hostName.words, "Host names that browsers may use"),
     ]
-    return Format.mapping(AdminSettings(), keys).then { admin, node throws(Failure) in
-      guard (admin.certificate == nil) == (admin.key == nil) else {
-        throw node.failure("HTTPS needs both \"certificate\" and \"key\". Add the other.")
-      }
+    return Format.mapping(AdminSettings(), keys).validated.then { admin, node throws(Failure) in
       if let tls = admin.tls { try check(tls, at: node) }
     }
   }
@@ -50,16 +48,14 @@ extension KeyTable {
         "client_ca_file", \.tls.clientCAFile, file.optional,
         "Demand client certificates from this CA"),
     ]
-    return Format.mapping(EncryptedSettings(), keys).then { encrypted, node throws(Failure) in
-      guard !encrypted.dot.isEmpty || !encrypted.doh.isEmpty else {
-        throw node.failure("nothing would listen. Add \"dot\" or \"doh\" with an address.")
-      }
+    return Format.mapping(EncryptedSettings(), keys).validated.then {
+      encrypted, node throws(Failure) in
       try check(encrypted.tls, at: node)
     }
   }
 
   private var adminAddress: Format<Endpoint?> {
-    let address = Format<Endpoint>.endpoint(defaultPort: 9153)
+    let address = Format<Endpoint>.endpoint(defaultPort: AdminSettings.defaultPort)
     let read = { (node: Node) throws(Failure) -> Endpoint? in
       let only = node.items.count == 1 ? node.items[0] : node
       let isOff = node.items.isEmpty || only.text.map { $0.isEmpty || $0.meansOff } == true

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import Trust
 import Upstreams
 
@@ -69,7 +70,7 @@ extension KeyTable {
       return upstream
     }
     var format = Format.mapping(routeKeys + trustKeys, start: start)
-      .then { upstream, node throws(Failure) in try check(upstream, at: node) }
+      .validated.then { upstream, node throws(Failure) in try checkFiles(of: upstream, at: node) }
       .abbreviated(to: "url")
     format.write = { [inFull = format.write] upstream in
       let isPreset = Preset(named: upstream.name).map(UpstreamSettings.init) == upstream
@@ -120,15 +121,7 @@ extension KeyTable {
     ]
   }
 
-  private func check(_ upstream: UpstreamSettings, at node: Node) throws(Failure) {
-    guard upstream.transport.isEncrypted else {
-      guard upstream.trust == TrustPolicy() else {
-        throw node.failure(
-          "\(upstream.url.origin) is clear text, so nothing checks its pins or certificates. "
-            + "Use a tls:// or https:// URL, or remove those keys.")
-      }
-      return
-    }
+  private func checkFiles(of upstream: UpstreamSettings, at node: Node) throws(Failure) {
     let trust = upstream.trust
     guard checksFiles, trust.caFile != nil || trust.ctLogs != nil || trust.clientIdentity != nil
     else { return }

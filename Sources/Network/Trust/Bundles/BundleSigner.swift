@@ -2,6 +2,7 @@ import COpenSSL
 import Glibc
 import Platform
 import Primitives
+import Settings
 
 /// The private Ed25519 key that signs pin bundles.
 package struct BundleSigner: Sendable {

@@ -1,5 +1,6 @@
 import Platform
 import Primitives
+import Settings
 
 /// The last good pin bundle, which every later one must be newer than.
 package struct BundleStore: Sendable {
@@ -60,8 +61,6 @@ package struct BundleStore: Sendable {
 }
 
 extension PinUpdateSettings {
-  /// Nil if the source is a file.
-  package var url: WebAddress? { WebAddress(source) }
 
   /// The bundle that a proxy with these settings would use now. Opens no socket and writes nothing.
   package func currentBundle(stateFolder: String?) -> PinBundle? {

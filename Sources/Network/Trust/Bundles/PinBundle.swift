@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 /// New pins for some upstreams, or the order to stop enforcing the old ones.
 package struct PinBundle: Equatable, Sendable {

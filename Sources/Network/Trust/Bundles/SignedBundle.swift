@@ -1,5 +1,6 @@
 import Platform
 import Primitives
+import Settings
 
 /// A pin bundle as it is published. The signature covers the payload's exact bytes, which are not
 /// parsed until it has been checked.

@@ -1,6 +1,7 @@
 import COpenSSL
 import Platform
 import Primitives
+import Settings
 
 /// Takes one connection through its upstream's policy, from OpenSSL's callbacks.
 ///

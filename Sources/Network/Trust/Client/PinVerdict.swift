@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 
 package enum PinVerdict: Equatable, Sendable {
   case unpinned

@@ -1,5 +1,6 @@
 import COpenSSL
 import Primitives
+import Settings
 
 /// What a server's stapled OCSP response (RFC 6960) says of its certificate.
 package enum Staple: Equatable, Sendable {

@@ -1,6 +1,7 @@
 import COpenSSL
 import Platform
 import Primitives
+import Settings
 
 /// Certificate Transparency logs (RFC 6962), from a list in Chrome's format.
 ///

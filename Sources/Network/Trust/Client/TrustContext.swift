@@ -1,22 +1,18 @@
 import COpenSSL
 import Platform
 import Primitives
+import Settings
 
 /// A host and its policy, with every file that the policy names read and checked. Immutable, and
 /// shared by all loops.
 package final class TrustContext: Sendable {
-  /// Equal when the host, the policy and the content of its files are.
-  package struct Fingerprint: Hashable, Sendable {
-    fileprivate var host: String
-    fileprivate var policy: TrustPolicy
-    fileprivate var digests: [[UInt8]]
-  }
 
   private static let expiryNotice = Interval.days(30)
 
   package let host: String
   package let policy: TrustPolicy
-  package let fingerprint: Fingerprint
+  /// The digests of what the files held.
+  package let digests: [[UInt8]]
 
   let identity: Identity?
   let logs: TransparencyLogs?
@@ -32,8 +28,8 @@ package final class TrustContext: Sendable {
     privateRoots = roots.map(RootStore.init)
     identity = try policy.clientIdentity.map(Identity.init)
     logs = try policy.ctLogs.map(TransparencyLogs.init)
-    let digests = [roots, identity?.chain].map { sha256($0?.flatMap(\.der) ?? []) }
-    fingerprint = Fingerprint(host: host, policy: policy, digests: digests + [logs?.digest ?? []])
+    digests =
+      [roots, identity?.chain].map { sha256($0?.flatMap(\.der) ?? []) } + [logs?.digest ?? []]
   }
 
   /// With the pins that `bundle` has for the upstream `name`, in place of an earlier bundle's. It
@@ -45,7 +41,7 @@ package final class TrustContext: Sendable {
     identity = loaded.identity
     logs = loaded.logs
     policy = bundle?.applied(to: configured, name: name, host: host) ?? configured
-    fingerprint = Fingerprint(host: host, policy: policy, digests: loaded.fingerprint.digests)
+    digests = loaded.digests
   }
 
   /// The files to watch.

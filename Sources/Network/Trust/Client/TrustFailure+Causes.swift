@@ -1,5 +1,6 @@
 import COpenSSL
 import Primitives
+import Settings
 
 // The wording of each refusal: what was seen, then what to do.
 extension TrustFailure {

@@ -1,6 +1,7 @@
 import COpenSSL
 import Platform
 import Primitives
+import Settings
 
 /// An X.509 certificate. OpenSSL lets any number of threads read one.
 package final class Certificate: @unchecked Sendable {

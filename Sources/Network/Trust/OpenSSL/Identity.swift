@@ -1,6 +1,7 @@
 import COpenSSL
 import Platform
 import Primitives
+import Settings
 
 /// A certificate, the intermediates to send with it, and its private key.
 package final class Identity: Sendable {

@@ -1,4 +1,5 @@
 import COpenSSL
+import Settings
 
 /// The protocol versions and algorithms of Apple's App Transport Security, for clients and servers.
 /// Every one is set, so that the host's `openssl.cnf` decides nothing.

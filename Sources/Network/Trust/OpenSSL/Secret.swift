@@ -2,6 +2,7 @@ import COpenSSL
 import Glibc
 import Platform
 import Primitives
+import Settings
 
 /// A password or a private key's file, in memory that is never copied and is wiped when released.
 final class Secret {

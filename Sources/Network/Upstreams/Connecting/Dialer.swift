@@ -2,6 +2,7 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 /// Gets TCP connections to one upstream: waits out the back-off, finds the addresses, races them.

@@ -3,6 +3,7 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 /// DoH through libcurl: HTTP/2, or HTTP/1.1 where the server has nothing else.

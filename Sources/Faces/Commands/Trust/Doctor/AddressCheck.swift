@@ -2,6 +2,7 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 import Upstreams
 

@@ -2,6 +2,7 @@ import Configuration
 import Daemon
 import Platform
 import Primitives
+import Settings
 import Trust
 import Upstreams
 

@@ -1,5 +1,7 @@
 import Platform
 import Primitives
+import Resolution
+import Settings
 import Trust
 import Upstreams
 

@@ -2,9 +2,9 @@ import Primitives
 
 /// The SHA-256 digest of a public key's SubjectPublicKeyInfo (RFC 7469).
 package struct Pin: Hashable, CustomStringConvertible, JSONConvertible, Sendable {
-  let digest: [UInt8]
+  package let digest: [UInt8]
 
-  init(digest: [UInt8]) { self.digest = digest }
+  package init(digest: [UInt8]) { self.digest = digest }
 
   /// Reads `sha256/BASE64`. The prefix is optional, and curl's `sha256//` works too.
   package init(_ text: some StringProtocol) throws(Failure) {

@@ -1,7 +1,5 @@
 import DNSWire
 import Primitives
-import Resolution
-import Trust
 
 /// One entry of `upstreams` or `bootstrap`.
 package struct UpstreamSettings: Hashable, Sendable {
@@ -41,24 +39,15 @@ package struct UpstreamSettings: Hashable, Sendable {
   }
 }
 
-extension [UpstreamSettings] {
-  /// One route for each match domain, with the upstreams that share it.
-  package var routes: [Route] {
-    var domains: [Name] = []
-    var members: [Name: [UpstreamSettings]] = [:]
-    for upstream in self {
-      for domain in upstream.matchDomains.isEmpty ? [.root] : upstream.matchDomains {
-        if members[domain] == nil { domains.append(domain) }
-        if members[domain]?.last != upstream { members[domain, default: []].append(upstream) }
-      }
-    }
-    return domains.map { domain in
-      let group = members[domain] ?? []
-      // Names, order and trust are left out: they do not change what these servers answer.
-      let servers = group.map { "\($0.url) \($0.addresses.map(\.description).sorted())" }.sorted()
-      let text = [UInt8](servers.joined(separator: "\n").utf8)
-      return Route(
-        domain: domain, upstreams: group.map(\.name), fingerprint: SeededHash(seed: 0)(text.span))
+/// How to choose among the upstreams of one route.
+package enum Strategy: String, CaseIterable, Sendable { case fastest, ordered }
+
+extension UpstreamSettings: Validatable {
+  package func validate() throws(InvalidSetting) {
+    guard transport.isEncrypted || trust == TrustPolicy() else {
+      throw InvalidSetting(
+        "\(url.origin) is clear text, so nothing checks its pins or certificates. "
+          + "Use a tls:// or https:// URL, or remove those keys.")
     }
   }
 }

@@ -1,5 +1,3 @@
-import Primitives
-
 extension Sequence<String> {
   /// The candidate that `word` is most likely a misspelling of, if any is close enough.
   package func nearest(to word: String) -> String? {
@@ -30,7 +28,9 @@ extension Sequence<String> {
 
 extension String {
   /// Without case and separators, so that `maxTTL`, `max-ttl` and `max_ttl` compare equal.
-  var comparableSpelling: [UInt8] { utf8.filter { !"-_ ".utf8.contains($0) }.map(\.lowercased) }
+  package var comparableSpelling: [UInt8] {
+    utf8.filter { !"-_ ".utf8.contains($0) }.map(\.lowercased)
+  }
 }
 
 /// Insertions, deletions, substitutions and swaps of neighbours (optimal string alignment).

@@ -23,7 +23,7 @@ package enum ClientMatcher: Hashable, Sendable {
     }
   }
 
-  func matches(_ client: borrowing ClientIdentity) -> Bool {
+  package func matches(_ client: borrowing ClientIdentity) -> Bool {
     switch self {
     case .network(let network): network.contains(client.address)
     case .hardwareAddress(let address): client.hardwareAddress == address
@@ -31,7 +31,7 @@ package enum ClientMatcher: Hashable, Sendable {
     }
   }
 
-  var needsHardwareAddress: Bool { if case .hardwareAddress = self { true } else { false } }
+  package var needsHardwareAddress: Bool { if case .hardwareAddress = self { true } else { false } }
 }
 
 extension ClientMatcher: CustomStringConvertible {

@@ -1,26 +1,21 @@
 import DNSWire
 import Primitives
-import Resolution
-import Upstreams
 
-// Rules that span keys.
-extension Settings {
-  func checkConsistency(at root: Node) throws(Failure) {
+extension Settings: Validatable {
+  package func validate() throws(InvalidSetting) {
     guard !listen.isEmpty else {
-      throw root.failure(at: "listen", "there is no address. Give one, such as 127.0.0.1:53.")
+      throw InvalidSetting("there is no address. Give one, such as 127.0.0.1:53.", at: ["listen"])
     }
-    try checkPorts(at: root)
+    try checkPorts()
     if bootstrap.isEmpty, let upstream = upstreams.first(where: \.needsBootstrap) {
-      throw root.failure(
-        at: "bootstrap",
+      throw InvalidSetting(
         "nothing can resolve \(upstream.url.host). Give that upstream \"addresses\", or name a "
-          + "bootstrap upstream.")
+          + "bootstrap upstream.", at: ["bootstrap"])
     }
     if let looping = upstreams.first(where: leadsBackHere) {
-      throw root.failure(
-        at: "upstreams",
-        "\(looping.url.origin) is pinion's own address, so queries would loop. Name another server."
-      )
+      throw InvalidSetting(
+        "\(looping.url.origin) is pinion's own address, so queries would loop. Name another server.",
+        at: ["upstreams"])
     }
   }
 
@@ -48,7 +43,7 @@ extension Settings {
     return warnings
   }
 
-  private func checkPorts(at root: Node) throws(Failure) {
+  private func checkPorts() throws(InvalidSetting) {
     let uses: [(key: [String], endpoints: [Endpoint])] = [
       (["listen"], listen), (["admin", "listen"], admin.listen.map { [$0] } ?? []),
       (["encrypted", "dot"], encrypted?.dot ?? []), (["encrypted", "doh"], encrypted?.doh ?? []),
@@ -57,10 +52,10 @@ extension Settings {
     for (key, endpoints) in uses {
       for endpoint in endpoints {
         if let other = taken[endpoint.port]?.first(where: { $0.endpoint.overlaps(endpoint) }) {
-          let node = root.descendant(key) ?? root.descendant(other.key) ?? root
-          throw node.failure(
+          throw InvalidSetting(
             "\(endpoint) (\(key.joined(separator: "."))) overlaps \(other.endpoint) "
-              + "(\(other.key.joined(separator: "."))). Remove one, or change its port.")
+              + "(\(other.key.joined(separator: "."))). Remove one, or change its port.", at: key,
+            other.key)
         }
         taken[endpoint.port, default: []].append((key, endpoint))
       }
@@ -72,8 +67,4 @@ extension Settings {
     let target = Endpoint(address, port: upstream.url.port)
     return listen.contains { $0 == target || (address.isLoopback && $0.overlaps(target)) }
   }
-}
-
-extension Node {
-  fileprivate func descendant(_ keys: [String]) -> Node? { keys.reduce(self) { $0?[$1] } }
 }

@@ -1,6 +1,4 @@
 import Primitives
-import Trust
-import Upstreams
 
 extension UpstreamSettings {
   static let defaults = ["quad9", "cloudflare"].compactMap { try? Self(presetOrURL: $0) }
@@ -30,7 +28,7 @@ extension UpstreamSettings {
     self.addresses = addresses
   }
 
-  var needsBootstrap: Bool { knownAddresses.isEmpty }
+  package var needsBootstrap: Bool { knownAddresses.isEmpty }
 
   private static func notAnUpstream(_ text: String) -> Failure {
     if let endpoint = Endpoint(text, defaultPort: 53) {

@@ -1,0 +1,38 @@
+import Primitives
+
+/// The whole configuration, validated, with every path absolute. `init` gives the defaults.
+package struct Settings: Equatable, Sendable {
+  package static let defaultListen = [
+    Endpoint(.loopbackVersion4, port: 53), Endpoint(.loopbackVersion6, port: 53),
+  ]
+  package static let systemStateFolder = "/var/lib/pinion"
+
+  package var listen = defaultListen
+  package var allowClients = AccessList()
+  package var threads = 1
+  /// May be missing or unwritable.
+  package var stateFolder = systemStateFolder
+  /// Whom to become after binding, when started as root.
+  package var user: String?
+  package var timeout = Interval.seconds(4)
+  package var strategy = Strategy.fastest
+  /// Each has addresses, or an address for a host.
+  package var bootstrap = UpstreamSettings.defaults
+  /// At least one, and no two with the same name.
+  package var upstreams = UpstreamSettings.defaults
+  package var pinUpdates: PinUpdateSettings?
+  package var cache = CacheSettings()
+  package var blocking = BlockingSettings()
+  package var groups: [GroupSettings] = []
+  package var records: [LocalRecord] = []
+  package var limits = Limits()
+  package var admin = AdminSettings()
+  package var log = LogSettings()
+  package var queryLog = QueryLogSettings()
+  package var encrypted: EncryptedSettings?
+
+  package init() {}
+
+  package var adminTokenPath: String { admin.tokenFile ?? stateFolder + "/admin.token" }
+
+}
