@@ -64,59 +64,83 @@ let package = Package(
     wrapper("Primitives", in: .base, ["CPinion"], inlined),
     wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
     safe("DNSWire", in: .base, ["Primitives"], inlined),
-    safe("Settings", in: .settings, ["DNSWire", "Primitives"], cold),
+    wrapper("Assets", in: .bindings, ["CPinion"], cold),
+    wrapper("OpenSSL", in: .bindings, ["CPinion", "Platform", "Primitives"], cold),
+    wrapper("Curl", in: .bindings, ["CPinion", "OpenSSL", "Platform", "Primitives"]),
+    wrapper("HTTPCodecs", in: .bindings, ["CPinion", "Curl", "OpenSSL", "Primitives"]),
+    wrapper("YAML", in: .bindings, ["CPinion", "Curl", "Primitives"], cold),
+    wrapper("SQLite", in: .bindings, ["CPinion"]),
+    wrapper("PropertyLists", in: .bindings, ["CPinion", "Curl", "Primitives"], cold),
     safe(
-      "Filtering", in: .engine, ["DNSWire", "Primitives", "Settings", "TextTools"],
+      "PinUpdates", in: .services,
+      ["Curl", "Downloads", "OpenSSL", "Platform", "Primitives", "Settings", "TextTools", "Trust"],
+      cold),
+    safe("Settings", in: .settings, ["Curl", "DNSWire", "OpenSSL", "Primitives"], cold),
+    safe(
+      "Filtering", in: .engine,
+      ["Curl", "DNSWire", "OpenSSL", "Primitives", "Settings", "TextTools"],
       hot),
-    safe("Resolution", in: .engine, ["DNSWire", "Filtering", "Primitives", "Settings"], hot),
+    safe(
+      "Resolution", in: .engine,
+      ["Curl", "DNSWire", "Filtering", "OpenSSL", "Primitives", "Settings"], hot),
     wrapper("Platform", in: .base, ["CPinion", "Primitives"], hot),
-    wrapper("Trust", in: .network, ["CPinion", "Platform", "Primitives", "Settings"], cold),
-    wrapper(
-      "Downloads", in: .services, ["CPinion", "Platform", "Primitives", "Settings", "Trust"], cold),
-    wrapper("HTTP", in: .network, ["CPinion", "Platform", "Primitives"]),
-    wrapper(
+    safe(
+      "Trust", in: .network,
+      ["Curl", "OpenSSL", "Platform", "Primitives", "Settings", "TextTools"], cold),
+    safe(
+      "Downloads", in: .services, ["Curl", "Primitives", "Settings", "Trust"], cold),
+    safe("HTTP", in: .network, ["Curl", "HTTPCodecs", "OpenSSL", "Platform", "Primitives"]),
+    safe(
       "Lists", in: .services,
       [
-        "CPinion", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "Resolution",
-        "Settings", "TextTools",
+        "Assets", "Curl", "DNSWire", "Downloads", "Filtering", "OpenSSL", "Platform", "Primitives",
+        "Resolution", "Settings", "TextTools",
       ], cold),
-    wrapper(
+    safe(
       "Upstreams", in: .network,
-      ["CPinion", "DNSWire", "Platform", "Primitives", "Resolution", "Settings", "Trust"], hot),
+      ["Curl", "DNSWire", "OpenSSL", "Platform", "Primitives", "Resolution", "Settings", "Trust"],
+      hot),
     safe(
       "Listeners", in: .network,
-      ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Settings", "Trust"], hot),
-    wrapper(
+      ["DNSWire", "HTTP", "OpenSSL", "Platform", "Primitives", "Resolution", "Settings", "Trust"],
+      hot),
+    safe(
       "Configuration", in: .formats,
       [
-        "CPinion", "DNSWire", "Filtering", "Lists", "Platform", "Primitives", "Resolution",
-        "Settings", "TextTools", "Trust", "Upstreams",
+        "Curl", "DNSWire", "Filtering", "Lists", "OpenSSL", "Platform", "Primitives", "Resolution",
+        "Settings", "TextTools", "Trust", "Upstreams", "YAML",
       ], cold),
-    wrapper(
-      "Profiles", in: .services, ["CPinion", "Primitives", "Settings", "Trust", "Upstreams"],
+    safe(
+      "Profiles", in: .services,
+      ["OpenSSL", "Primitives", "PropertyLists", "Settings", "Trust", "Upstreams"],
       cold),
-    wrapper(
+    safe(
       "QueryLog", in: .services,
-      ["CPinion", "DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "Settings"],
+      [
+        "Curl", "DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "SQLite",
+        "Settings",
+      ],
       hot),
-    wrapper(
+    safe(
       "Admin", in: .faces,
       [
-        "CPinion", "Configuration", "DNSWire", "Filtering", "HTTP", "Lists", "Platform",
-        "Primitives", "Profiles", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
-        "Upstreams",
+        "Assets", "Configuration", "Curl", "DNSWire", "Filtering", "HTTP", "Lists", "OpenSSL",
+        "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings", "TextTools",
+        "Trust", "Upstreams",
       ], cold),
     safe(
       "Daemon", in: .faces,
       [
-        "Admin", "Configuration", "DNSWire", "Downloads", "Filtering", "Listeners", "Lists",
-        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Trust", "Upstreams",
+        "Admin", "Configuration", "Curl", "DNSWire", "Filtering", "Listeners", "Lists",
+        "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Trust",
+        "Upstreams",
       ], cold),
     safe(
       "Commands", in: .faces,
       [
-        "Admin", "Configuration", "DNSWire", "Daemon", "Filtering", "HTTP", "Lists", "Platform",
-        "Primitives", "Profiles", "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
+        "Admin", "Configuration", "Curl", "DNSWire", "Daemon", "Filtering", "HTTP", "Lists",
+        "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
+        "TextTools", "Trust", "Upstreams",
       ], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], path: Layer.faces.path(of: "pinion"),
@@ -133,9 +157,9 @@ let package = Package(
     .testTarget(
       name: "UnitTests",
       dependencies: [
-        "Admin", "Commands", "Configuration", "DNSWire", "Filtering", "FuzzTargets", "HTTP",
-        "Lists", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
-        "TextTools", "Trust", "Upstreams",
+        "Admin", "Commands", "Configuration", "Curl", "DNSWire", "Filtering", "FuzzTargets",
+        "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles",
+        "PropertyLists", "QueryLog", "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common),
   ],
@@ -146,7 +170,7 @@ let package = Package(
 if Context.environment["PINION_FUZZ"] != nil {
   package.targets.append(
     .executableTarget(
-      name: "fuzzer", dependencies: ["FuzzTargets", "Platform"], path: "Tests/Fuzz/Driver",
+      name: "fuzzer", dependencies: ["Curl", "FuzzTargets", "Platform"], path: "Tests/Fuzz/Driver",
       swiftSettings: common + [.unsafeFlags(["-parse-as-library"])],
       linkerSettings: [duplicatesAllowed]))
 }

@@ -2,6 +2,8 @@
 #include "pinion_system.h"
 
 #include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,6 +22,10 @@ int pinion_send_messages(int socket, struct pinion_message *messages, unsigned i
 int pinion_accept(int socket, struct sockaddr *address, socklen_t *length) {
   return accept4(socket, address, length, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
+
+int pinion_open_memory_file(const char *name) { return memfd_create(name, MFD_CLOEXEC); }
+
+void pinion_end_with_parent(void) { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 int pinion_usable_processors(void) {
   cpu_set_t set;

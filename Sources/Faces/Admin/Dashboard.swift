@@ -1,4 +1,4 @@
-import CDashboard
+import Assets
 import HTTP
 
 /// The files of the Dashboard folder, which are part of the binary.
@@ -14,11 +14,11 @@ enum Dashboard {
   }
 
   static func file(_ name: String) -> HTTPResponse? {
-    guard let file = pinion_find_dashboard_file(name)?.pointee,
+    guard let file = Assets.file("Dashboard/" + name),
       let type = name.split(separator: ".").last.flatMap({ mediaTypes[$0] })
     else { return nil }
     return HTTPResponse(
       headers: ["content-type": type + "; charset=utf-8"],
-      body: Array(UnsafeBufferPointer(start: file.bytes, count: file.count)))
+      body: file)
   }
 }

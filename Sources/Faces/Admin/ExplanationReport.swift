@@ -1,6 +1,7 @@
 import DNSWire
 import Filtering
 import Lists
+import OpenSSL
 import Platform
 import Primitives
 import Resolution

@@ -1,6 +1,7 @@
 import Admin
 import Configuration
 import DNSWire
+import PinUpdates
 import Platform
 import Primitives
 import Resolution

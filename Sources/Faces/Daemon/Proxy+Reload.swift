@@ -1,6 +1,7 @@
 import Admin
 import Configuration
 import Lists
+import PinUpdates
 import Platform
 import Primitives
 import Settings

@@ -1,7 +1,9 @@
 import Admin
 import Configuration
+import Curl
 import DNSWire
 import Lists
+import PinUpdates
 import Platform
 import Primitives
 import QueryLog

@@ -1,4 +1,5 @@
 import Configuration
+import PinUpdates
 import Primitives
 import Settings
 import Trust

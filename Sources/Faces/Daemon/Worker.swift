@@ -1,3 +1,5 @@
+import Curl
+import Filtering
 import Listeners
 import Platform
 import Primitives
@@ -82,6 +84,7 @@ final class Worker {
   }
 
   func follow(_ orders: Orders) {
+    if resolver.policy.filter !== orders.policy.filter { resolver.policy.filter.releasePages() }
     resolver.adopt(orders.policy, upstreams: pool.upstreams(for: orders.forwarding), at: loop.now)
     for listener in dot { listener.tls = orders.dot ?? listener.tls }
     for listener in doh { listener.tls = orders.doh ?? listener.tls }

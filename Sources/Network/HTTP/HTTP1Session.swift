@@ -1,3 +1,6 @@
+import Curl
+import HTTPCodecs
+import OpenSSL
 import Platform
 import Primitives
 
@@ -36,7 +39,7 @@ package final class HTTP1Session {
     self.loop = loop
     self.limits = limits
     self.handler = handler
-    parser = HTTP1Parser(.request, limits: limits)
+    parser = HTTP1Parser(.request, headLimit: limits.head, bodyLimit: limits.body)
     lastActive = loop.now
     connection.onInput = { [weak self] in self?.receive($0) ?? $0.count }
     connection.onInputEnd = { [weak connection] in connection?.finish() }
@@ -76,7 +79,8 @@ package final class HTTP1Session {
     connection.isReadingPaused = true
     enter(.answering, for: limits.idle)
     let request = HTTPRequest(
-      method: message.method, target: message.target, headers: message.headers, body: message.body)
+      method: message.method, target: message.target, headers: HTTPHeaders(message.fields),
+      body: message.body)
     let withBody = message.method != "HEAD"
     handler(request) { [weak self] response in
       guard let self, phase == .answering else { return }
@@ -93,8 +97,9 @@ package final class HTTP1Session {
       headers.add("content-length", String(response.body.count))
     }
     headers.add("connection", keepsAlive ? "keep-alive" : "close")
+    let phrase = HTTP1Parser.reasonPhrase(of: response.status)
     connection.write { output in
-      output.append("HTTP/1.1 \(response.status) \(response.reasonPhrase)\r\n\(headers.text)\r\n")
+      output.append("HTTP/1.1 \(response.status) \(phrase)\r\n\(headers.text)\r\n")
       if withBody { output.append(response.body.span) }
     }
   }

@@ -1,3 +1,6 @@
+import Curl
+import HTTPCodecs
+import OpenSSL
 import Platform
 import Primitives
 
@@ -6,7 +9,7 @@ import Primitives
 /// A client can hold one request's worth of unfinished requests and `responseBudget` of unread
 /// responses in memory, each for no longer than `HTTPLimits.transfer`. Closing an idle
 /// connection is left to its owner.
-package final class HTTP2Session {
+package final class HTTP2Session: HTTP2FramerDelegate {
   private final class Exchange {
     enum Phase { case receiving, answering, sending }
 
@@ -20,7 +23,7 @@ package final class HTTP2Session {
   }
 
   /// What RFC 9113 recommends at least, and what clients assume until they are told.
-  static let streamLimit = 100
+  private static let streamLimit = 100
   /// Eight of the largest DNS messages, or thousands of ordinary ones.
   private static let responseBudget = 512 << 10
   /// A browser cancels a few dozen look-ups when a page is left. Cancelled requests escape the
@@ -41,7 +44,8 @@ package final class HTTP2Session {
   private let loop: EventLoop
   private let limits: HTTPLimits
   private let handler: HTTPHandler
-  private lazy var framer = HTTP2Framer(for: self, headLimit: limits.head)
+  private lazy var framer = HTTP2Framer(
+    delegate: self, streamLimit: Self.streamLimit, headLimit: limits.head)
   private lazy var deadline = Timer(on: loop) { [weak self] in self?.expire() }
   private var exchanges: [Int32: Exchange] = [:]
   private var requestBytes = 0
@@ -92,14 +96,14 @@ package final class HTTP2Session {
 
   // What the framer reports.
 
-  func begin(_ stream: Int32) {
+  package func begin(_ stream: Int32) {
     guard !isClosing else { return }
     lastActive = loop.now
     exchanges[stream] = Exchange(deadline: loop.now + limits.transfer)
     deadline.arm(noLaterThan: loop.now + limits.transfer)
   }
 
-  func receiveField(_ name: String, _ value: String, on stream: Int32) {
+  package func receiveField(_ name: String, _ value: String, on stream: Int32) {
     guard let exchange = exchanges[stream], exchange.phase == .receiving else { return }
     // As RFC 9113 §6.5.2 counts it.
     let length = name.utf8.count + value.utf8.count + 32
@@ -118,24 +122,25 @@ package final class HTTP2Session {
     }
   }
 
-  func receiveBody(_ bytes: UnsafeBufferPointer<UInt8>, on stream: Int32) {
+  package func receiveBody(_ bytes: Span<UInt8>, on stream: Int32) {
     guard let exchange = exchanges[stream], exchange.phase == .receiving else { return }
     guard exchange.request.body.count + bytes.count <= limits.body else {
       return refuse(
         stream, .error(413, "the body is larger than the limit of \(limits.body) bytes"))
     }
-    if admit(bytes.count, on: stream) { exchange.request.body += bytes }
+    if admit(bytes.count, on: stream) { exchange.request.body.append(bytes) }
   }
 
-  func endRequest(on stream: Int32) {
+  package func endRequest(on stream: Int32) {
     guard !isClosing, let exchange = exchanges[stream], exchange.phase == .receiving else { return }
     let request = takeRequest(of: exchange)
     let withBody = request.method != "HEAD"
     handler(request) { [weak self] in self?.respond($0, withBody: withBody, on: stream) }
   }
 
-  /// The next part of a response's body, and whether it is the last.
-  func takeBody(upTo room: Int, on stream: Int32) -> (bytes: ArraySlice<UInt8>, isLast: Bool) {
+  package func takeBody(upTo room: Int, on stream: Int32) -> (
+    bytes: ArraySlice<UInt8>, isLast: Bool
+  ) {
     guard let exchange = exchanges[stream] else { return ([], true) }
     let part = exchange.unsent.prefix(room)
     exchange.unsent.removeFirst(part.count)
@@ -143,7 +148,7 @@ package final class HTTP2Session {
     return (part, exchange.unsent.isEmpty)
   }
 
-  func end(_ stream: Int32, wasCancelled: Bool) {
+  package func end(_ stream: Int32, wasCancelled: Bool) {
     guard let exchange = exchanges.removeValue(forKey: stream) else { return }
     if wasCancelled || exchange.phase != .sending { noteCancellation() }
     _ = takeRequest(of: exchange)
@@ -186,7 +191,9 @@ package final class HTTP2Session {
     }
     if withBody { exchange.unsent = response.body[...] }
     responseBytes += exchange.unsent.count
-    framer.submit(response, withBody: !exchange.unsent.isEmpty, on: stream)
+    framer.submit(
+      status: response.status, headers: response.headers.fields, contentLength: response.body.count,
+      withBody: !exchange.unsent.isEmpty, on: stream)
   }
 
   private func noteCancellation() {

@@ -1,3 +1,5 @@
+import HTTPCodecs
+import OpenSSL
 import Platform
 import Primitives
 
@@ -23,13 +25,14 @@ package enum HTTPClient {
 
     var limits = HTTPLimits()
     limits.body = responseLimit
-    let parser = HTTP1Parser(.response, limits: limits)
+    let parser = HTTP1Parser(.response, headLimit: limits.head, bodyLimit: limits.body)
     while true {
       buffer.removeAll()
       let count = try stream.read(into: &buffer, by: deadline)
       switch parser.read(buffer.span).outcome {
       case .complete(let message):
-        return HTTPResponse(status: message.status, headers: message.headers, body: message.body)
+        return HTTPResponse(
+          status: message.status, headers: HTTPHeaders(message.fields), body: message.body)
       case .refused(_, let reason): throw Failure(reason)
       case .incomplete where count == 0: throw Failure("the connection closed without an answer")
       case .incomplete: continue

@@ -1,13 +1,13 @@
+import HTTPCodecs
+import OpenSSL
 import Primitives
 
-/// Header fields in order. Names are held in lower case, as HTTP/2 demands.
+/// Header fields in order.
 package struct HTTPHeaders: Equatable, Sendable, ExpressibleByDictionaryLiteral {
-  package struct Field: Equatable, Sendable {
-    package let name: String
-    package let value: String
-  }
 
-  package private(set) var fields: [Field] = []
+  private(set) var fields: [HTTPField] = []
+
+  init(_ fields: [HTTPField]) { self.fields = fields }
 
   package init(dictionaryLiteral fields: (String, String)...) {
     for (name, value) in fields { add(name, value) }
@@ -16,10 +16,8 @@ package struct HTTPHeaders: Equatable, Sendable, ExpressibleByDictionaryLiteral 
   /// The first value of the field with this lower-case name.
   package subscript(name: String) -> String? { fields.first { $0.name == name }?.value }
 
-  /// Drops line ends and NULs from the value, so that no text can start a field of its own.
   package mutating func add(_ name: String, _ value: String) {
-    let bytes = value.utf8.filter { $0 != 0 && $0 != 0x0A && $0 != 0x0D }
-    fields.append(Field(name: name.lowercased(), value: String(decoding: bytes, as: UTF8.self)))
+    fields.append(HTTPField(name, value))
   }
 
   /// The lines of an HTTP/1.1 head, each with its line end.

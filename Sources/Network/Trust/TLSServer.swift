@@ -1,19 +1,19 @@
-import COpenSSL
+import OpenSSL
 import Platform
 import Primitives
 import Settings
 
 /// The TLS side of a listener, shared by all loops. After a renewal, make a new one: connections
 /// that are open keep what they need of the old.
-package final class TLSServer: @unchecked Sendable {
-  package let identity: Identity
+package final class TLSServer: Sendable {
+  private let identity: Identity
   /// The files to watch for a renewal.
   package let paths: [String]
   /// Equal when the certificates and protocols are.
-  package let fingerprint: [UInt8]
+  package var fingerprint: [UInt8] { context.fingerprint }
   package let demandsClientCertificates: Bool
 
-  private let context: OpaquePointer
+  private let context: TLSServerContext
 
   /// `protocols` are the ALPN names, best first. A client that offers none of them is let in.
   package init(_ settings: ServerTLSSettings, protocols: [String]) throws(Failure) {
@@ -22,88 +22,24 @@ package final class TLSServer: @unchecked Sendable {
     let authorities = try settings.clientCAFile.map(Certificate.load) ?? []
     demandsClientCertificates = !authorities.isEmpty
     paths = source.paths + [settings.clientCAFile].compactMap { $0 }
-    fingerprint = sha256(
-      identity.chain.flatMap(\.der) + [0] + authorities.flatMap(\.der) + protocols.alpnList)
-    guard let context = SSL_CTX_new(TLS_server_method()) else {
-      throw Failure("cannot start TLS: \(OpenSSL.takeError())")
+    do {
+      context = try TLSServerContext(
+        identity.certifiedKey, clientAuthorities: authorities, protocols: protocols)
+    } catch {
+      throw error.within("cannot serve \(settings.certificate.printable)")
     }
-    self.context = context
-    guard ProtocolFloor.apply(to: context, minimum: .tls12), identity.install(into: context),
-      ContextAttachment.attach(ProtocolChoice(protocols), to: context)
-    else {
-      throw .usage("cannot serve \(settings.certificate.printable): \(OpenSSL.takeError())")
-    }
-    SSL_CTX_set_alpn_select_cb(
-      context,
-      { connection, chosen, length, offer, offerLength, _ in
-        let choice: ProtocolChoice? = ContextAttachment.object(of: connection)
-        guard let name = choice?.choose(from: .init(start: offer, count: Int(offerLength))) else {
-          return SSL_TLSEXT_ERR_NOACK
-        }
-        chosen?.pointee = name.baseAddress
-        length?.pointee = UInt8(clamping: name.count)
-        return SSL_TLSEXT_ERR_OK
-      }, nil)
-    // Clients resume with tickets, which cost the server no memory. Their key dies with this
-    // context, so no session outlives a change of the client CAs.
-    SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, Int(SSL_SESS_CACHE_OFF), nil)
-    SSL_CTX_set_session_id_context(context, fingerprint, UInt32(fingerprint.count))
-    SSL_CTX_set_num_tickets(context, 1)
-    if demandsClientCertificates { demandClientCertificates(from: authorities) }
   }
-
-  deinit { SSL_CTX_free(context) }
 
   /// `name` is what clients are told to expect.
   package func warnings(servingAs name: String, at now: Timestamp) -> [String] {
-    let isCovered = identity.chain.first?.covers(name) == true
+    let isCovered = identity.certifiedKey.certificate.covers(name)
     let mismatch =
       "the certificate does not cover \(name), so devices will refuse it. Correct name."
     return identity.warnings(at: now) + (isCovered ? [] : [mismatch])
   }
 
   package func stream(over socket: Socket) throws(Failure) -> any ByteStream {
-    let stream = try TLSStream(over: socket, context: context)
-    stream.actAsServer()
-    return stream
+    try context.stream(over: socket)
   }
 
-  private func demandClientCertificates(from authorities: [Certificate]) {
-    let store = RootStore(authorities)
-    X509_STORE_set_flags(store.pointer, UInt(X509_V_FLAG_PARTIAL_CHAIN))
-    // Not the context's own store, from which OpenSSL would also extend the server's chain.
-    SSL_CTX_ctrl(context, SSL_CTRL_SET_VERIFY_CERT_STORE, 1, .init(store.pointer))
-    // Their names let a device pick the right one of its certificates.
-    for authority in authorities { SSL_CTX_add_client_CA(context, authority.pointer) }
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
-    // Resuming checks no certificate and earns a fresh ticket, so a device could go on for ever.
-    SSL_CTX_set_session_ticket_cb(
-      context, nil,
-      { _, session, _, _, status, _ in
-        guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW,
-          let peer = SSL_SESSION_get0_peer(session),
-          Clock.wall < Certificate(sharing: peer).notAfter
-        else { return SSL_TICKET_RETURN_IGNORE_RENEW }
-        return SSL_TICKET_RETURN_USE_RENEW
-      }, nil)
-  }
-}
-
-private final class ProtocolChoice {
-  private let protocols: [String]
-
-  init(_ protocols: [String]) { self.protocols = protocols }
-
-  /// Points into the client's list, as OpenSSL expects.
-  func choose(from offer: UnsafeBufferPointer<UInt8>) -> UnsafeBufferPointer<UInt8>? {
-    for wanted in protocols {
-      var rest = offer[...]
-      while let length = rest.popFirst() {
-        let name = rest.prefix(Int(length))
-        if name.elementsEqual(wanted.utf8) { return UnsafeBufferPointer(rebasing: name) }
-        rest = rest.dropFirst(name.count)
-      }
-    }
-    return nil
-  }
 }

@@ -1,4 +1,7 @@
+import Curl
 import Primitives
+import Settings
+import Trust
 
 /// Fetches one document over HTTP or HTTPS. It blocks, so it belongs on a thread of its own.
 package struct Download: Sendable {
@@ -53,10 +56,15 @@ package struct Download: Sendable {
     for _ in 0...Self.redirectLimit {
       let addresses = location.address.map { [$0] } ?? resolve(location.host)
       guard !addresses.isEmpty else { throw Failure("cannot find the address of \(location.host)") }
-      let reply = try Transfer(location, limit: limit, receive: receive)
+      let trust =
+        location.scheme == "https"
+        ? try TrustContext(host: location.host, policy: TrustPolicy()) : nil
+      let handshake = trust.map { Verifier($0).makeHandshake() }
+      let reply = try CurlDownload(location, limit: limit, handshake: handshake, receive: receive)
         .run(addresses: addresses, headers: headers)
       switch reply.status {
-      case 200: return .fetched(reply.validators)
+      case 200:
+        return .fetched(Validators(entityTag: reply.entityTag, lastModified: reply.lastModified))
       case 304 where validators != Validators(): return .unchanged
       case 301, 302, 303, 307, 308: location = try Self.follow(reply.redirect, from: location)
       default: throw Failure("\(location.origin) answered with HTTP status \(reply.status)")

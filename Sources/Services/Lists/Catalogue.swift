@@ -1,6 +1,7 @@
-import CBlocklists
+import Assets
 import Platform
 import Primitives
+import TextTools
 
 /// A published list that a configuration can name in one word.
 package struct CatalogueEntry: Sendable, JSONConvertible {
@@ -13,7 +14,8 @@ package struct CatalogueEntry: Sendable, JSONConvertible {
   package var terms: String { json["terms"].string ?? "" }
 
   package static let all =
-    ((try? JSON(parsing: Array(pinion_list_catalogue())))?.array ?? []).map(CatalogueEntry.init)
+    ((try? JSON(parsing: Assets.file("Blocklists/catalogue.json") ?? []))?.array ?? []).map(
+      CatalogueEntry.init)
 }
 
 /// The lists that are part of the binary.
@@ -22,11 +24,7 @@ enum EmbeddedList: String {
   /// For a set-up in which only allowed names resolve.
   case everything
 
-  var text: [UInt8] { self == .builtin ? Array(pinion_builtin_list()) : Array("*\n".utf8) }
-}
-
-extension [UInt8] {
-  fileprivate init(_ list: pinion_embedded_list) {
-    self.init(UnsafeBufferPointer(start: list.bytes, count: list.count))
+  var text: [UInt8] {
+    self == .builtin ? Assets.file("Blocklists/builtin.txt") ?? [] : Array("*\n".utf8)
   }
 }

@@ -1,6 +1,5 @@
-import CBlocklists
+import Curl
 import Filtering
-import Glibc
 import Platform
 import Primitives
 import Settings
@@ -50,8 +49,8 @@ package enum CompilerProcess {
       Terminal.printError("pinion runs \(command) by itself. Try \"pinion lists\"")
       return badListStatus
     }
-    pinion_end_with_parent()
-    if arguments[3] != "urgent" { nice(19) }
+    ChildProcess.endWithParent()
+    if arguments[3] != "urgent" { ChildProcess.lowerPriority() }
     let options = ListSource(
       source: "", subdomains: Bool(arguments[1]), trusted: Bool(arguments[2]) ?? false,
       format: format)

@@ -1,5 +1,4 @@
 import Filtering
-import Glibc
 import Platform
 import Primitives
 
@@ -24,19 +23,8 @@ final class FileStore: ByteStore {
 
   func share(_ range: Range<Int>) throws(Failure) -> SharedBytes {
     guard !range.isEmpty else { return SharedBytes(copying: Span()) }
-    let mapping = try MappedFile(file, range: range)
-    return SharedBytes(mapping.span, owner: mapping)
+    return try MappedFile(file, range: range).sharedBytes
   }
 
-  func release(_ bytes: SharedBytes, canBeZeroed: Bool) {
-    guard let mapping = bytes.owner as? MappedFile else { return }
-    guard canBeZeroed else { return mapping.releasePages() }
-    // Pages of the file would come back, sixteen at a time, with every query that still reads
-    // them. Pages of zeros that are only ever read cost nothing.
-    bytes.span.withUnsafeBytes { memory in
-      let skipped = Int(bitPattern: memory.baseAddress) % sysconf(Int32(_SC_PAGESIZE))
-      let start = UnsafeMutableRawPointer(mutating: memory.baseAddress?.advanced(by: -skipped))
-      _ = mmap(start, skipped + memory.count, PROT_READ, MAP_PRIVATE | MAP_ANON | MAP_FIXED, -1, 0)
-    }
-  }
+  func releasePages(of bytes: SharedBytes) { (bytes.owner as? MappedFile)?.releasePages() }
 }

@@ -1,3 +1,4 @@
+import Curl
 import Downloads
 import Filtering
 import Platform
@@ -139,7 +140,7 @@ package final class ListManager {
       if let latest = old.loaded[list.key], latest.compiled != nil { set.loaded[list.key] = latest }
     }
     guard old.filter !== next.filter else { return }
-    old.filter.retire()
+
     onChange(next.filter)
     logChanges(since: before)
   }

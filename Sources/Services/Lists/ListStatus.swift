@@ -1,4 +1,5 @@
 import Filtering
+import OpenSSL
 import Primitives
 import Settings
 

@@ -1,5 +1,3 @@
-import CBlocklists
-import Glibc
 import Platform
 import Primitives
 
@@ -80,10 +78,10 @@ struct ListStore: Sendable {
   /// folder's owner, because the proxy runs as that user and must be able to read the files.
   func requireWriting() throws(Failure) {
     guard let folder else { return }
-    var owner = stat()
-    if Environment.isRoot, stat(Files.folder(of: folder), &owner) == 0, owner.st_uid != 0 {
-      try systemCall(to: "become the owner of \(Files.folder(of: folder).printable)") {
-        min(setgroups(0, nil), setgid(owner.st_gid), setuid(owner.st_uid))
+    let stateFolder = Files.folder(of: folder)
+    if Environment.isRoot, let owner = Files.status(of: stateFolder)?.owner, !owner.isRoot {
+      do { try owner.become() } catch {
+        throw error.failure(to: "become the owner of \(stateFolder.printable)")
       }
     }
     do { _ = try StagedFile(name: "probe", in: .store(folder)) } catch {
@@ -140,9 +138,7 @@ struct StagedFile {
   private static func scratch(in place: ListStore.Place) throws(Failure) -> File {
     switch place {
     case .store(let folder), .temporary(let folder): return try File.temporary(in: folder)
-    case .memory:
-      let number = try systemCall(to: "keep a list in memory") { pinion_open_memory_file("list") }
-      return File(adopting: number, path: "a list in memory")
+    case .memory: return try File.inMemory("a list")
     }
   }
 }

@@ -1,4 +1,6 @@
+import OpenSSL
 import Primitives
+import PropertyLists
 import Settings
 import Trust
 
@@ -44,7 +46,7 @@ package struct AppleProfile: Sendable {
     ).xml
     content =
       try options.signer.map { signer throws(Failure) in
-        try SignedMessage.sign(document, as: signer)
+        try SignedMessage.sign(document, as: signer.certifiedKey)
       } ?? document
     fileName = "pinion\(options.device.map { "-\($0)" } ?? "").mobileconfig"
     warnings =

@@ -1,4 +1,5 @@
 import Primitives
+import PropertyLists
 import Settings
 import Trust
 

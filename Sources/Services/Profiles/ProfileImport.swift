@@ -1,4 +1,6 @@
+import OpenSSL
 import Primitives
+import PropertyLists
 import Settings
 import Trust
 

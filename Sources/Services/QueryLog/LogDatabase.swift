@@ -1,6 +1,7 @@
 import Platform
 import Primitives
 import Resolution
+import SQLite
 
 /// The query log on disk.
 ///

@@ -2,6 +2,7 @@ import Filtering
 import Platform
 import Primitives
 import Resolution
+import SQLite
 import Settings
 
 /// Everything that the query log holds. It belongs to the log's thread.

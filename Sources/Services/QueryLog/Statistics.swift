@@ -1,3 +1,4 @@
+import Curl
 import DNSWire
 import Primitives
 import Resolution
@@ -129,14 +130,9 @@ struct Statistics {
     guard let client else { return }
     let address = hash(client.high, client.low)
     clients.add(hash: device.isEmpty ? address : hash(device, salt: address), at: time) { key in
-      withUnsafeBytes(of: (client.high.bigEndian, client.low.bigEndian)) { key += $0 }
+      key.append(bigEndian: client.high)
+      key.append(bigEndian: client.low)
       key.append(device)
     }
-  }
-}
-
-extension [UInt8] {
-  fileprivate mutating func append(_ bytes: Span<UInt8>) {
-    bytes.withUnsafeBufferPointer { append(contentsOf: $0) }
   }
 }

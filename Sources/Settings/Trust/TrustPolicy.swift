@@ -1,3 +1,4 @@
+import OpenSSL
 import Primitives
 
 /// What one upstream's server must prove beyond the floor that every server must meet.

@@ -54,7 +54,7 @@ private final class Disk: ByteStore {
 
   func append(_ bytes: Span<UInt8>) { memory.append(bytes) }
   func share(_ range: Range<Int>) throws(Failure) -> SharedBytes { try memory.share(range) }
-  func release(_ bytes: SharedBytes, canBeZeroed: Bool) {}
+  func releasePages(of bytes: SharedBytes) {}
 
   func read(_ range: Range<Int>, into buffer: inout ByteBuffer) throws(Failure) {
     try memory.read(range, into: &buffer)

@@ -1,3 +1,4 @@
+import Curl
 import Primitives
 import Testing
 

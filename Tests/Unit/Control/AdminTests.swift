@@ -1,3 +1,4 @@
+import Curl
 import DNSWire
 import Platform
 import Primitives

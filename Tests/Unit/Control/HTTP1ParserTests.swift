@@ -1,7 +1,6 @@
+import HTTPCodecs
 import Primitives
 import Testing
-
-@testable import HTTP
 
 @Suite struct HTTP1ParserTests {
   private static let stream = Array(
@@ -10,7 +9,7 @@ import Testing
 
   /// Each message as text, and then the status of any refusal.
   private func read(_ bytes: [UInt8], pieceLength: () -> Int) -> [String] {
-    let parser = HTTP1Parser(.request, limits: HTTPLimits())
+    let parser = HTTP1Parser(.request, headLimit: 32768, bodyLimit: 65535)
     var rest = bytes[...]
     var seen = [String]()
     while !rest.isEmpty {
@@ -22,7 +21,7 @@ import Testing
       case .refused(let status, _): return seen + ["\(status)"]
       case .complete(let message):
         let body = String(decoding: message.body, as: UTF8.self)
-        seen.append("\(message.method) \(message.target) \(message.headers.fields.count) \(body)")
+        seen.append("\(message.method) \(message.target) \(message.fields.count) \(body)")
       }
     }
     return seen

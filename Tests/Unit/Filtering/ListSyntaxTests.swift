@@ -1,5 +1,6 @@
 import DNSWire
 import Filtering
+import OpenSSL
 import Primitives
 import Settings
 import Testing

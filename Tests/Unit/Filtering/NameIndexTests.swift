@@ -19,7 +19,7 @@ import TextTools
 
     var count: Int { content.count }
     func append(_ bytes: Span<UInt8>) { content.append(bytes) }
-    func release(_ bytes: SharedBytes, canBeZeroed: Bool) {}
+    func releasePages(of bytes: SharedBytes) {}
 
     func read(_ range: Range<Int>, into buffer: inout ByteBuffer) throws(Failure) {
       reads.add(1, ordering: .relaxed)

@@ -1,3 +1,4 @@
+import Curl
 import DNSWire
 import Filtering
 import Platform
@@ -38,7 +39,7 @@ import Testing
     }
   }
 
-  @Test func aRetiredFilterStillGivesTheRightVerdicts() throws {
+  @Test func aFilterWhosePagesWereReleasedStillGivesTheRightVerdicts() throws {
     let file = try File(uniqueWithPrefix: "/tmp/pinion-list-")
     defer { Files.remove(file.path) }
     let text = Array((0..<500).map { "n\($0 * 2).test\n" }.joined().utf8)
@@ -46,7 +47,7 @@ import Testing
     var settings = Settings()
     settings.blocking.sources.lists = [ListSource(source: file.path)]
     let matcher = Matcher(try ListSet(inspecting: ListSettings(settings, stateFolder: nil)).filter)
-    matcher.filter.retire()
+    matcher.filter.releasePages()
     let client = ClientIdentity(address: .loopbackVersion4)
     let outcomes = (0..<1000).compactMap { Name("n\($0).test") }.map {
       matcher.verdict(for: $0, type: .a, group: 0, client: client).outcome

@@ -1,5 +1,6 @@
 import Configuration
 import Primitives
+import PropertyLists
 import Testing
 
 @testable import Profiles

@@ -1,3 +1,6 @@
+import Curl
+import OpenSSL
+import PinUpdates
 import Platform
 import Primitives
 import Settings

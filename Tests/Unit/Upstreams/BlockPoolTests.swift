@@ -1,7 +1,7 @@
 import Primitives
 import Testing
 
-@testable import Platform
+@testable import Curl
 
 @Suite struct BlockPoolTests {
   private typealias Block = (bytes: UnsafeMutableRawBufferPointer, mark: UInt8)

@@ -33,3 +33,16 @@ package struct Account {
     }
   }
 }
+
+/// The user and group that a file belongs to.
+package struct Owner: Hashable, Sendable {
+  let user: uid_t
+  let group: gid_t
+
+  package var isRoot: Bool { user == 0 }
+
+  /// Makes this process that user, for good and in no other group.
+  package func become() throws(SystemError) {
+    try systemCall { min(setgroups(0, nil), setgid(group), setuid(user)) }
+  }
+}

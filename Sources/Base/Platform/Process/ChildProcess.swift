@@ -40,6 +40,12 @@ package enum ChildProcess {
     )
   }
 
+  /// Called in a child, so that it is killed when the thread that started it ends.
+  package static func endWithParent() { pinion_end_with_parent() }
+
+  /// Called in a child, so that it yields the processor to any other work.
+  package static func lowerPriority() { nice(19) }
+
   private static func spawn(_ child: inout pid_t, _ words: [String], output: Int32, files: [File])
     -> Int32
   {

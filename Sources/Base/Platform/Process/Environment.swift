@@ -20,6 +20,12 @@ package enum Environment {
   package static func remove(_ name: String) { unsetenv(name) }
 
   package static var isRoot: Bool { geteuid() == 0 }
+
+  package static var hostName: String {
+    var bytes = [CChar](repeating: 0, count: 256)
+    gethostname(&bytes, bytes.count - 1)
+    return String(decoding: bytes.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+  }
 }
 
 /// Standard output and standard error, unbuffered.

@@ -1,3 +1,4 @@
+import CPinion
 import Glibc
 import Primitives
 
@@ -8,6 +9,7 @@ package struct FileStatus: Hashable, Sendable {
   package var modifiedNanoseconds: Int
   /// Moves with every write, even one that puts the modification time back.
   package var changedNanoseconds: Int
+  package var owner: Owner
   private var mode: UInt32
 
   init(_ status: stat) {
@@ -15,6 +17,7 @@ package struct FileStatus: Hashable, Sendable {
     inode = UInt64(status.st_ino)
     modifiedNanoseconds = status.st_mtim.tv_sec &* 1_000_000_000 &+ status.st_mtim.tv_nsec
     changedNanoseconds = status.st_ctim.tv_sec &* 1_000_000_000 &+ status.st_ctim.tv_nsec
+    owner = Owner(user: status.st_uid, group: status.st_gid)
     mode = status.st_mode
   }
 
@@ -47,6 +50,24 @@ package final class File: Sendable {
     let number = try systemCall(to: "write in \(folder)") { mkstemp(&name) }
     _ = fcntl(number, F_SETFD, FD_CLOEXEC)
     self.init(adopting: number, path: String(decoding: name.dropLast(), as: UTF8.self))
+  }
+
+  /// A new file for writing, with mode 0600, or nil if there is one already.
+  package convenience init?(creating path: String) throws(Failure) {
+    let number = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+    guard number >= 0 else {
+      if errno == EEXIST { return nil }
+      throw SystemError.last.failure(to: "write \(path.printable)")
+    }
+    self.init(adopting: number, path: path)
+  }
+
+  /// A file that lives in memory alone. `description` stands for its path in messages.
+  package static func inMemory(_ description: String) throws(Failure) -> File {
+    let number = try systemCall(to: "keep \(description) in memory") {
+      pinion_open_memory_file("pinion")
+    }
+    return File(adopting: number, path: "\(description) in memory")
   }
 
   /// A file without a name, which is gone once it is closed.
@@ -144,6 +165,9 @@ package final class MappedFile: @unchecked Sendable {
     }
     mapping = UnsafeMutableRawBufferPointer(start: start, count: length)
   }
+
+  /// The mapped bytes, which keep this mapping alive.
+  package var sharedBytes: SharedBytes { SharedBytes(span, owner: self) }
 
   deinit { munmap(mapping.baseAddress, max(mapping.count, 1)) }
 

@@ -9,6 +9,17 @@ package enum Files {
     return stat(path, &status) == 0 ? FileStatus(status) : nil
   }
 
+  /// False only if there is certainly nothing there. A file that cannot be reached must not pass
+  /// for an absent one, or the defaults would silently take its place.
+  package static func mayExist(_ path: String) -> Bool {
+    var status = stat()
+    return lstat(path, &status) == 0 || errno != ENOENT
+  }
+
+  package static func checkReadable(_ path: String) throws(SystemError) {
+    try systemCall { access(path, R_OK) }
+  }
+
   package static func read(_ path: String, limit: Int) throws(Failure) -> [UInt8] {
     let file = try File(reading: path)
     var content = ByteBuffer()
@@ -23,6 +34,11 @@ package enum Files {
 
   package static func readText(_ path: String, limit: Int) throws(Failure) -> String {
     String(decoding: try read(path, limit: limit), as: UTF8.self)
+  }
+
+  /// Reads a file that the user named, so that failing to is a mistake in usage.
+  package static func readInput(_ path: String, limit: Int) throws(Failure) -> [UInt8] {
+    do { return try read(path, limit: limit) } catch { throw .usage(error.message) }
   }
 
   /// Replaces a file in one step. The content is on disk when this returns.

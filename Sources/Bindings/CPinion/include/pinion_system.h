@@ -27,6 +27,8 @@ struct pinion_packet_info6 {
 int pinion_receive_messages(int socket, struct pinion_message *messages, unsigned int count);
 int pinion_send_messages(int socket, struct pinion_message *messages, unsigned int count);
 int pinion_accept(int socket, struct sockaddr *address, socklen_t *length);
+int pinion_open_memory_file(const char *name);
+void pinion_end_with_parent(void);
 int pinion_usable_processors(void);
 void pinion_name_thread(const char *name);
 void pinion_set_time_slice(uint64_t nanoseconds);

@@ -1,3 +1,4 @@
+import Curl
 import Primitives
 import Synchronization
 
@@ -13,8 +14,8 @@ package protocol ByteStore: AnyObject, Sendable {
   /// Makes a range readable in place. What is read there counts as resident memory.
   func share(_ range: Range<Int>) throws(Failure) -> SharedBytes
 
-  /// Frees the memory behind shared bytes, which may read as zeros from then on if `canBeZeroed`.
-  func release(_ bytes: SharedBytes, canBeZeroed: Bool)
+  /// Gives the memory behind shared bytes back to the system. It returns if they are read again.
+  func releasePages(of bytes: SharedBytes)
 }
 
 extension ByteStore {
@@ -58,5 +59,5 @@ package final class MemoryStore: ByteStore {
     return SharedBytes(copying: buffer.span)
   }
 
-  package func release(_ bytes: SharedBytes, canBeZeroed: Bool) {}
+  package func releasePages(of bytes: SharedBytes) {}
 }

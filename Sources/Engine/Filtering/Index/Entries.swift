@@ -1,3 +1,4 @@
+import OpenSSL
 import Primitives
 
 /// One name and its rules, as indexes and the sorter store them: length, `RuleForm` bits, name.

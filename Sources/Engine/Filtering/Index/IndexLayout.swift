@@ -97,7 +97,7 @@ extension Range<Int> {
 ///
 /// A Bloom filter is a Bloom filter in which all of a name's bits lie in one word. With 9 bits a name it
 /// lets one absent name in 40 through, and the fine one stops all but one in 30 of those. A name
-/// *clears* its bits, so that a Bloom filter of zeros lets everything through: see `NameTable.retire`.
+/// *clears* its bits.
 struct NameHash {
   private(set) var bits: UInt64 = 0
 

@@ -1,3 +1,4 @@
+import Curl
 import Primitives
 
 /// The names of a compiled list, ready for lookups. Most absent names stop at the Bloom filter. Any other
@@ -78,12 +79,9 @@ struct NameTable: Sendable {
     return Entry.find(name, in: scratch.span)?.forms ?? 0
   }
 
-  /// Frees the memory at once, without waiting for other threads to finish with the table. Their
-  /// lookups get slower but stay right, because a Bloom filter of zeros lets every name through.
-  func retire() {
-    store.release(bloomFilter, canBeZeroed: true)
-    store.release(secondBloomFilter, canBeZeroed: true)
-    store.release(directory, canBeZeroed: false)
-    store.release(entries, canBeZeroed: false)
+  func releasePages() {
+    for part in [bloomFilter, secondBloomFilter, directory, entries] {
+      store.releasePages(of: part)
+    }
   }
 }

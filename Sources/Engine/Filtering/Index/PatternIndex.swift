@@ -1,3 +1,4 @@
+import Curl
 import Primitives
 
 /// Finds the few patterns that a name could match, among any number of them.

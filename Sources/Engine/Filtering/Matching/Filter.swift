@@ -102,9 +102,9 @@ package final class Filter: Sendable {
     return ExplainedVerdict(verdict: verdict, group: groupName(group), beaten: search.beaten)
   }
 
-  /// Call when another filter takes over, so that the two never fill memory together. This one
-  /// still gives the right verdicts, more slowly.
-  package func retire() {
-    for table in tables { table.retire() }
+  /// Gives the mapped pages back to the system. Each loop calls this as it takes up another filter,
+  /// so that the two do not fill memory together. A loop that still reads them gets them again.
+  package func releasePages() {
+    for table in tables { table.releasePages() }
   }
 }

@@ -1,3 +1,4 @@
+import Curl
 import Primitives
 
 extension UInt8 {

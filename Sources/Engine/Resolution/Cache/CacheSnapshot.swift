@@ -1,4 +1,6 @@
+import Curl
 import DNSWire
+import OpenSSL
 import Primitives
 import Settings
 

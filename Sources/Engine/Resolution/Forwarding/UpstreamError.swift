@@ -1,4 +1,5 @@
 import DNSWire
+import OpenSSL
 
 /// Why an upstream gave no usable answer.
 package struct UpstreamError: Error {

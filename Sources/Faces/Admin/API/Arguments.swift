@@ -4,6 +4,7 @@ import HTTP
 import Platform
 import Primitives
 import Settings
+import TextTools
 
 /// The values of a request, from its query string and its JSON body. An empty value or null counts
 /// as none, and a name that the route does not know is an error.

@@ -1,5 +1,5 @@
-import COpenSSL
 import Configuration
+import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -47,14 +47,12 @@ package struct AdminToken: Sendable {
     return text
   }
 
-  func matches(_ guess: String) -> Bool { Self.areEqual(sha256(Array(guess.utf8)), digest) }
+  func matches(_ guess: String) -> Bool { constantTimeEquals(sha256(Array(guess.utf8)), digest) }
 
   /// A session needs no record: it outlasts a restart, and a new token ends all of them.
   func session(endingAt end: Timestamp) -> String {
     let claim = Array("pinion session until \(end.seconds)".utf8)
-    var signature = [UInt8](repeating: 0, count: 32)
-    let made = HMAC(EVP_sha256(), digest, Int32(digest.count), claim, claim.count, &signature, nil)
-    return made == nil ? "" : "\(end.seconds).\(signature.hexadecimal)"
+    return hmacSHA256(of: claim, key: digest).map { "\(end.seconds).\($0.hexadecimal)" } ?? ""
   }
 
   func accepts(session text: String, at now: Timestamp) -> Bool {
@@ -62,10 +60,7 @@ package struct AdminToken: Sendable {
       return false
     }
     let expected = session(endingAt: Timestamp(seconds: Int(seconds)))
-    return Self.areEqual(Array(text.utf8), Array(expected.utf8))
+    return constantTimeEquals(Array(text.utf8), Array(expected.utf8))
   }
 
-  private static func areEqual(_ left: [UInt8], _ right: [UInt8]) -> Bool {
-    left.count == right.count && CRYPTO_memcmp(left, right, left.count) == 0
-  }
 }

@@ -1,11 +1,12 @@
 import Configuration
 import DNSWire
-import Glibc
 import HTTP
+import OpenSSL
 import Platform
 import Primitives
 import Resolution
 import Settings
+import TextTools
 
 /// Decides who may use the API, and signs the dashboard in and out.
 ///
@@ -106,10 +107,7 @@ final class Authenticator {
 
   /// Names that no site on the internet can have.
   private static var ownNames: [String] {
-    var bytes = [CChar](repeating: 0, count: 256)
-    gethostname(&bytes, bytes.count - 1)
-    let label = bytes.map { UInt8(bitPattern: $0).lowercased }.prefix { $0 != 0 && $0 != 0x2E }
-    let name = String(decoding: label, as: UTF8.self)
+    let name = Environment.hostName.lowercased().prefix { $0 != "." }
     return ["localhost"]
       + (name.isEmpty ? [] : ["", ".local", ".lan", ".home.arpa"].map { name + $0 })
   }

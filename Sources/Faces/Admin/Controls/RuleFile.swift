@@ -1,7 +1,9 @@
 import DNSWire
+import OpenSSL
 import Platform
 import Primitives
 import Resolution
+import TextTools
 
 /// `rules.json` in the state folder: the rules made with `allow` and `block`.
 package enum RuleFile {

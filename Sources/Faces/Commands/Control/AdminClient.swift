@@ -1,9 +1,11 @@
 import Admin
 import Configuration
 import HTTP
+import OpenSSL
 import Platform
 import Primitives
 import Settings
+import TextTools
 import Trust
 
 /// Calls the running proxy's API, at the address and with the token that the settings name.

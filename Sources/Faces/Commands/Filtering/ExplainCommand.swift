@@ -4,6 +4,7 @@ import DNSWire
 import Daemon
 import Filtering
 import Lists
+import OpenSSL
 import Platform
 import Primitives
 import Resolution

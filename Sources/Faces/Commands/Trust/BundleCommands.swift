@@ -1,4 +1,6 @@
 import Configuration
+import OpenSSL
+import PinUpdates
 import Platform
 import Primitives
 import Settings
@@ -59,7 +61,7 @@ extension Command {
       entries: try entries(in: try invocation.required("FILE")))
     let signer = try BundleSigner(
       reading: try invocation.required("key"),
-      password: invocation.value("password-file").map { .file($0) })
+      passwordFile: invocation.value("password-file"))
     let content = Array((try signer.sign(bundle).json.prettyText + "\n").utf8)
     guard content.count <= SignedBundle.sizeLimit else {
       throw .usage(

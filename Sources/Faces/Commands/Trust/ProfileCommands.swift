@@ -1,4 +1,5 @@
 import Configuration
+import OpenSSL
 import Platform
 import Primitives
 import Profiles

@@ -1,4 +1,5 @@
 import DNSWire
+import OpenSSL
 import Primitives
 import Resolution
 import Settings

@@ -1,4 +1,3 @@
-import Glibc
 import Platform
 import Primitives
 import Settings
@@ -27,8 +26,7 @@ extension KeyTable {
 
   func checkReadable(_ path: String, at node: Node) throws(Failure) {
     guard checksFiles else { return }
-    guard access(path, R_OK) == 0 else {
-      let error = SystemError.last
+    do { try Files.checkReadable(path) } catch {
       let remedy = error == .permissionDenied ? "Let pinion's user read it." : "Check the path."
       throw node.failure("cannot read \(path.printable): \(error). \(remedy)")
     }
@@ -47,15 +45,6 @@ extension KeyTable {
       folder(in: "XDG_STATE_HOME") ?? folder(in: "HOME").map { Files.join($0, ".local/state") }
     guard !Environment.isRoot, let own else { return Settings.systemStateFolder }
     return Files.join(own, "pinion")
-  }
-}
-
-extension Files {
-  /// False only if there is certainly nothing there. A file that cannot be reached must not pass
-  /// for an absent one, or the defaults would silently take its place.
-  static func mayExist(_ path: String) -> Bool {
-    var status = stat()
-    return lstat(path, &status) == 0 || errno != ENOENT
   }
 }
 

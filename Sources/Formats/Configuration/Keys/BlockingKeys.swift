@@ -1,5 +1,6 @@
 import Filtering
 import Lists
+import OpenSSL
 import Primitives
 import Resolution
 import Settings

@@ -1,3 +1,5 @@
+import Curl
+import OpenSSL
 import Primitives
 import Settings
 import Trust

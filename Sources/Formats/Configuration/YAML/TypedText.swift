@@ -1,4 +1,5 @@
 import Primitives
+import YAML
 
 // What editors and web pages do to a text, and the slips that people make in YAML.
 extension String {

@@ -1,4 +1,5 @@
 import Primitives
+import YAML
 
 /// Builds the tree of one YAML document, within limits that keep a hostile text cheap.
 struct YAMLReader {

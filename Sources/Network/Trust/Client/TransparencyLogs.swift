@@ -1,7 +1,8 @@
-import COpenSSL
+import OpenSSL
 import Platform
 import Primitives
 import Settings
+import TextTools
 
 /// Certificate Transparency logs (RFC 6962), from a list in Chrome's format.
 ///
@@ -49,11 +50,11 @@ struct TransparencyLogs: Sendable {
     }
   }
 
-  /// How many different logs vouch for the leaf, given a `STACK_OF(SCT)`.
-  func check(_ stamps: OpaquePointer?, for chain: VerifiedChain, at now: Timestamp)
+  /// How many different logs vouch for the leaf.
+  func check(_ stamps: [SignedCertificateTimestamp], for chain: VerifiedChain, at now: Timestamp)
     throws(TrustFailure) -> Int
   {
-    let count = Set(OpenSSL.items(of: stamps).compactMap { voucher(of: $0, chain, now) }).count
+    let count = Set(stamps.filter { isValid($0, for: chain, at: now) }.map(\.logID)).count
     guard count >= Self.required else {
       throw TrustFailure(
         .transparency,
@@ -63,33 +64,18 @@ struct TransparencyLogs: Sendable {
     return count
   }
 
-  /// The ID of the log, if the SCT is valid.
-  private func voucher(of stamp: OpaquePointer, _ chain: VerifiedChain, _ now: Timestamp)
-    -> [UInt8]?
-  {
-    func field(
-      _ getter: (OpaquePointer?, UnsafeMutablePointer<UnsafeMutablePointer<UInt8>?>?) -> Int
-    )
-      -> [UInt8]
-    {
-      var start: UnsafeMutablePointer<UInt8>?
-      let count = getter(stamp, &start)
-      return Array(UnsafeBufferPointer(start: start, count: count))
-    }
-    guard SCT_get_version(stamp) == SCT_VERSION_V1 else { return nil }
-    let identifier = field(SCT_get0_log_id)
-    let time = Timestamp(milliseconds: Int(clamping: SCT_get_timestamp(stamp)))
-    guard let log = logs[identifier], time <= now + Self.skew,
-      log.retired.map({ time < $0 }) ?? true,
-      let entry = entry(chain, isEmbedded: SCT_get_source(stamp) == SCT_SOURCE_X509V3_EXTENSION),
+  private func isValid(
+    _ stamp: SignedCertificateTimestamp, for chain: VerifiedChain, at now: Timestamp
+  ) -> Bool {
+    guard let log = logs[stamp.logID], stamp.time <= now + Self.skew,
+      log.retired.map({ stamp.time < $0 }) ?? true,
+      let entry = entry(chain, isEmbedded: stamp.isEmbedded),
       let key = Key(subjectPublicKeyInfo: log.key)
-    else { return nil }
-    // RFC 6962, 3.2: version 1 and the signature type are both zero.
-    let extensions = field(SCT_get0_extensions)
-    var signed = [0, 0] + bigEndian(time.milliseconds, width: 8)
-    signed += entry + bigEndian(extensions.count, width: 2) + extensions
-    return key.verifies(field(SCT_get0_signature), of: signed, digest: EVP_sha256())
-      ? identifier : nil
+    else { return false }
+    // RFC 6962 §3.2: version 1 and the signature type are both zero.
+    var signed = [0, 0] + bigEndian(stamp.time.milliseconds, width: 8)
+    signed += entry + bigEndian(stamp.extensions.count, width: 2) + stamp.extensions
+    return key.verifies(stamp.signature, of: signed)
   }
 
   /// What the log saw: the certificate, or for an SCT inside it, the certificate before it had any.
@@ -98,12 +84,9 @@ struct TransparencyLogs: Sendable {
       let certificate = chain.leaf.der
       return [0, 0] + bigEndian(certificate.count, width: 3) + certificate
     }
-    guard let issuer = chain.authorities.first, let copy = X509_dup(chain.leaf.pointer) else {
+    guard let issuer = chain.authorities.first, let body = chain.leaf.precertificate else {
       return nil
     }
-    defer { X509_free(copy) }
-    X509_EXTENSION_free(X509_delete_ext(copy, X509_get_ext_by_NID(copy, NID_ct_precert_scts, -1)))
-    let body = OpenSSL.encode { i2d_re_X509_tbs(copy, $0) }
     return [0, 1] + issuer.pin.digest + bigEndian(body.count, width: 3) + body
   }
 

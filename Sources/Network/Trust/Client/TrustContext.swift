@@ -1,4 +1,4 @@
-import COpenSSL
+import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -29,7 +29,9 @@ package final class TrustContext: Sendable {
     identity = try policy.clientIdentity.map(Identity.init)
     logs = try policy.ctLogs.map(TransparencyLogs.init)
     digests =
-      [roots, identity?.chain].map { sha256($0?.flatMap(\.der) ?? []) } + [logs?.digest ?? []]
+      [roots, identity?.certifiedKey.chain].map { sha256($0?.flatMap(\.der) ?? []) } + [
+        logs?.digest ?? []
+      ]
   }
 
   /// With the pins that `bundle` has for the upstream `name`, in place of an earlier bundle's. It
@@ -106,10 +108,8 @@ package final class TrustContext: Sendable {
     {
       return path
     }
-    guard let telling = rejections.first(where: { !$0.isUnknownIssuer }) else {
-      throw .unknownIssuer(of: others.last ?? leaf, caFile: policy.caFile)
-    }
-    throw TrustFailure(telling, at: now)
+    let causes = rejections.compactMap { TrustFailure($0, at: now) }
+    throw causes.first ?? .unknownIssuer(of: others.last ?? leaf, caFile: policy.caFile)
   }
 }
 

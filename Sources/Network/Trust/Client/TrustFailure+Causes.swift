@@ -1,27 +1,28 @@
-import COpenSSL
+import OpenSSL
 import Primitives
 import Settings
 
 // The wording of each refusal: what was seen, then what to do.
 extension TrustFailure {
-  init(_ rejection: RootStore.Rejection, at now: Timestamp) {
+  /// Fails for an unknown issuer, which another store may yet know.
+  init?(_ rejection: RootStore.Rejection, at now: Timestamp) {
     let certificate = rejection.certificate
     let name = "the certificate \"\(certificate.subject)\""
-    switch rejection.code {
-    case X509_V_ERR_CERT_NOT_YET_VALID:
+    switch rejection.reason {
+    case .unknownIssuer: return nil
+    case .notYetValid:
       self.init(
         .notYetValid,
         "\(name) is not valid until \(certificate.notBefore.date), and this host's clock says "
           + "\(now.date) \(now.timeOfDay) UTC. Set the clock.")
-    case X509_V_ERR_CERT_HAS_EXPIRED:
+    case .expired:
       self.init(
         .expired,
         "\(name) expired on \(certificate.notAfter.date). If today is not \(now.date), set this "
           + "host's clock; otherwise the server's operator must renew it.")
-    case X509_V_ERR_INVALID_PURPOSE:
+    case .wrongPurpose:
       self.init(.wrongPurpose, "\(name) is not for server authentication. It must be reissued.")
-    default:
-      let cause = String(cString: X509_verify_cert_error_string(Int(rejection.code)))
+    case .other(let cause):
       self.init(.invalidCertificate, "\(name) is invalid: \(cause). It must be reissued.")
     }
   }
@@ -64,26 +65,25 @@ extension TrustFailure {
         + "CA that it trusts, and has not expired.")
   }
 
-  /// From the reason code and text of an error in OpenSSL's TLS layer.
-  init(code: Int32, cause: String, minimum: TrustPolicy.Version) {
-    switch code {
-    case SSL_R_UNSUPPORTED_PROTOCOL, SSL_R_TLSV1_ALERT_PROTOCOL_VERSION, SSL_R_WRONG_SSL_VERSION:
+  init(_ error: ProtocolError, minimum: TrustPolicy.Version) {
+    let cause = error.text
+    switch error.kind {
+    case .version:
       self.init(
         .protocolVersion,
         "the server does not offer TLS \(minimum.rawValue) or later. Upgrade it"
           + (minimum == .tls13 ? ", or lower min_tls_version." : "."))
-    case SSL_R_SSLV3_ALERT_HANDSHAKE_FAILURE, SSL_R_TLSV1_ALERT_INSUFFICIENT_SECURITY,
-      SSL_R_WRONG_CIPHER_RETURNED, SSL_R_WRONG_SIGNATURE_TYPE, SSL_R_WRONG_CURVE:
+    case .algorithms:
       self.init(
         .noSharedCipher,
         "the server agreed to none of pinion's ciphers (\(cause)). It must offer ECDHE with "
           + "AES-GCM or ChaCha20.")
-    case SSL_R_WRONG_VERSION_NUMBER, SSL_R_PACKET_LENGTH_TOO_LONG:
+    case .notTLS:
       self.init(
         .notTLS,
         "the reply is not TLS. A proxy or a captive portal may be answering; otherwise correct the "
           + "upstream's port.")
-    default:
+    case .other:
       self.init(.handshake, "the TLS handshake failed: \(cause)." + Self.referral)
     }
   }

@@ -1,11 +1,10 @@
-import COpenSSL
+import OpenSSL
 import Platform
 import Primitives
 
 /// Applies one upstream's policy to its connections on one loop, whether pinion or libcurl makes them.
 ///
-/// Each connection gets an `SSL_CTX` of its own, as libcurl has it, so both transports pass through
-/// the same lines. Sessions are kept here, and so never cross to another policy.
+/// Sessions are kept here, and so never cross to another policy.
 package final class Verifier {
   package let trust: TrustContext
 
@@ -27,24 +26,12 @@ package final class Verifier {
   package func stream(over socket: Socket, protocols: [String] = ["dot"]) throws(Failure)
     -> any ByteStream
   {
-    let context = SSL_CTX_new(TLS_client_method())
-    defer { SSL_CTX_free(context) }
-    let handshake = Handshake(self)
-    let offer = protocols.alpnList
-    guard let context, handshake.install(into: context),
-      SSL_CTX_set_alpn_protos(context, offer, UInt32(offer.count)) == 0
-    else { throw Failure("cannot start TLS: \(OpenSSL.takeError())") }
-    let stream = try TLSStream(over: socket, context: context) { handshake.report.failure }
-    stream.actAsClient(of: trust.host)
-    return stream
+    try TLSClient.stream(
+      over: socket, to: trust.host, protocols: protocols, delegate: Handshake(self))
   }
 
-  /// Call from `CURLOPT_SSL_CTX_FUNCTION`, and fail the transfer if this returns false. After
-  /// the handshake, the connection writes to `output`.
-  package func install(intoCurlContext context: OpaquePointer, output: RecordBuffer? = nil) -> Bool
-  {
-    Handshake(self, output: output).install(into: context)
-  }
+  /// The policy for one connection that libcurl makes.
+  package func makeHandshake() -> any HandshakeDelegate { Handshake(self) }
 
   /// Why a connection has just failed, if TLS was the cause. In TLS 1.3 a server refuses a client
   /// certificate only after the handshake, so ask whenever a connection ends before its first answer.

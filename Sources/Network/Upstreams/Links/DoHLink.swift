@@ -1,4 +1,4 @@
-import CCurl
+import Curl
 import DNSWire
 import Platform
 import Primitives
@@ -6,8 +6,18 @@ import Resolution
 import Settings
 import Trust
 
-/// DoH through libcurl: HTTP/2, or HTTP/1.1 where the server has nothing else.
+/// DoH (RFC 8484) through libcurl: HTTP/2, or HTTP/1.1 where the server has nothing else.
+///
+/// Queries go by POST. GET is a little cheaper, but header compression would undo their padding.
 final class DoHLink: DialingLink {
+  private struct ActiveRequest {
+    let request: CurlRequest
+    let ticket: Ticket
+    let started: Instant
+    var isRepeated = false
+  }
+
+  private static let mediaType = "application/dns-message"
   /// Requests inside libcurl at once: 4,000 a second at 96 ms. The rest wait in the backlog.
   private static let activeLimit = 384
   /// A request that nobody waits for is left this long, since its answer is a sign of life.
@@ -15,10 +25,11 @@ final class DoHLink: DialingLink {
 
   unowned let upstream: Upstream
   let dialer: Dialer
+  var backlog = Backlog()
   private let verifier: Verifier
   private var session: CurlSession?
-  var backlog = Backlog()
-  /// A response has come since requests were last cut off.
+  private var active: [ObjectIdentifier: ActiveRequest] = [:]
+  /// Whether a response has come since requests were last cut off.
   private var hasAnswered = false
   private lazy var sweeper = Timer(on: dialer.loop) { [unowned self] in sweep() }
 
@@ -33,22 +44,27 @@ final class DoHLink: DialingLink {
   func open(_ socket: Socket) throws(UpstreamError) {
     do {
       session = try CurlSession(
-        socket, to: dialer.settings.url, verifier: verifier, on: dialer.loop)
+        socket, to: dialer.settings.url, mediaType: Self.mediaType, on: dialer.loop,
+        makeHandshake: verifier.makeHandshake)
     } catch { throw .local(error) }
     hasAnswered = false
-    session?.multi.onProgress = { [unowned self] in collect() }
+    session?.onProgress = { [unowned self] in collect() }
     sendBacklog()
   }
 
   func sendBacklog() {
     guard let session else { return }
     let now = dialer.loop.now
-    while session.activeCount < Self.activeLimit, let ticket = backlog.next() {
-      // RFC 8484 §4.1: with ID 0, equal questions are equal to an HTTP cache.
-      let isStarted = session.start(ticket, at: now) {
-        upstream.appendQuery(for: ticket, id: 0, isPadded: true, to: &$0, at: now)
-      }
-      guard isStarted else {
+    while active.count < Self.activeLimit, let ticket = backlog.next() {
+      do {
+        // RFC 8484 §4.1: with ID 0, equal questions are equal to an HTTP cache.
+        let request = try session.start {
+          upstream.appendQuery(for: ticket, id: 0, isPadded: true, to: &$0, at: now)
+        }
+        guard let request else { continue }
+        active[ObjectIdentifier(request)] = ActiveRequest(
+          request: request, ticket: ticket, started: now)
+      } catch {
         backlog.add(ticket, for: upstream)
         break
       }
@@ -56,20 +72,30 @@ final class DoHLink: DialingLink {
     sweeper.arm(noLaterThan: now + Self.grace)
   }
 
+  func disconnect() -> [Ticket] {
+    let tickets = active.values.map(\.ticket) + backlog.takeAll()
+    active = [:]
+    session = nil
+    return tickets
+  }
+
   private func collect() {
     var cutOff: [Ticket] = []
-    var cause = CURLE_OK
-    while let session, let (request, code) = session.multi.nextFinished() {
-      guard let ticket = request.ticket else { continue }
-      if code == CURLE_OK || code == CURLE_WRITE_ERROR {
-        report(request, for: ticket, isWhole: code == CURLE_OK)
-      } else {
+    var lastCause = ""
+    while let session, let (request, outcome) = session.nextFinished() {
+      guard let ticket = active.removeValue(forKey: ObjectIdentifier(request))?.ticket else {
+        continue
+      }
+      switch outcome {
+      case .complete: report(request, for: ticket, isWhole: true)
+      case .tooLarge: report(request, for: ticket, isWhole: false)
+      case .failed(let cause):
         cutOff.append(ticket)
-        cause = code
+        lastCause = cause
       }
       session.end(request)
     }
-    if !cutOff.isEmpty { recover(cutOff, from: cause) }
+    if !cutOff.isEmpty { recover(cutOff, from: lastCause) }
     if !backlog.isEmpty { sendBacklog() }
   }
 
@@ -77,22 +103,40 @@ final class DoHLink: DialingLink {
     let now = dialer.loop.now
     if !hasAnswered { dialer.noteAnswer() }
     hasAnswered = true
-    if let error = request.objection ?? (isWhole ? nil : .malformed("it is over 65,535 bytes")) {
+    if let error = Self.error(in: request, isWhole: isWhole) {
       upstream.failed([ticket], with: error, at: now)
     } else {
-      request.body.lend { upstream.received($0, age: request.age, for: ticket, at: now) }
+      request.withBody { upstream.received($0, age: request.age, for: ticket, at: now) }
     }
+  }
+
+  /// Why a response is not an answer.
+  private static func error(in request: CurlRequest, isWhole: Bool) -> UpstreamError? {
+    let status = request.status
+    guard status == 200 else {
+      return UpstreamError(
+        "http_status", .query, "upstream answered with an HTTP error",
+        message: "answered with HTTP status \(status)"
+          + (status == 404 ? ". Check the URL's path, which is usually /dns-query." : ""))
+    }
+    guard request.hasMediaType(mediaType) else {
+      return UpstreamError(
+        "media_type", .query, "upstream answer is not DNS", code: .invalidData,
+        message: "the response is not \(mediaType). Check the URL.")
+    }
+    return isWhole ? nil : .malformed("it is over 65,535 bytes")
   }
 
   /// A close or a GOAWAY is routine on a connection that has been answering. Twice with no answer
   /// between is a failure, and backs off.
-  private func recover(_ tickets: [Ticket], from cause: CURLcode) {
-    let isSpent = session?.multi.sockets.isSpent == true
-    if !exchange(&hasAnswered, with: false) {
+  private func recover(_ tickets: [Ticket], from cause: String) {
+    let isSpent = session?.isSpent == true
+    guard hasAnswered else {
       // Of a spent session, libcurl can only say that it was refused a socket.
-      let text = isSpent ? nil : String(cString: curl_easy_strerror(cause))
-      fail(tickets, with: dialer.noteFailure(text))
-    } else if isSpent || session?.activeCount == 0 {
+      return fail(tickets, with: dialer.noteFailure(isSpent ? nil : cause))
+    }
+    hasAnswered = false
+    if isSpent || active.isEmpty {
       fail(tickets, with: .interrupted)
     } else {
       upstream.failed(tickets, with: .interrupted, at: dialer.loop.now)
@@ -101,20 +145,20 @@ final class DoHLink: DialingLink {
 
   private func sweep() {
     guard let session else { return }
-    for request in session.active where dialer.loop.now - request.started >= Self.grace {
-      guard let ticket = request.ticket else { continue }
-      if !upstream.isWanted(ticket) {
-        session.end(request)
-      } else if dialer.handshake?.applicationProtocol != "h2",
-        !exchange(&request.isRepeated, with: true)
-      {
+    let isMultiplexed = dialer.handshake?.applicationProtocol == "h2"
+    for (key, entry) in active where dialer.loop.now - entry.started >= Self.grace {
+      if !upstream.isWanted(entry.ticket) {
+        active[key] = nil
+        session.end(entry.request)
+      } else if !isMultiplexed, !entry.isRepeated {
         // With HTTP/1.1, one connection can die while answers on the others hide that from the
-        // stall watch. A slow name looks the same, so the first request stays.
-        backlog.add(ticket, for: upstream)
+        // stall detector. A slow name looks the same, so the first request stays.
+        active[key]?.isRepeated = true
+        backlog.add(entry.ticket, for: upstream)
       }
     }
-    session.multi.memory.empty()
-    if session.activeCount > 0 || !backlog.isEmpty {
+    session.emptyPool()
+    if !active.isEmpty || !backlog.isEmpty {
       sendBacklog()
     } else if hasAnswered {
       session.dropSpareRequests()
@@ -122,9 +166,5 @@ final class DoHLink: DialingLink {
       // Nobody waited for this session to prove itself, and its end must not fail a later query.
       self.session = nil
     }
-  }
-
-  func disconnect() -> [Ticket] {
-    (session.take()?.active.compactMap(\.ticket) ?? []) + backlog.takeAll()
   }
 }

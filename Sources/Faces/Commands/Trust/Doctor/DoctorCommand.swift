@@ -1,5 +1,6 @@
 import Configuration
 import Daemon
+import PinUpdates
 import Platform
 import Primitives
 import Settings

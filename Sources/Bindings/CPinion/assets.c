@@ -1,0 +1,86 @@
+#include "pinion_assets.h"
+
+#include <string.h>
+
+static const unsigned char builtin_txt[] = {
+#embed "../../../Blocklists/builtin.txt"
+};
+static const unsigned char catalogue_json[] = {
+#embed "../../../Blocklists/catalogue.json"
+};
+static const unsigned char index_html[] = {
+#embed "../../../Dashboard/index.html"
+};
+static const unsigned char icon_svg[] = {
+#embed "../../../Dashboard/icon.svg"
+};
+static const unsigned char base_css[] = {
+#embed "../../../Dashboard/base.css"
+};
+static const unsigned char views_css[] = {
+#embed "../../../Dashboard/views.css"
+};
+static const unsigned char api_js[] = {
+#embed "../../../Dashboard/api.js"
+};
+static const unsigned char app_js[] = {
+#embed "../../../Dashboard/app.js"
+};
+static const unsigned char chart_js[] = {
+#embed "../../../Dashboard/chart.js"
+};
+static const unsigned char dom_js[] = {
+#embed "../../../Dashboard/dom.js"
+};
+static const unsigned char format_js[] = {
+#embed "../../../Dashboard/format.js"
+};
+static const unsigned char overview_js[] = {
+#embed "../../../Dashboard/overview.js"
+};
+static const unsigned char pause_js[] = {
+#embed "../../../Dashboard/pause.js"
+};
+static const unsigned char queries_js[] = {
+#embed "../../../Dashboard/queries.js"
+};
+static const unsigned char rules_js[] = {
+#embed "../../../Dashboard/rules.js"
+};
+static const unsigned char sources_js[] = {
+#embed "../../../Dashboard/sources.js"
+};
+static const unsigned char why_js[] = {
+#embed "../../../Dashboard/why.js"
+};
+static const unsigned char openapi_json[] = {
+#embed "../../../Dashboard/openapi.json"
+};
+
+static const struct pinion_asset files[] = {
+    {"Blocklists/builtin.txt", builtin_txt, sizeof builtin_txt},
+    {"Blocklists/catalogue.json", catalogue_json, sizeof catalogue_json},
+    {"Dashboard/index.html", index_html, sizeof index_html},
+    {"Dashboard/icon.svg", icon_svg, sizeof icon_svg},
+    {"Dashboard/base.css", base_css, sizeof base_css},
+    {"Dashboard/views.css", views_css, sizeof views_css},
+    {"Dashboard/api.js", api_js, sizeof api_js},
+    {"Dashboard/app.js", app_js, sizeof app_js},
+    {"Dashboard/chart.js", chart_js, sizeof chart_js},
+    {"Dashboard/dom.js", dom_js, sizeof dom_js},
+    {"Dashboard/format.js", format_js, sizeof format_js},
+    {"Dashboard/overview.js", overview_js, sizeof overview_js},
+    {"Dashboard/pause.js", pause_js, sizeof pause_js},
+    {"Dashboard/queries.js", queries_js, sizeof queries_js},
+    {"Dashboard/rules.js", rules_js, sizeof rules_js},
+    {"Dashboard/sources.js", sources_js, sizeof sources_js},
+    {"Dashboard/why.js", why_js, sizeof why_js},
+    {"Dashboard/openapi.json", openapi_json, sizeof openapi_json},
+};
+
+const struct pinion_asset *pinion_find_asset(const char *name) {
+  for (size_t index = 0; index < sizeof files / sizeof *files; index++) {
+    if (strcmp(files[index].name, name) == 0) return &files[index];
+  }
+  return NULL;
+}

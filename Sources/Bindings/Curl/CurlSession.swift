@@ -1,0 +1,113 @@
+import CCurl
+import OpenSSL
+import Platform
+import Primitives
+
+/// libcurl's connections to one address of one upstream, and the requests that share them. No
+/// connection outlives its session, so none outlives its trust policy.
+package final class CurlSession {
+  package enum Outcome {
+    case complete
+    /// The response's body passed the limit.
+    case tooLarge
+    case failed(cause: String)
+  }
+
+  /// Requests that are kept for reuse after a burst.
+  private static let idleLimit = 32
+
+  private let multi: CurlMulti
+
+  private var requests: [CurlRequest] = []
+  private var idle: [CurlRequest] = []
+  /// Parsed once. Given as text, libcurl would parse and print it again for each request.
+  private let url: OpaquePointer?
+  private let headers: UnsafeMutablePointer<curl_slist>?
+  private let addresses: UnsafeMutablePointer<curl_slist>?
+
+  /// `mediaType` is that of every request, and is asked of every response.
+  package init(
+    _ socket: Socket, to url: WebAddress, mediaType: String, on loop: EventLoop,
+    makeHandshake: @escaping MakeHandshake
+  ) throws(Failure) {
+    guard CurlLibrary.isReady,
+      let sockets = CurlSockets(first: socket, makeHandshake: makeHandshake),
+      let multi = CurlMulti(sockets, on: loop)
+    else { throw Failure("cannot start libcurl") }
+    self.multi = multi
+    self.url = curl_url()
+    headers = ["content-type", "accept"].reduce(nil) {
+      curl_slist_append($0, "\($1): \(mediaType)")
+    }
+    // With this entry for every host, libcurl never asks the system's resolver, which may be pinion.
+    addresses = curl_slist_append(nil, "*:\(url.port):\(sockets.peer.address.bracketed)")
+    let code = curl_url_set(self.url, CURLUPART_URL, url.description, 0)
+    guard code == CURLUE_OK else {
+      throw Failure("libcurl refuses the URL: \(String(cString: curl_url_strerror(code)))")
+    }
+  }
+
+  deinit {
+    for request in requests where request.isActive { multi.remove(request) }
+    curl_url_cleanup(url)
+    curl_slist_free_all(headers)
+    curl_slist_free_all(addresses)
+  }
+
+  /// Called when libcurl has done some work, so that requests may have ended. libcurl is not inside
+  /// a call any more.
+  package var onProgress: () -> Void {
+    get { multi.onProgress }
+    set { multi.onProgress = newValue }
+  }
+
+  /// Whether libcurl has been refused a socket because none was left open.
+  package var isSpent: Bool { multi.sockets.isSpent }
+
+  /// Starts a request with the content that `write` gives. Returns nil if that declines.
+  package func start(_ write: (inout ByteBuffer) -> Bool) throws(Failure) -> CurlRequest? {
+    if idle.isEmpty { addRequest() }
+    guard let request = idle.last else { throw Failure("libcurl is out of memory") }
+    request.content.removeAll()
+    guard write(&request.content) else { return nil }
+    request.load()
+    guard multi.add(request) else { throw Failure("libcurl is out of memory") }
+    request.isActive = true
+    return idle.removeLast()
+  }
+
+  package func nextFinished() -> (request: CurlRequest, outcome: Outcome)? {
+    guard let (request, code) = multi.nextFinished() else { return nil }
+    switch code {
+    case CURLE_OK: return (request, .complete)
+    case CURLE_WRITE_ERROR: return (request, .tooLarge)
+    default: return (request, .failed(cause: String(cString: curl_easy_strerror(code))))
+    }
+  }
+
+  /// Ends a request, finished or not. Its body stays until it is started again.
+  package func end(_ request: CurlRequest) {
+    multi.remove(request)
+    request.isActive = false
+    idle.append(request)
+  }
+
+  /// Gives back the memory that libcurl has freed since the last call.
+  package func emptyPool() { multi.memory.empty() }
+
+  package func dropSpareRequests() {
+    let spare = Set(idle.dropLast(Self.idleLimit).map(ObjectIdentifier.init))
+    requests.removeAll { spare.contains(ObjectIdentifier($0)) }
+    idle.removeFirst(spare.count)
+  }
+
+  private func addRequest() {
+    guard let request = CurlRequest() else { return }
+    request.set(CURLOPT_CURLU, to: UnsafeRawPointer(url))
+    request.set(CURLOPT_HTTPHEADER, to: headers)
+    request.set(CURLOPT_RESOLVE, to: addresses)
+    multi.sockets.serve(request)
+    requests.append(request)
+    idle.append(request)
+  }
+}

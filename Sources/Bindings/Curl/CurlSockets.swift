@@ -1,0 +1,72 @@
+import CCurl
+import OpenSSL
+import Platform
+import Primitives
+
+/// Supplies libcurl with sockets and their TLS policy.
+///
+/// The first socket is the one that won the race. While a connection is open libcurl may make
+/// further ones to the same address, but a new first one is the dialer's job.
+final class CurlSockets {
+  let peer: Endpoint
+  /// libcurl has been refused a socket because none was left open.
+  private(set) var isSpent = false
+
+  private let makeHandshake: MakeHandshake
+  private var first: Socket?
+  private var open: [Int32: RecordBuffer] = [:]
+
+  init?(first: Socket, makeHandshake: @escaping MakeHandshake) {
+    guard let peer = first.peerEndpoint else { return nil }
+    self.peer = peer
+    self.first = first
+    self.makeHandshake = makeHandshake
+  }
+
+  /// Sends what libcurl has written.
+  func flush() { for output in open.values { output.flush() } }
+
+  func isBlocked(_ number: Int32) -> Bool { open[number]?.isBlocked == true }
+
+  func serve(_ request: CurlRequest) {
+    let owner = Unmanaged.passUnretained(self).toOpaque()
+    request.sockets = self
+    pinion_curl_set_socket_callbacks(
+      request.easy, owner,
+      { easy, _, _ in
+        guard let request = CurlRequest.owning(easy) else { return CURL_SOCKET_BAD }
+        request.lastOpened = request.sockets?.lend() ?? CURL_SOCKET_BAD
+        return request.lastOpened
+      },
+      { owner, number, _ in
+        let isConnected = CurlSockets.at(owner)?.open[number]?.socket.peerEndpoint != nil
+        return isConnected ? CURL_SOCKOPT_ALREADY_CONNECTED : CURL_SOCKOPT_OK
+      },
+      { owner, number in
+        CurlSockets.at(owner)?.open[number] = nil
+        return 0
+      })
+    _ = pinion_curl_set_context_callback(request.easy) { easy, context, _ in
+      guard let context = OpaquePointer(context), let request = CurlRequest.owning(easy),
+        let sockets = request.sockets,
+        TLSClient.install(
+          sockets.makeHandshake(), into: context, output: sockets.open[request.lastOpened])
+      else { return CURLE_SSL_CONNECT_ERROR }
+      return CURLE_OK
+    }
+  }
+
+  private static func at(_ pointer: UnsafeMutableRawPointer?) -> CurlSockets? {
+    pointer.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  }
+
+  private func lend() -> Int32? {
+    isSpent = first == nil && open.isEmpty
+    guard !isSpent, let socket = first.take() ?? (try? Socket(.stream, for: peer.address)) else {
+      return nil
+    }
+    socket.detectDeadPeer()
+    open[socket.number] = RecordBuffer(for: socket)
+    return socket.number
+  }
+}

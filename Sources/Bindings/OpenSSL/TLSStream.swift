@@ -1,0 +1,126 @@
+import COpenSSL
+import Platform
+import Primitives
+
+/// TLS over a non-blocking socket, as client or server. Reading and writing allocate nothing.
+final class TLSStream: ByteStream {
+  /// A server's client is usually a phone with a query now and then, so its 34 KB of record buffers
+  /// are given back whenever they are empty. One that has sent this many records keeps them.
+  private static let busyReadCount = 64
+
+  let socket: Socket
+  let connection: OpaquePointer
+  /// Why the handshake failed, where more is known than OpenSSL's reason.
+  private let explain: () -> String?
+  private var readsUntilBusy = 0
+  private var hasFailed = false
+
+  init(
+    over socket: Socket, context: OpaquePointer, explain: @escaping () -> String? = { nil }
+  ) throws(Failure) {
+    OpenSSL.ignoreBrokenPipes
+    guard let connection = SSL_new(context), SSL_set_fd(connection, socket.number) == 1 else {
+      throw Failure("cannot start TLS: \(OpenSSL.takeError())")
+    }
+    self.socket = socket
+    self.connection = connection
+    self.explain = explain
+    // Without it, each record costs one system call for its header and one for its body.
+    SSL_set_read_ahead(connection, 1)
+    setMode(SSL_CTRL_MODE, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER)
+  }
+
+  deinit { SSL_free(connection) }
+
+  func actAsClient(of host: String) {
+    SSL_set_connect_state(connection)
+    // RFC 6066 forbids an IP address here.
+    guard IPAddress(host) == nil else { return }
+    _ = host.withCString {
+      SSL_ctrl(
+        connection, SSL_CTRL_SET_TLSEXT_HOSTNAME, Int(TLSEXT_NAMETYPE_host_name),
+        .init(mutating: $0))
+    }
+  }
+
+  func actAsServer() {
+    SSL_set_accept_state(connection)
+    setMode(SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS)
+    readsUntilBusy = Self.busyReadCount
+  }
+
+  var holdsInput: Bool { SSL_has_pending(connection) == 1 }
+
+  var applicationProtocol: String? { selectedProtocol(of: connection) }
+
+  var clientName: String? {
+    guard SSL_is_server(connection) == 1, SSL_get_verify_result(connection) == X509_V_OK,
+      let certificate = SSL_get0_peer_certificate(connection).map({ Certificate(sharing: $0) })
+    else { return nil }
+    return certificate.commonName ?? certificate.hostNames.first
+  }
+
+  func establish() -> StreamProgress {
+    clearErrors()
+    let result = SSL_do_handshake(connection)
+    return result == 1 ? .moved(0) : progress(result)
+  }
+
+  func read(into buffer: inout ByteBuffer, limit: Int) -> StreamProgress {
+    clearErrors()
+    let count = buffer.append(upTo: limit) { Int(SSL_read(connection, $0, Int32(clamping: limit))) }
+    guard count > 0 else { return progress(Int32(count)) }
+    if readsUntilBusy > 0 {
+      readsUntilBusy -= 1
+      if readsUntilBusy == 0 { setMode(SSL_CTRL_CLEAR_MODE, SSL_MODE_RELEASE_BUFFERS) }
+    }
+    return .moved(count)
+  }
+
+  func write(_ bytes: Span<UInt8>) -> StreamProgress {
+    clearErrors()
+    let count = bytes.withUnsafeBytes {
+      SSL_write(connection, $0.baseAddress, Int32(clamping: $0.count))
+    }
+    return count > 0 ? .moved(Int(count)) : progress(count)
+  }
+
+  func shutDown() {
+    guard !hasFailed, SSL_is_init_finished(connection) == 1 else { return }
+    SSL_shutdown(connection)
+    clearErrors()
+  }
+
+  private func setMode(_ command: Int32, _ mode: UInt32) {
+    SSL_ctrl(connection, command, Int(mode), nil)
+  }
+
+  /// `SSL_get_error` misreads a queue that libcurl left entries in. Looking is cheaper than clearing.
+  private func clearErrors() {
+    if ERR_peek_error() != 0 { ERR_clear_error() }
+  }
+
+  private func progress(_ result: Int32) -> StreamProgress {
+    let cause = SystemError.last
+    switch SSL_get_error(connection, result) {
+    case SSL_ERROR_WANT_READ: return .wantsRead
+    case SSL_ERROR_WANT_WRITE: return .wantsWrite
+    case SSL_ERROR_ZERO_RETURN: return .ended
+    case SSL_ERROR_SYSCALL:
+      hasFailed = true
+      return .failed(Failure(explain() ?? cause.description))
+    default:
+      hasFailed = true
+      let reason = OpenSSL.takeError()
+      return .failed(Failure(explain() ?? "TLS failed: \(reason)"))
+    }
+  }
+}
+
+func selectedProtocol(of connection: OpaquePointer?) -> String? {
+  var name: UnsafePointer<UInt8>?
+  var length: UInt32 = 0
+  SSL_get0_alpn_selected(connection, &name, &length)
+  guard length > 0 else { return nil }
+  return String(decoding: UnsafeBufferPointer(start: name, count: Int(length)), as: UTF8.self)
+}

@@ -1,0 +1,95 @@
+import OpenSSL
+import Platform
+import Primitives
+import Settings
+
+/// A certificate, the intermediates to send with it, and its private key.
+package final class Identity: Sendable {
+  /// Time enough to renew by hand. Certificates that live briefly warn in their last third instead.
+  private static let renewalNotice = Interval.days(30)
+
+  package let certifiedKey: CertifiedKey
+  private let source: IdentitySource
+
+  /// The password is in memory only until this returns.
+  package init(_ source: IdentitySource) throws(Failure) {
+    self.source = source
+    let password = try source.password?.load()
+    let key: Key
+    let certificates: [Certificate]
+    switch source.files {
+    case .pkcs12(let path): (key, certificates) = try PKCS12File.open(path, password: password)
+    case .pem(let certificatePath, let keyPath):
+      certificates = try Certificate.load(certificatePath)
+      key = try Key.load(keyPath, password: password)
+    }
+    guard let certified = CertifiedKey(key, among: certificates) else {
+      throw .usage(
+        "the key in \(source.keyPath.printable) does not match the certificate in "
+          + "\(source.certificatePath.printable). Use the pair that was issued together.")
+    }
+    let own = certified.certificate
+    guard own.hasStrongKey else {
+      throw .usage(
+        "the key in \(source.keyPath.printable) is too weak (\(own.keyDescription)). "
+          + "Use RSA of 2048 bits or more, or an elliptic curve of 256.")
+    }
+    certifiedKey = certified
+  }
+
+  package func warnings(at now: Timestamp) -> [String] {
+    // Others, not the group: sharing a key through a group, such as ssl-cert, is how it is done.
+    let exposed = source.secretPaths.filter {
+      (Files.status(of: $0)?.permissions ?? 0) & 0o004 != 0
+    }
+    var warnings = exposed.map { "any user can read \($0.printable). Run chmod o-r on it." }
+    let certificate = certifiedKey.certificate
+    let end = certificate.notAfter
+    let place = source.certificatePath.printable
+    if now > end {
+      warnings.append("the certificate in \(place) expired on \(end.date). Renew it.")
+    } else if end - now < min(Self.renewalNotice, (end - certificate.notBefore) / 3) {
+      warnings.append("the certificate in \(place) expires on \(end.date). Renew it.")
+    }
+    return warnings
+  }
+
+}
+
+extension IdentitySource {
+  /// Every file that it reads.
+  package var paths: [String] {
+    (certificatePath == keyPath ? [] : [certificatePath]) + secretPaths
+  }
+
+  fileprivate var secretPaths: [String] { [keyPath, try? password?.path()].compactMap { $0 } }
+
+  fileprivate var certificatePath: String {
+    switch files {
+    case .pkcs12(let path), .pem(let path, _): path
+    }
+  }
+
+  fileprivate var keyPath: String {
+    switch files {
+    case .pkcs12(let path), .pem(_, let path): path
+    }
+  }
+}
+
+extension IdentitySource.Password {
+  func load() throws(Failure) -> Secret { try Secret(passwordFile: path()) }
+
+  fileprivate func path() throws(Failure) -> String {
+    switch self {
+    case .file(let path): return path
+    case .credential(let name):
+      guard let folder = Environment.value(of: "CREDENTIALS_DIRECTORY") else {
+        throw .usage(
+          "the password is the systemd credential \(name.quoted), but CREDENTIALS_DIRECTORY is "
+            + "not set. Run pinion from a unit that has LoadCredential=\(name.printable):FILE.")
+      }
+      return folder + "/" + name
+    }
+  }
+}
