@@ -80,9 +80,10 @@ let package = Package(
       "Filtering", in: .engine,
       ["Curl", "DNSWire", "OpenSSL", "Primitives", "Settings", "TextTools"],
       hot),
+    safe("Forwarding", in: .engine, ["DNSWire", "OpenSSL", "Primitives", "Settings"], hot),
     safe(
       "Resolution", in: .engine,
-      ["Curl", "DNSWire", "Filtering", "OpenSSL", "Primitives", "Settings"], hot),
+      ["Curl", "DNSWire", "Filtering", "Forwarding", "OpenSSL", "Primitives", "Settings"], hot),
     wrapper("Platform", in: .base, ["CPinion", "Primitives"], hot),
     safe(
       "Trust", in: .network,
@@ -98,7 +99,10 @@ let package = Package(
       ], cold),
     safe(
       "Upstreams", in: .network,
-      ["Curl", "DNSWire", "OpenSSL", "Platform", "Primitives", "Resolution", "Settings", "Trust"],
+      [
+        "Curl", "DNSWire", "Forwarding", "OpenSSL", "Platform", "Primitives", "Resolution",
+        "Settings", "Trust",
+      ],
       hot),
     safe(
       "Listeners", in: .network,
@@ -124,9 +128,9 @@ let package = Package(
     safe(
       "Admin", in: .faces,
       [
-        "Assets", "Configuration", "Curl", "DNSWire", "Filtering", "HTTP", "Lists", "OpenSSL",
-        "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings", "TextTools",
-        "Trust", "Upstreams",
+        "Assets", "Configuration", "Curl", "DNSWire", "Filtering", "Forwarding", "HTTP", "Lists",
+        "OpenSSL", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
+        "TextTools", "Trust", "Upstreams",
       ], cold),
     safe(
       "Daemon", in: .faces,
@@ -138,9 +142,9 @@ let package = Package(
     safe(
       "Commands", in: .faces,
       [
-        "Admin", "Configuration", "Curl", "DNSWire", "Daemon", "Filtering", "HTTP", "Lists",
-        "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
-        "TextTools", "Trust", "Upstreams",
+        "Admin", "Configuration", "Curl", "DNSWire", "Daemon", "Filtering", "Forwarding", "HTTP",
+        "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution",
+        "Settings", "TextTools", "Trust", "Upstreams",
       ], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], path: Layer.faces.path(of: "pinion"),
@@ -150,16 +154,17 @@ let package = Package(
     .target(
       name: "FuzzTargets",
       dependencies: [
-        "Configuration", "DNSWire", "Filtering", "Primitives", "Resolution", "Settings",
-        "TextTools",
+        "Configuration", "DNSWire", "Filtering", "Forwarding", "Primitives", "Resolution",
+        "Settings", "TextTools",
       ], path: "Tests/Fuzz/Targets",
       swiftSettings: common),
     .testTarget(
       name: "UnitTests",
       dependencies: [
-        "Admin", "Commands", "Configuration", "Curl", "DNSWire", "Filtering", "FuzzTargets",
-        "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles",
-        "PropertyLists", "QueryLog", "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
+        "Admin", "Commands", "Configuration", "Curl", "DNSWire", "Filtering", "Forwarding",
+        "FuzzTargets", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives",
+        "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
+        "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common),
   ],

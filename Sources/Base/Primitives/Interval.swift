@@ -83,6 +83,8 @@ package struct Instant: Hashable, Comparable, Sendable {
 
   package init(sinceBoot: Interval) { self.sinceBoot = sinceBoot }
 
+  package static var distantFuture: Instant { Instant(sinceBoot: Interval(nanoseconds: .max)) }
+
   package static func < (left: Self, right: Self) -> Bool { left.sinceBoot < right.sinceBoot }
   package static func - (left: Self, right: Self) -> Interval { left.sinceBoot - right.sinceBoot }
   package static func + (left: Self, right: Interval) -> Self {

@@ -17,13 +17,9 @@ package struct Client: Sendable {
 
 /// Takes replies back to clients: a UDP socket, a connection, or one HTTP request.
 package protocol ReplySink: AnyObject {
-  /// May be called before `Resolver.handle` returns. It must copy the bytes, and must not call the
-  /// resolver.
+  /// Takes a reply, perhaps before `Resolver.handle` returns. It must copy the bytes, and may call
+  /// nothing of the resolver but `count`.
   func deliver(_ reply: Span<UInt8>, to client: Client)
-}
-
-extension ReplySink {
-  func deliver(_ reply: borrowing Reply, to client: Client) { deliver(reply.span, to: client) }
 }
 
 /// One client's query on its way through the pipeline.
@@ -38,19 +34,14 @@ struct Request {
   var matchedAlias: [UInt8]?
 }
 
-/// A request that waits for an upstream.
-struct Waiter {
-  var request: Request
-  var sink: any ReplySink
-  /// The header, the question in the client's letter case, and any local CNAMEs that led here.
-  var replySoFar: [UInt8]
-  var answerCount: Int
-}
-
 /// How a request ended.
 struct Outcome {
   var result: QueryResult
   var code: ResponseCode
   /// The index of the upstream that answered or failed.
   var upstream: Int?
+}
+
+extension ReplySink {
+  func deliver(_ reply: borrowing Reply, to client: Client) { deliver(reply.span, to: client) }
 }

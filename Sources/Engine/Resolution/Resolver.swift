@@ -1,51 +1,48 @@
 import DNSWire
-import Filtering
+import Forwarding
 import Primitives
 import Settings
 
-/// The pipeline of one loop:
-///
-///     access → parse → records, rules → cache → special-use names, route → upstream
-///                                                                             ↓
-///              reply ← rules on the answer (CNAME, rebinding) ← cache ← validate
+/// One loop's `Pipeline` and `Forwarder`, and what the rest of the program asks of them.
 ///
 /// It does no I/O: time is a parameter, and bytes leave through a `ReplySink` or an `UpstreamLink`.
-/// Rules come before the cache and the cache holds only upstreams' answers, so a new list or a pause
-/// needs no flush, and all clients share one cache.
 package final class Resolver {
-  /// Asks for `advance` to be called no later than this.
-  package var wake: (Instant) -> Void = { _ in }
-
-  let hash: SeededHash
-  let host: any HostState
-  var evaluator: RuleEvaluator
-  var cache = Cache()
-  var reply = Reply()
-  var journal: QueryLogBuffer
-  var counters = ResolverMetrics()
-  /// By index into the filter's lists.
-  var listHits: [Int] = []
-  var waiterCount = 0
+  package let forwarder: Forwarder
+  private var pipeline: Pipeline
+  private let host: any HostState
+  private let wake: (Instant) -> Void
   /// How many loops share the cache's size and the limit on queries in flight.
-  let loopCount: Int
-  private(set) lazy var forwarder = Forwarder(for: self)
+  private let loopCount: Int
+  /// What listeners count. It is apart from the pipeline, since they may count while it delivers.
+  private var listenerLimitHits: [Limit: Int] = [:]
+  private var finishedLookUps: [() -> Void] = []
 
-  /// `seed` must be secret: it keeps clients from aiming names at one bucket of the cache.
+  /// Makes a resolver, which refuses every name until it adopts a policy.
+  ///
+  /// - Parameters:
+  ///   - seed: a secret, which keeps clients from aiming names at one bucket of the cache.
+  ///   - wrap: gives the handle that the pipeline asks, such as a validator around the forwarder.
+  ///   - wake: asks for `advance` to be called no later than the time that it gets.
   package init(
-    _ policy: Policy, upstreams: [Upstream], host: any HostState, seed: UInt64,
-    feed: QueryFeed? = nil, loopCount: Int = 1, at now: Instant
+    host: any HostState, seed: UInt64, feed: QueryFeed? = nil, loopCount: Int = 1,
+    wrap: (Forwarder) -> any DNSHandle = { $0 }, wake: @escaping (Instant) -> Void
   ) {
-    hash = SeededHash(seed: seed)
+    var settings = Settings()
+    settings.upstreams = []
     self.host = host
+    self.wake = wake
     self.loopCount = loopCount
-    evaluator = RuleEvaluator(policy, host: host)
-    journal = QueryLogBuffer(feed: feed, context: .init(filter: policy.filter, upstreams: []))
-    adopt(policy, upstreams: upstreams, at: now)
+    forwarder = Forwarder(wake: wake)
+    pipeline = Pipeline(
+      RuleEvaluator(Policy(settings), host: host),
+      recorder: QueryRecorder(feed: feed, host: host, wake: wake),
+      upstreams: wrap(forwarder), seed: seed, wake: wake)
+    pipeline.onResponse = { [unowned self] in pipeline.complete($0, with: $1) }
   }
 
-  deinit { for upstream in forwarder.upstreams { upstream.forwarder = nil } }
+  deinit { forwarder.close() }
 
-  package var policy: Policy { evaluator.policy }
+  package var policy: Policy { pipeline.evaluator.policy }
 
   /// Takes one message from a client. True if `sink` has had its reply or will get one; a response,
   /// or something shorter than a header, gets none.
@@ -54,113 +51,108 @@ package final class Resolver {
     _ message: Span<UInt8>, from client: Client, device: DeviceName? = nil,
     replyTo sink: any ReplySink, at now: Instant
   ) -> Bool {
-    guard let header = try? Header(reading: message), !header.flags.contains(.response) else {
-      count(.malformed, duration: .zero)
-      return false
-    }
-    let isAllowed = evaluator.policy.allows(client.peer.address)
-    let identity = ClientIdentity(address: client.peer.address, device: device)
-    var request = Request(client: client, evaluation: .init(client: identity), arrival: now)
-    do { try request.query.fill(from: message) } catch {
-      let isQuery = header.flags.isDisjoint(with: .opcode)
-      reply.reject(
-        message, header, with: !isAllowed ? .refused : isQuery ? .formatError : .notImplemented)
-      count(isAllowed ? .malformed : .refused, duration: .zero)
-      sink.deliver(reply, to: client)
-      return true
-    }
-    reply.begin(message.extracting(first: request.query.question.end), to: request.query)
-    if let (outcome, error) = objection(to: &request, isAllowed: isAllowed) {
-      finish(request, outcome, error: error, sink: sink, at: now)
-    } else {
-      evaluator.identify(&request.evaluation)
-      let question = request.query.question
-      resolve(question, for: &request, sink: sink, at: now)
-    }
-    return true
+    pipeline.handle(message, from: client, device: device, replyTo: sink, at: now)
   }
 
-  /// Why a query is turned away before anything looks at its name.
-  private func objection(to request: inout Request, isAllowed: Bool) -> (Outcome, ExtendedError?)? {
-    guard isAllowed else {
-      request.evaluation.cause = .accessList
-      return (Outcome(result: .refused, code: .refused), ExtendedError(.prohibited))
+  /// Resolves a name for pinion itself, past the rules. `completion` runs from `advance`, and may
+  /// look up another.
+  package func lookUp(
+    _ question: Question, at now: Instant, completion: @escaping (Message?) -> Void
+  ) {
+    let sink = MessageSink { [unowned self] message in
+      finishedLookUps.append { completion(message) }
+      wake(now)
     }
-    if evaluator.policy.rateLimiter?.admits(request.client.peer.address, at: request.arrival)
-      == false
+    pipeline.lookUp(question, replyTo: sink, at: now)
+  }
+
+  /// Switches to a new policy without losing a query. An upstream that is passed again keeps its
+  /// connections, and the cache keeps every name whose route has the same servers.
+  package func adopt(_ next: Policy, upstreams: [Upstream], at now: Instant) {
+    let previous = policy
+    pipeline.recorder.adopt(next, upstreams: upstreams.map(\.name))
+    pipeline.evaluator = RuleEvaluator(next, host: host, after: pipeline.evaluator)
+    pipeline.inFlightLimit = max(next.settings.limits.inFlight / loopCount, 1)
+    pipeline.cache.resize(to: next.settings.cache.size / loopCount)
+    if next.routing.routes != previous.routing.routes
+      || next.settings.blocking.privateRelay != previous.settings.blocking.privateRelay
     {
-      request.evaluation.cause = .rateLimit
-      count(.clientRate)
-      return (Outcome(result: .refused, code: .refused), ExtendedError(.prohibited, "rate limit"))
+      pipeline.cache.removeAll { name, scope in next.routing.lastingCacheScope(of: name) != scope }
     }
-    let type = request.query.question.type
-    if let edns = request.query.edns, edns.version != 0 || edns.hasBrokenOptions {
-      return (
-        Outcome(result: .malformed, code: edns.version != 0 ? .badVersion : .formatError), nil
-      )
+    func route(of name: Name) -> Int? { next.routing.destination(of: name, at: now).route }
+    for query in pipeline.pending.active {
+      query.route = route(of: query.question.name)
+      query.key.scope = next.routing.cacheScope(of: query.route)
+      if next.filter !== previous.filter { identifyWaitersAgain(of: query) }
     }
-    if !request.query.header.flags.isDisjoint(with: .opcode) {
-      return (Outcome(result: .refused, code: .notImplemented), nil)
-    }
-    if type == .opt { return (Outcome(result: .malformed, code: .formatError), nil) }
-    if type == .axfr || type == .ixfr {
-      return (Outcome(result: .refused, code: .refused), ExtendedError(.notSupported))
-    }
-    return nil
+    forwarder.adopt(
+      routes: next.routing.routes, upstreams: upstreams, settings: next.settings,
+      loopProbe: next.loopProbe, at: now, reroute: route)
   }
 
-  /// `question` is the one asked, or the target of a local CNAME that is already in the reply.
-  func resolve(
-    _ question: @_addressable Question, for request: inout Request, sink: any ReplySink,
-    at now: Instant
-  ) {
-    let key = CacheKey(question, request.query.options, hash: hash)
-    cache.expect(key)
-    switch evaluator.decide(question, &request.evaluation) {
-    case .proceed:
-      answerFromUpstream(question, key, for: &request, sink: sink, at: now)
-    case .block:
-      if reply.answerCount > 0 { request.matchedAlias = Array(question.name.span) }
-      block(request, sink: sink, at: now)
-    case .records(let records):
-      answer(
-        question, with: records.lazy.map { ($0.data, $0.ttl) }, for: &request, sink: sink, at: now)
-    case .rewrite(let rewrite) where rewrite.records.isEmpty:
-      block(request, with: rewrite.responseCode, sink: sink, at: now)
-    case .rewrite(let rewrite):
-      let ttl = evaluator.policy.settings.blocking.ttl.asTTL
-      answer(
-        question, with: rewrite.records.lazy.map { ($0, ttl) }, for: &request, sink: sink, at: now)
+  /// Does what has fallen due, and asks to be woken for what comes next.
+  package func advance(to now: Instant) {
+    forwarder.advance(to: now)
+    pipeline.advance(to: now)
+    let finished = exchange(&finishedLookUps, with: [])
+    for completion in finished { completion() }
+  }
+
+  package var hasWaitingClients: Bool { pipeline.waiterCount > 0 }
+
+  /// Gives every waiting client stale data or SERVFAIL, because the process is about to end.
+  package func abandonClients(at now: Instant) { pipeline.abandonClients(at: now) }
+
+  /// Forgets the answers for a name and those below it, or all. Returns how many.
+  package func flushCache(_ domain: Name? = nil) -> Int {
+    pipeline.cache.removeAll { name, _ in name.isWithin(domain ?? .root) }
+  }
+
+  /// This loop's part of a `CacheSnapshot`.
+  package func cacheEntries(at now: Instant) -> [UInt8] {
+    CacheSnapshot.entries(of: pipeline.cache, at: now)
+  }
+
+  /// Fills the cache from a snapshot. False if the file is damaged or of another version.
+  package func restoreCache(from file: Span<UInt8>, at now: Instant) -> Bool {
+    CacheSnapshot.read(file, under: policy, at: host.wallTime) {
+      answer, question, options, scope, age in
+      var key = CacheKey(question, options, hash: pipeline.hash)
+      key.scope = scope
+      pipeline.cache.store(answer, for: question, key, at: now - age)
     }
   }
 
-  /// Ends a reply that pinion made itself.
-  func finish(
-    _ request: @_addressable Request, _ outcome: Outcome, error: ExtendedError? = nil,
-    sink: any ReplySink,
-    at now: Instant
-  ) {
-    reply.finish(outcome.code, to: request.query, over: request.client.channel, error: error)
-    deliver(request, outcome, sink: sink, at: now)
+  /// Hands the entries gathered so far to the query log's feed.
+  package func flushQueryLog() { pipeline.recorder.flush() }
+
+  package func count(_ limit: Limit) { listenerLimitHits[limit, default: 0] += 1 }
+
+  package var metrics: ResolverMetrics {
+    var metrics = pipeline.recorder.metrics
+    metrics.limitHits.merge(listenerLimitHits, uniquingKeysWith: +)
+    metrics.cacheEntries = pipeline.cache.count
+    metrics.cacheBytes = pipeline.cache.byteCount
+    metrics.cacheEvictions = pipeline.cache.evictions
+    metrics.upstreams = forwarder.upstreams.map(\.currentMetrics)
+    return metrics
   }
 
-  /// Every request ends here, once.
-  func deliver(
-    _ request: @_addressable Request, _ outcome: Outcome, sink: any ReplySink, at now: Instant
-  ) {
-    sink.deliver(reply, to: request.client)
-    guard !request.isInternal else { return }
-    count(outcome.result, duration: now - request.arrival)
-    if let match = request.evaluation.match { listHits[match.list] &+= 1 }
-    guard let privacy = evaluator.policy.logging else { return }
-    if journal.deadline == nil { wake(journal.begin(at: now, wallTime: host.wallTime)) }
-    journal.add(request, outcome, privacy: privacy, at: now)
+  /// Group numbers and rule matches mean something only to the filter that gave them.
+  private func identifyWaitersAgain(of query: PendingQuery) {
+    for index in query.waiters.indices where !query.waiters[index].request.isInternal {
+      var evaluation = query.waiters[index].request.evaluation
+      if evaluation.cause == .listRule { evaluation.cause = .none }
+      pipeline.evaluator.identify(&evaluation)
+      query.waiters[index].request.evaluation = evaluation
+    }
   }
+}
 
-  package func count(_ limit: Limit) { counters.limitHits[limit, default: 0] += 1 }
+private final class MessageSink: ReplySink {
+  private let receive: (Message?) -> Void
 
-  private func count(_ result: QueryResult, duration: Interval) {
-    counters[result] &+= 1
-    counters.duration.observe(duration)
-  }
+  init(_ receive: @escaping (Message?) -> Void) { self.receive = receive }
+
+  func deliver(_ reply: Span<UInt8>, to client: Client) { receive(try? Message(reading: reply)) }
 }

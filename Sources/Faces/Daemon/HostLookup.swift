@@ -15,7 +15,7 @@ package final class HostLookup: Sendable {
   /// Through the running proxy. It blocks, so never call it on a loop.
   func addresses(of host: String) -> [IPAddress] {
     worker.withLock { $0 }?.wait(timeout: .seconds(60)) { worker, completion in
-      worker.resolver.findAddresses(of: host, on: worker.loop, completion: completion)
+      worker.upstreams.findAddresses(of: host, completion: completion)
     } ?? []
   }
 

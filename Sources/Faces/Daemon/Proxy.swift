@@ -33,7 +33,7 @@ package final class Proxy {
   private let hostLookup = HostLookup()
   private let network: NetworkWatcher?
   private let loopMarker = UInt64.random(in: 0 ... .max)
-  private var portal: (plan: ForwardingPlan, until: Instant)?
+  private var portal: Portal?
   private var sleep: SleepWatcher?
   private lazy var watchdog = Timer(on: loop) { [unowned self] in feedWatchdog() }
   private lazy var reminder = Timer(on: loop) { [unowned self] in logWarnings() }
@@ -177,12 +177,7 @@ package final class Proxy {
 
   /// Sends the default route's names to these resolvers in clear text. None closes the portal.
   package func setPortal(resolvers: [Endpoint], until: Instant) {
-    let servers = resolvers.map {
-      UpstreamSettings(
-        name: "portal \($0.address)",
-        url: WebAddress(scheme: "udp", host: "\($0.address)", port: $0.port))
-    }
-    portal = servers.isEmpty ? nil : (try? ForwardingPlan(upstreams: servers)).map { ($0, until) }
+    portal = resolvers.isEmpty ? nil : Portal(resolvers: resolvers, until: until)
     publish()
   }
 
@@ -215,13 +210,11 @@ package final class Proxy {
     let overrides = policy.overrides
     policy = Policy(
       settings, filter: lists.filter, overrides: overrides, onLink: network?.state.onLink ?? [],
-      portal: portal.map {
-        Portal(upstreams: $0.plan.upstreams.map(\.settings.name), until: $0.until)
-      },
+      portal: portal,
       loopMarker: loopMarker)
 
     var forwarding = setup.forwarding
-    forwarding.upstreams += portal?.plan.upstreams ?? []
+    forwarding.upstreams += (portal?.upstreams ?? []).map { UpstreamPlan($0, trust: nil) }
     return Worker.Orders(policy: policy, forwarding: forwarding, dot: setup.dot, doh: setup.doh)
   }
 

@@ -41,9 +41,3 @@ struct Setup: Sendable {
     return settings.warnings + Set(upstreams).sorted() + listeners.map { "encrypted: \($0)" }
   }
 }
-
-extension ForwardingPlan {
-  package init(_ settings: Settings) throws(Failure) {
-    try self.init(upstreams: settings.upstreams, bootstrap: settings.bootstrap)
-  }
-}

@@ -28,7 +28,7 @@ final class Worker {
 
   let loop: EventLoop
   let resolver: Resolver
-  private let pool: UpstreamPool
+  let upstreams: LoopResolver
   private let table: ConnectionTable
   private var udp: [DatagramListener] = []
   private var tcp: [StreamListener] = []
@@ -61,9 +61,9 @@ final class Worker {
 
   private init(_ post: Post, _ orders: Orders) throws(Failure) {
     loop = try EventLoop()
-    resolver = Resolver(on: loop, feed: post.feed, loopCount: post.loopCount)
-    pool = UpstreamPool(on: loop)
-    pool.onPinMismatch = post.onPinMismatch
+    upstreams = LoopResolver(on: loop, feed: post.feed, loopCount: post.loopCount)
+    resolver = upstreams.resolver
+    upstreams.onPinMismatch = post.onPinMismatch
     table = ConnectionTable(on: loop, resolver: resolver, loopCount: post.loopCount)
     for socket in post.sockets.udp {
       udp.append(DatagramListener(socket, on: loop, resolver: resolver))
@@ -85,13 +85,13 @@ final class Worker {
 
   func follow(_ orders: Orders) {
     if resolver.policy.filter !== orders.policy.filter { resolver.policy.filter.releasePages() }
-    resolver.adopt(orders.policy, upstreams: pool.upstreams(for: orders.forwarding), at: loop.now)
+    upstreams.adopt(orders.policy, plan: orders.forwarding)
     for listener in dot { listener.tls = orders.dot ?? listener.tls }
     for listener in doh { listener.tls = orders.doh ?? listener.tls }
   }
 
   func resetConnections(isEverywhere: Bool) {
-    pool.resetConnections(resolver, isEverywhere: isEverywhere)
+    upstreams.resetConnections(isEverywhere: isEverywhere)
   }
 
   /// Stops listening, and calls `completion` once every waiting client's reply has left.

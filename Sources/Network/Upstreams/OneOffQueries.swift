@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Platform
 import Primitives
 import Resolution
@@ -28,26 +29,26 @@ package struct TrialQuery: Sendable {
     settings.timeout = timeout
     settings.upstreams = [upstream]
     let loop = try EventLoop()
-    let pool = UpstreamPool(on: loop, role: nil)
-    let resolver = Resolver(on: loop)
-    let upstreams = pool.upstreams(for: [UpstreamPlan(upstream, trust: plan.trust)])
-    resolver.adopt(
-      Policy(settings), upstreams: upstreams, at: loop.now)
+    let client = LoopResolver(on: loop, role: nil)
+    client.adopt(
+      Policy(settings), plan: ForwardingPlan([UpstreamPlan(upstream, trust: plan.trust)]))
     var outcome: Result<Message, UpstreamError>?
     func end(_ first: Result<Message, UpstreamError>) {
       outcome = outcome ?? first
       loop.stop()
     }
-    upstreams[0].onEvent = { if case .failed(let error) = $0 { end(.failure(error)) } }
-    resolver.lookUp(question, at: loop.now) {
+    client.members[0].upstream.onEvent = {
+      if case .failed(let error) = $0 { end(.failure(error)) }
+    }
+    client.resolver.lookUp(question, at: loop.now) {
       end($0.map { .success($0) } ?? .failure(.malformed("it cannot be read")))
     }
     loop.run()
-    let metrics = resolver.metrics.upstreams[0]
+    let metrics = client.resolver.metrics.upstreams[0]
     connect = metrics.connectDuration.mean
     handshake = metrics.tlsDuration.mean
     query = metrics.queryDuration.mean
-    report = pool.members[0].dialer?.handshake
+    report = client.members[0].dialer?.handshake
     result = outcome ?? .failure(.interrupted)
   }
 }
@@ -59,17 +60,14 @@ extension ForwardingPlan {
     var settings = Settings()
     settings.records = records
     settings.upstreams = upstreams.map(\.settings)
-    let pool = UpstreamPool(on: loop)
-    let resolver = Resolver(on: loop)
-    resolver.adopt(
-      Policy(settings),
-      upstreams: pool.upstreams(for: self), at: loop.now)
+    let resolver = LoopResolver(on: loop)
+    resolver.adopt(Policy(settings), plan: self)
     var addresses: [IPAddress] = []
-    resolver.findAddresses(of: host, on: loop) {
+    resolver.findAddresses(of: host) {
       addresses = $0
       loop.stop()
     }
-    withExtendedLifetime((pool, resolver), loop.run)
+    withExtendedLifetime(resolver, loop.run)
     return addresses
   }
 }

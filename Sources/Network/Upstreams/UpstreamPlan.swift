@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Platform
 import Primitives
 import Settings
@@ -54,6 +55,12 @@ package struct ForwardingPlan: Sendable {
   package var upstreams: [UpstreamPlan] = []
   /// Empty unless an upstream's addresses must be looked up.
   package var bootstrap: [UpstreamPlan] = []
+
+  package init(_ upstreams: [UpstreamPlan]) { self.upstreams = upstreams }
+
+  package init(_ settings: Settings) throws(Failure) {
+    try self.init(upstreams: settings.upstreams, bootstrap: settings.bootstrap)
+  }
 
   package init(
     upstreams: [UpstreamSettings], bootstrap: [UpstreamSettings] = []

@@ -6,18 +6,18 @@ import Resolution
 /// stale or behind a local CNAME, and what is passed on holds the upstream's records.
 func checkAnswer(_ input: [UInt8]) throws -> Bool {
   guard let question = try? Question(reading: input.span) else { return false }
-  let pipeline = try Pipeline()
-  let fresh = try pipeline.ask(question, over: .tcp) { _ in input }
-  let isPassedOn = pipeline.resolver.metrics[.forwarded] == 1 && question.name != alias
+  let scripted = try ScriptedResolver()
+  let fresh = try scripted.ask(question, over: .tcp) { _ in input }
+  let isPassedOn = scripted.resolver.metrics[.forwarded] == 1 && question.name != alias
   if isPassedOn { try compare(fresh, with: input, age: 0) }
 
-  pipeline.wait(.seconds(1))
-  let again = try pipeline.ask(question, over: .tcp) { _ in input }
-  if isPassedOn { try compare(again, with: input, age: pipeline.resolver.metrics[.cached]) }
-  _ = try pipeline.ask(question, over: .udp) { _ in input }
-  if let alias { _ = try pipeline.ask(Question(alias, question.type), over: .tcp) { _ in input } }
-  pipeline.wait(.hours(24))
-  _ = try pipeline.ask(question, over: .udp) { _ in [] }
+  scripted.wait(.seconds(1))
+  let again = try scripted.ask(question, over: .tcp) { _ in input }
+  if isPassedOn { try compare(again, with: input, age: scripted.resolver.metrics[.cached]) }
+  _ = try scripted.ask(question, over: .udp) { _ in input }
+  if let alias { _ = try scripted.ask(Question(alias, question.type), over: .tcp) { _ in input } }
+  scripted.wait(.hours(24))
+  _ = try scripted.ask(question, over: .udp) { _ in [] }
   return isPassedOn
 }
 

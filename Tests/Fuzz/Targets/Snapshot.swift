@@ -10,22 +10,22 @@ func checkSnapshot(_ input: [UInt8]) throws -> Bool {
   let time = Timestamp(milliseconds: Int(truncatingIfNeeded: input.span.uint64(at: 0)))
   let buffer = CacheSnapshot.file(of: [Array(input.dropFirst(8))], savedAt: time)
   let file = Array(buffer.span)
-  let pipeline = try Pipeline()
-  let resolver = pipeline.resolver
+  let scripted = try ScriptedResolver()
+  let resolver = scripted.resolver
 
   var damaged = file
   damaged[input.reduce(0) { $0 + Int($1) } % file.count] ^= 1
   try require(
-    !resolver.restoreCache(from: damaged.span, at: pipeline.now)
+    !resolver.restoreCache(from: damaged.span, at: scripted.now)
       && resolver.metrics.cacheEntries == 0, "a damaged snapshot is refused whole")
 
-  try require(resolver.restoreCache(from: file.span, at: pipeline.now), "a whole one is read")
+  try require(resolver.restoreCache(from: file.span, at: scripted.now), "a whole one is read")
   let restored = resolver.metrics
   try require(restored.cacheBytes <= resolver.policy.settings.cache.size, "the cache is bounded")
-  let keys = try keys(of: resolver.cacheEntries(at: pipeline.now))
+  let keys = try keys(of: resolver.cacheEntries(at: scripted.now))
   try require(keys.count == restored.cacheEntries, "what was restored can be saved again")
   for (question, options) in keys {
-    _ = try pipeline.ask(question, options: options, over: .udp) { _ in [] }
+    _ = try scripted.ask(question, options: options, over: .udp) { _ in [] }
   }
   return !keys.isEmpty
 }

@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Primitives
 import Resolution
 import Settings
@@ -19,6 +20,7 @@ import Testing
     script.warm("a.net", ttl: 100)
     script.wait(milliseconds: 99_500)
     script.ask("a.net")
+    #expect(script.first.names.count == 1)
     script.wait(milliseconds: 500)
     script.ask("a.net")
     #expect(script.heard() == ["192.0.2.1 1"] && script.first.names.count == 2)

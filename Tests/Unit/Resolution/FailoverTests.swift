@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Primitives
 import Resolution
 import Settings
@@ -88,7 +89,7 @@ import Testing
   @Test func aChangeOfNetworkResendsAndForgetsPenalties() {
     script.ask("a.net")
     script.fail(script.first, .upstream)
-    script.resolver.resetConnections(at: script.now)
+    script.resolver.forwarder.resetConnections(at: script.now)
     script.settle()
     #expect(!script.first.upstream.isDown && script.second.names == ["a.net", "a.net"])
   }
@@ -120,17 +121,6 @@ import Testing
     #expect(script.heard() == ["192.0.2.2 300"])
   }
 
-  @Test func aPortalsAnswersAreNotCachedAndItEndsByItself() {
-    script.adopt(
-      routes: [".": [script.first]],
-      portal: Portal(upstreams: ["second"], until: script.now + .seconds(5)))
-    script.ask("a.net")
-    script.answer(script.second)
-    script.wait(milliseconds: 5000)
-    script.ask("a.net")
-    script.answer(script.first)
-    #expect(script.heard() == ["192.0.2.2 1", "192.0.2.1 300"])
-  }
 }
 
 @Suite struct StallTests {

@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Primitives
 import Resolution
 import Settings
@@ -44,15 +45,24 @@ final class Script: HostState, ReplySink {
 
   let first = Server("first")
   let second = Server("second")
+  let router = Server("portal 192.168.1.1")
   private(set) var now = Instant(sinceBoot: .seconds(1000))
-  private(set) lazy var resolver = Resolver(
-    Policy(Settings()), upstreams: [], host: self, seed: 7,
-    at: now)
+  private(set) lazy var resolver = Resolver(host: self, seed: 7, wrap: wrap) { [unowned self] in
+    alarm = min(alarm ?? $0, $0)
+  }
+  private let wrap: (Forwarder) -> any DNSHandle
   private var replies: [Message] = []
   private var alarm: Instant?
 
-  init(servers: Int = 1, _ configure: (inout Settings) -> Void = { _ in }) {
-    resolver.wake = { [unowned self] in alarm = min(alarm ?? $0, $0) }
+  convenience init(servers: Int = 1, _ configure: (inout Settings) -> Void = { _ in }) {
+    self.init(wrap: { $0 }, servers: servers, configure)
+  }
+
+  init(
+    wrap: @escaping (Forwarder) -> any DNSHandle, servers: Int = 1,
+    _ configure: (inout Settings) -> Void = { _ in }
+  ) {
+    self.wrap = wrap
     var settings = Settings()
     configure(&settings)
     adopt(settings, routes: [".": Array([first, second].prefix(servers))])
@@ -82,12 +92,15 @@ final class Script: HostState, ReplySink {
       upstream.matchDomains = domains
       return domains.isEmpty ? nil : upstream
     }
-    let used = [first, second].filter { (server: Server) in
-      routes.contains { $0.value.contains { $0 === server } }
-        || portal?.upstreams.contains(server.upstream.name) == true
-    }
+    let names = (settings.upstreams + (portal?.upstreams ?? [])).map(\.name)
+    let used = [first, second, router].filter { names.contains($0.upstream.name) }
     resolver.adopt(Policy(settings, portal: portal), upstreams: used.map(\.upstream), at: now)
     settle()
+  }
+
+  func openPortal(for length: Interval, routes: KeyValuePairs<String, [Server]>) {
+    let address = Endpoint(IPAddress(version4: 0xC0A8_0101), port: 53)
+    adopt(routes: routes, portal: Portal(resolvers: [address], until: now + length))
   }
 
   func ask(_ name: String, wantsDNSSEC: Bool = false, from address: IPAddress = .loopbackVersion4) {
@@ -160,5 +173,6 @@ final class Script: HostState, ReplySink {
   func settle() {
     first.depart(at: now)
     second.depart(at: now)
+    router.depart(at: now)
   }
 }

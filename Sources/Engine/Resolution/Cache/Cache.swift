@@ -3,6 +3,8 @@ import Primitives
 
 /// What tells one cached answer or one query in flight from another, beside the question itself.
 struct CacheKey: Equatable {
+  /// The `cacheScope` of the route. It is not hashed, so the hash is known before the route is.
+  var scope: UInt64 = 0
   var hash: UInt32
   var options: QueryOptions
   /// A remembered SERVFAIL is kept apart, so that it does not displace an answer that can still be
@@ -93,10 +95,13 @@ struct Cache {
 
   /// Returns how many entries it removed.
   @discardableResult
-  mutating func removeAll(where isUnwanted: (Name) -> Bool) -> Int {
+  mutating func removeAll(where isUnwanted: (Name, _ scope: UInt64) -> Bool) -> Int {
     let before = count
     for index in entries.indices.reversed() {
-      if entries[index].answer.question.map({ isUnwanted($0.name) }) ?? true { remove(at: index) }
+      let entry = entries[index]
+      if entry.answer.question.map({ isUnwanted($0.name, entry.key.scope) }) ?? true {
+        remove(at: index)
+      }
     }
     return before - count
   }

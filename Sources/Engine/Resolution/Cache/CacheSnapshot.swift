@@ -9,7 +9,7 @@ import Settings
 /// All numbers are big-endian:
 ///
 ///     "pinion-cache"  version:4  saved:8 (Unix milliseconds)  entries…  checksum:8
-///     entry = route fingerprint:8  age in seconds:4  query options:1  length:2  DNS message
+///     entry = cache scope:8  age in seconds:4  query options:1  length:2  DNS message
 package enum CacheSnapshot {
   private static var magic: [UInt8] { Array("pinion-cache".utf8) }
   private static var version: UInt32 { 1 }
@@ -28,13 +28,11 @@ package enum CacheSnapshot {
     return file
   }
 
-  static func entries(of cache: Cache, routing: Routing, at now: Instant) -> [UInt8] {
+  static func entries(of cache: Cache, at now: Instant) -> [UInt8] {
     var bytes = ByteBuffer()
     cache.forEachFromOldest { entry in
-      guard !entry.key.isFailure, let question = entry.answer.question,
-        let fingerprint = routing.fingerprint(for: question.name)
-      else { return }
-      bytes.append(bigEndian: fingerprint)
+      guard !entry.key.isFailure else { return }
+      bytes.append(bigEndian: entry.key.scope)
       bytes.append(bigEndian: (now - entry.storedAt).asTTL)
       bytes.append(entry.key.options.rawValue)
       bytes.append(bigEndian: UInt16(entry.answer.message.count))
@@ -47,7 +45,7 @@ package enum CacheSnapshot {
   /// answer gets. False, with nothing kept, for a damaged file or another version.
   static func read(
     _ file: Span<UInt8>, under policy: Policy, at now: Timestamp,
-    keep: (Answer, Question, QueryOptions, _ age: Interval) -> Void
+    keep: (Answer, Question, QueryOptions, _ scope: UInt64, _ age: Interval) -> Void
   ) -> Bool {
     guard file.count >= headerLength + 8, Array(file.extracting(first: 12)) == magic,
       file.uint32(at: 12) == version, case let body = file.extracting(droppingLast: 8),
@@ -62,7 +60,7 @@ package enum CacheSnapshot {
       next = messageStart + Int(body.uint16(at: start + 13))
       guard next <= body.count, case let message = body.extracting(messageStart..<next),
         let question = try? Question(reading: message),
-        policy.routing.fingerprint(for: question.name) == body.uint64(at: start),
+        policy.routing.lastingCacheScope(of: question.name) == body.uint64(at: start),
         let answer = try? Answer(
           reading: message, to: question, bounds: policy.settings.cache.bounds, scratch: &scratch),
         answer.lifetime > 0
@@ -73,7 +71,7 @@ package enum CacheSnapshot {
       let saved = Interval.seconds(Int(body.uint32(at: start + 8)) + 1)
       let age = away < .zero ? max(saved, lifetime) : saved + away
       guard age < lifetime + policy.settings.cache.serveStale else { continue }
-      keep(answer, question, QueryOptions(rawValue: body[start + 12]), age)
+      keep(answer, question, QueryOptions(rawValue: body[start + 12]), body.uint64(at: start), age)
     }
     return true
   }

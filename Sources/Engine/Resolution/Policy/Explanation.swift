@@ -1,5 +1,6 @@
 import DNSWire
 import Filtering
+import Forwarding
 import Primitives
 import Settings
 
@@ -63,7 +64,7 @@ package struct Explanation: Sendable {
   }
 
   private mutating func route(_ name: Name, _ routing: Routing, at now: Instant) {
-    switch routing.destination(of: name, isPortalOpen: routing.isPortalOpen(at: now)) {
+    switch routing.destination(of: name, at: now) {
     case .special: (verdict, cause) = (.local, .specialUse)
     case .nowhere: (verdict, cause) = (.refused, .noRoute)
     case .route(let index):
@@ -71,7 +72,7 @@ package struct Explanation: Sendable {
       verdict = list == nil ? .forwarded : .allowed
       matchDomain = route.domain.isRoot ? nil : route.domain
       upstreams = route.upstreams
-      if routing.isPortal(index), cause == .none { cause = .portal }
+      if cause == .none { cause = routing.cause(of: index) }
     }
   }
 }

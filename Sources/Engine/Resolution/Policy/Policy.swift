@@ -1,5 +1,6 @@
 import DNSWire
 import Filtering
+import Forwarding
 import Primitives
 import Settings
 
@@ -11,6 +12,7 @@ package struct Policy: Sendable {
   package let overrides: Overrides
   package let zone: LocalZone
   let routing: Routing
+  let loopProbe: LoopProbe
   /// What the query log leaves out, or nil while it is off.
   let logging: LogPrivacy?
   let rateLimiter: RateLimiter?
@@ -25,12 +27,12 @@ package struct Policy: Sendable {
     self.filter = filter
     self.overrides = overrides
     self.onLink = onLink
-    let routing = Routing(
-      settings.upstreams.routes, portal: portal, blocksPrivateRelay: settings.blocking.privateRelay,
-      loopMarker: loopMarker)
-    self.routing = routing
+    let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes
+    routing = Routing(routes, blocksPrivateRelay: settings.blocking.privateRelay)
+    let probe = LoopProbe(marker: loopMarker)
+    loopProbe = probe
     let discovery = settings.encrypted.map(Discovery.records) ?? []
-    let loopProbes = routing.routes.compactMap { routing.loopProbe(below: $0.domain) }
+    let loopProbes = routes.compactMap { probe.record(below: $0.domain) }
     zone = LocalZone(settings.records + discovery + loopProbes)
     logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)

@@ -1,114 +1,70 @@
 import DNSWire
-import OpenSSL
+import Forwarding
 import Primitives
 import Settings
 
-/// The upstreams that share a match domain.
-package struct Route: Hashable, Sendable {
-  /// The root for the route that takes every other name.
-  package var domain: Name
-  /// Their names, in the configuration's order.
-  package var upstreams: [String]
-  /// Equal while the same servers answer, so that their cached answers stay good.
-  package var fingerprint: UInt64
-
-  package init(domain: Name, upstreams: [String], fingerprint: UInt64) {
-    self.domain = domain
-    self.upstreams = upstreams
-    self.fingerprint = fingerprint
-  }
-}
-
-/// A time in which the network's own resolvers stand in for the default route.
-package struct Portal: Hashable, Sendable {
-  package var upstreams: [String]
-  package var until: Instant
-
-  package init(upstreams: [String], until: Instant) {
-    self.upstreams = upstreams
-    self.until = until
-  }
-}
-
 /// Decides where a name goes that neither a record nor a rule has answered.
-package struct Routing: Sendable {
+struct Routing: Sendable {
   enum Destination {
     /// An index into `routes`.
     case route(Int)
     case special(SpecialUse.Zone)
     case nowhere
+
+    var route: Int? { if case .route(let index) = self { index } else { nil } }
   }
 
-  /// With the portal's last, if there is one.
-  private(set) var routes: [Route]
-  private let portal: Portal?
+  let routes: [Route]
   private let matchDomains: SuffixMap<Int>
-  private let defaultRoute: Int?
+  /// The routes for every other name. The first that has not expired applies.
+  private let defaults: [Int]
   private let specialUse: SuffixMap<SpecialUse.Zone>
-  /// The label that marks this process's loop probes.
-  private let loopMarker: String
 
-  package init(
-    _ routes: [Route], portal: Portal? = nil, blocksPrivateRelay: Bool = false,
-    loopMarker: UInt64 = 0
-  ) {
+  init(_ routes: [Route], blocksPrivateRelay: Bool) {
     self.routes = routes
-    self.portal = portal
-    self.loopMarker = loopMarker.padded(to: 16, radix: 16)
     let specific = routes.enumerated().filter { !$0.element.domain.isRoot }
     matchDomains = SuffixMap(Dictionary(specific.map { ($1.domain, $0) }) { first, _ in first })
-    defaultRoute = routes.firstIndex(where: \.domain.isRoot)
+    defaults = routes.indices.filter { routes[$0].domain.isRoot }
     specialUse = SpecialUse.zones(blockingPrivateRelay: blocksPrivateRelay)
-    if let portal {
-      self.routes.append(Route(domain: .root, upstreams: portal.upstreams, fingerprint: 0))
-    }
   }
 
-  func isPortalOpen(at now: Instant) -> Bool { portal.map { now < $0.until } ?? false }
-  func isPortal(_ route: Int) -> Bool { portal != nil && route == routes.count - 1 }
-  func hasMatchDomain(for name: Name) -> Bool { matchDomains.closest(to: name) != nil }
-
-  /// A matched name never goes elsewhere, not even through the portal.
-  func destination(of name: Name, isPortalOpen: Bool = false) -> Destination {
-    if let route = matchDomains.closest(to: name) { return .route(route) }
-    if let zone = specialUse.closest(to: name), !isPortalOpen || zone.use != .privateZone {
-      return .special(zone)
-    }
-    return isPortalOpen ? .route(routes.count - 1) : defaultRoute.map { .route($0) } ?? .nowhere
+  func destination(of name: Name, at now: Instant) -> Destination {
+    destination(of: name, matching: route(matching: name, at: now))
   }
 
-  /// Nil for a name that is not forwarded.
-  func fingerprint(for name: Name) -> UInt64? {
-    if case .route(let index) = destination(of: name) { routes[index].fingerprint } else { nil }
+  /// The first half of `destination`, which is all that a look in the cache needs: a special-use
+  /// name is never there.
+  @_addressableSelf
+  func route(matching name: @_addressable Name, at now: Instant) -> Int? {
+    matchDomains.closest(to: name) ?? defaults.first { now < routes[$0].expires }
   }
 
-  /// A name that only this process has a record for. An upstream that returns that record got it
-  /// by asking this process, and so is part of a loop.
-  func loopProbe(below domain: Name) -> LocalRecord? {
-    let text = RecordData(type: .txt, bytes: [4] + "loop".utf8)
-    return Name("\(loopMarker).pinion-loop.\(domain.isRoot ? "" : domain.description)")
-      .map { LocalRecord($0, text, ttl: 0) }
-  }
-}
-
-extension [UpstreamSettings] {
-  /// One route for each match domain, with the upstreams that share it.
-  package var routes: [Route] {
-    var domains: [Name] = []
-    var members: [Name: [UpstreamSettings]] = [:]
-    for upstream in self {
-      for domain in upstream.matchDomains.isEmpty ? [.root] : upstream.matchDomains {
-        if members[domain] == nil { domains.append(domain) }
-        if members[domain]?.last != upstream { members[domain, default: []].append(upstream) }
+  /// The second half. A match domain takes even a special-use name.
+  @_addressableSelf
+  func destination(of name: @_addressable Name, matching route: Int?) -> Destination {
+    if let route, !routes[route].domain.isRoot { return .route(route) }
+    if let zone = specialUse.closest(to: name) {
+      guard let route, routes[route].isLocalNetwork, zone.use == .privateZone else {
+        return .special(zone)
       }
     }
-    return domains.map { domain in
-      let group = members[domain] ?? []
-      // Names, order and trust are left out: they do not change what these servers answer.
-      let servers = group.map { "\($0.url) \($0.addresses.map(\.description).sorted())" }.sorted()
-      let text = [UInt8](servers.joined(separator: "\n").utf8)
-      return Route(
-        domain: domain, upstreams: group.map(\.name), fingerprint: SeededHash(seed: 0)(text.span))
-    }
+    return route.map { .route($0) } ?? .nowhere
+  }
+
+  /// The scope of a route's cache keys. Nothing is stored under that of a route that does not cache.
+  @_addressableSelf
+  func cacheScope(of route: Int?) -> UInt64 { route.flatMap { routes[$0].cacheScope } ?? 0 }
+
+  /// What the log and `explain` say of a name that takes a route, if they have nothing else to say.
+  func cause(of route: Int) -> Cause { routes[route].isLocalNetwork ? .portal : .none }
+
+  /// Whether private addresses are expected of a route, and so are no sign of DNS rebinding.
+  func allowsPrivateAddresses(_ route: Int) -> Bool {
+    routes[route].isLocalNetwork || !routes[route].domain.isRoot
+  }
+
+  /// The scope that a name is cached under once the routes that expire have done so, if it has one.
+  func lastingCacheScope(of name: Name) -> UInt64? {
+    destination(of: name, at: .distantFuture - .seconds(1)).route.flatMap { routes[$0].cacheScope }
   }
 }

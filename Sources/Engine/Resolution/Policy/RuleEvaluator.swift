@@ -9,7 +9,7 @@ package enum Cause: UInt8, CaseIterable, Sendable {
   case accessList, rateLimit, noRoute, portal
 }
 
-/// How one query stands with the rules so far.
+/// What the rules have decided about one query so far.
 struct Evaluation {
   var client: ClientIdentity
   var group = 0
@@ -86,7 +86,9 @@ final class RuleEvaluator {
 
   /// The name in an upstream's answer that must not reach this client: a blocked CNAME target, or
   /// the name asked when it points into the local network.
-  func blockedName(in answer: Answer, to question: Question, _ evaluation: inout Evaluation)
+  func blockedName(
+    in answer: Answer, to question: Question, route: Int, _ evaluation: inout Evaluation
+  )
     -> Name?
   {
     guard !evaluation.isExempt else { return nil }
@@ -100,7 +102,7 @@ final class RuleEvaluator {
     }
     guard blockedName == nil, answer.hasPrivateAddress,
       policy.settings.blocking.rebindingProtection,
-      evaluation.cause != .portal, !policy.routing.hasMatchDomain(for: question.name)
+      !policy.routing.allowsPrivateAddresses(route)
     else { return blockedName }
     evaluation.cause = .rebinding
     return question.name

@@ -1,5 +1,6 @@
 import DNSWire
 import Filtering
+import Forwarding
 import Primitives
 import Settings
 

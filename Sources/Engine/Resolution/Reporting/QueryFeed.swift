@@ -1,4 +1,7 @@
+import DNSWire
+import Forwarding
 import Primitives
+import Settings
 import Synchronization
 
 /// Carries one loop's log entries to the thread that keeps the log.

@@ -1,5 +1,6 @@
 import Configuration
 import DNSWire
+import Forwarding
 import HTTP
 import Lists
 import Platform

@@ -1,4 +1,5 @@
 import Configuration
+import Forwarding
 import Lists
 import Platform
 import Primitives

@@ -73,7 +73,9 @@ private func pauses(in status: JSON) -> [Pause] {
 
 private func portal(in status: JSON) -> Portal? {
   status["portal"]["resolvers"].array.map {
-    Portal(upstreams: $0.compactMap(\.string), until: Clock.now + .longest)
+    Portal(
+      resolvers: $0.compactMap { Endpoint($0.string ?? "", defaultPort: 53) },
+      until: Clock.now + .longest)
   }
 }
 

@@ -1,4 +1,8 @@
+import DNSWire
+import Forwarding
+import Primitives
 import Resolution
+import Settings
 
 /// The tickets that a link cannot send yet, oldest first.
 ///

@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Platform
 import Primitives
 import Resolution

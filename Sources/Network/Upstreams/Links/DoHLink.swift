@@ -1,5 +1,6 @@
 import Curl
 import DNSWire
+import Forwarding
 import Platform
 import Primitives
 import Resolution

@@ -1,8 +1,10 @@
 import Curl
 import DNSWire
+import Forwarding
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 /// DoT (RFC 7858) or clear-text TCP (RFC 7766): one connection, with queries pipelined on it.

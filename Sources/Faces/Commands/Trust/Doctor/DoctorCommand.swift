@@ -23,10 +23,8 @@ extension Command {
     let settings = try invocation.settings(checkingFiles: true)
     var plan = try ForwardingPlan(settings)
     plan.apply(settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
-    var bootstrap = plan
-    bootstrap.upstreams = plan.bootstrap
-    bootstrap.bootstrap = []
-    var checks = try plan.upstreams.mapInParallel { [bootstrap] upstream throws(Failure) in
+    let bootstrap = ForwardingPlan(plan.bootstrap)
+    var checks = try plan.upstreams.mapInParallel { upstream throws(Failure) in
       try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)
     }
     checks.compareFailures()

@@ -43,7 +43,7 @@ package struct UpstreamError: Error {
       message: "discarded an answer: \(cause)")
   }
 
-  static var timeout: Self {
+  package static var timeout: Self {
     Self("timeout", .query, "upstream did not answer in time", code: .noReachableAuthority)
   }
 
@@ -66,7 +66,11 @@ package struct UpstreamError: Error {
         + "Give it another resolver, or take it out of upstreams.")
   }
 
-  static var overloaded: Self {
+  package static var noRoute: Self {
+    Self("no_route", .query, "no upstream matches this name", code: .notAuthoritative)
+  }
+
+  package static var overloaded: Self {
     Self("overloaded", .query, "too many queries in flight", code: .other)
   }
 }

@@ -6,7 +6,7 @@ import Settings
 // waiting or arriving, and tell the upstream nothing about those.
 extension Forwarder {
   /// Acts on an upstream's silence.
-  func watch(_ upstream: Upstream, at now: Instant) {
+  func checkForStall(_ upstream: Upstream, at now: Instant) {
     switch upstream.stallDetector.verdict(at: now) {
     case .healthy: break
     case .probe:
@@ -22,16 +22,19 @@ extension Forwarder {
     upstream.isProbing = true
     guard !upstream.isLooping else { return probeForLoop(upstream, at: now) }
     send(
-      Question(upstream.domain, upstream.domain.isRoot ? .ns : .soa), .probe, to: upstream, at: now)
+      Question(upstream.domain, upstream.domain.isRoot ? .ns : .soa), .healthProbe, to: upstream,
+      at: now)
   }
 
-  func land(probe flight: Flight, _ answer: Answer, _ upstream: Upstream, at now: Instant) {
-    let purpose = flight.purpose
+  func finish(
+    probe query: ForwardedQuery, with answer: Answer, from upstream: Upstream, at now: Instant
+  ) {
+    let purpose = query.purpose
     let wasLooping = upstream.isLooping
-    flights.remove(flight)
+    queries.remove(query)
     upstream.isProbing = false
     if purpose == .loopProbe {
-      let record = resolver.policy.routing.loopProbe(below: upstream.domain)
+      let record = loopProbe.record(below: upstream.domain)
       let answers = (try? Message(reading: answer.message))?.answers ?? []
       upstream.isLooping = answers.contains { $0.data == record?.data }
     }
@@ -44,15 +47,13 @@ extension Forwarder {
 
   private func probeForLoop(_ upstream: Upstream, at now: Instant) {
     upstream.loopCheckDue = now + .seconds(30)
-    guard let record = resolver.policy.routing.loopProbe(below: upstream.domain) else { return }
+    guard let record = loopProbe.record(below: upstream.domain) else { return }
     send(Question(record.owner, .txt), .loopProbe, to: upstream, at: now)
   }
 
   private func send(
-    _ question: Question, _ purpose: Flight.Purpose, to upstream: Upstream, at now: Instant
+    _ question: Question, _ purpose: ForwardedQuery.Purpose, to upstream: Upstream, at now: Instant
   ) {
-    let flight = flights.add(question, CacheKey(question, [], hash: resolver.hash), at: now)
-    flight.purpose = purpose
-    ask(upstream, flight, at: now)
+    send(queries.add(question, options: [], for: purpose, at: now), to: upstream, at: now)
   }
 }

@@ -1,11 +1,12 @@
 import DNSWire
 import Filtering
+import Forwarding
 import Primitives
 import Resolution
 import Settings
 
 /// A resolver with a scripted client on one side and a scripted upstream on the other.
-final class Pipeline {
+final class ScriptedResolver {
   /// Local records, rules and the query log are all on, so that input can reach them.
   static let policy = Result {
     var settings = Settings()
@@ -34,9 +35,8 @@ final class Pipeline {
 
   init() throws {
     upstream = Upstream(name: "only") { [world] _ in world }
-    resolver = Resolver(
-      try Self.policy.get(), upstreams: [upstream], host: world, seed: 1, feed: feed,
-      at: now)
+    resolver = Resolver(host: world, seed: 1, feed: feed) { _ in }
+    resolver.adopt(try Self.policy.get(), upstreams: [upstream], at: now)
   }
 
   /// The one reply to a client's message, if it gets any. `respond` stands for the upstream.
@@ -101,7 +101,7 @@ private final class World: UpstreamLink, ReplySink, HostState {
   var tickets: [Ticket] = []
   var replies: [[UInt8]] = []
   let isLossy = false
-  let wallTime = Pipeline.wallTime
+  let wallTime = ScriptedResolver.wallTime
   let minuteOfWeek = 0
 
   func send(_ ticket: Ticket) { tickets.append(ticket) }

@@ -3,7 +3,7 @@ import Primitives
 
 /// Stands for one attempt to have one upstream answer one question.
 package struct Ticket: Hashable, Sendable {
-  var flight: Int32
+  var queryIndex: Int32
   var serial: UInt32
 }
 
@@ -19,7 +19,7 @@ package protocol UpstreamLink: AnyObject {
   func reset()
 }
 
-/// One upstream on one loop: what is known about it, and the counter at which its link reports.
+/// One upstream on one loop: what is known about it, and the calls with which its link reports.
 package final class Upstream {
   package enum Event {
     case failed(UpstreamError)
@@ -56,23 +56,23 @@ package final class Upstream {
   }
 
   /// False once the query has been answered elsewhere or has timed out.
-  package func isWanted(_ ticket: Ticket) -> Bool { forwarder?.flight(for: ticket) != nil }
+  package func isWanted(_ ticket: Ticket) -> Bool { forwarder?.query(for: ticket) != nil }
 
   /// Appends the ticket's query, unless it is no longer wanted.
   package func appendQuery(
     for ticket: Ticket, id: UInt16, isPadded: Bool, to message: inout ByteBuffer, at now: Instant
   ) -> Bool {
-    guard let flight = forwarder?.flight(for: ticket) else { return false }
-    flight.question.appendQuery(
-      id: id, options: flight.key.options, isPadded: isPadded, to: &message)
-    flight.noteDeparture(at: now) { $0.serial == ticket.serial }
+    guard let query = forwarder?.query(for: ticket) else { return false }
+    query.question.appendQuery(
+      id: id, options: query.options, isPadded: isPadded, to: &message)
+    query.noteDeparture(at: now) { $0.serial == ticket.serial }
     metrics.queries += 1
     return true
   }
 
   /// Whether `message` repeats the ticket's question. A datagram that does not may be forged.
   package func isQuestion(of ticket: Ticket, repeatedIn message: Span<UInt8>) -> Bool {
-    forwarder?.flight(for: ticket)?.question.isAsked(in: message) ?? false
+    forwarder?.query(for: ticket)?.question.isAsked(in: message) ?? false
   }
 
   /// `age` is the seconds that the message has spent in an HTTP cache.
@@ -95,8 +95,8 @@ package final class Upstream {
     case .tls:
       metrics.tlsDuration.observe(elapsed)
       // libcurl takes its queries first, and shakes hands afterwards.
-      for flight in forwarder?.flights.all ?? [] {
-        flight.noteDeparture(at: now) { $0.upstream === self }
+      for query in forwarder?.queries.all ?? [] {
+        query.noteDeparture(at: now) { $0.upstream === self }
       }
     }
     isAlive(at: now)
@@ -106,6 +106,13 @@ package final class Upstream {
   package func isAlive(at now: Instant) {
     stallDetector.heard(at: now, isStillWaiting: attemptCount > 0)
     if let deadline = stallDetector.deadline { forwarder?.wake(noLaterThan: deadline) }
+  }
+
+  package var currentMetrics: UpstreamMetrics {
+    var current = metrics
+    current.isUp = !health.isDown
+    current.latency = health.latency
+    return current
   }
 
   package func countPinFailure() { metrics.pinFailures += 1 }

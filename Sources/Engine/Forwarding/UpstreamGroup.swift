@@ -7,14 +7,14 @@ final class UpstreamGroup {
   private static var explorationSpacing: Int { 20 }
 
   let members: [Upstream]
-  let isPortal: Bool
+
   private let strategy: Strategy
   private var queriesSinceExploration = 0
 
-  init(_ members: [Upstream], strategy: Strategy, isPortal: Bool) {
+  init(_ members: [Upstream], strategy: Strategy) {
     self.members = members
     self.strategy = strategy
-    self.isPortal = isPortal
+
   }
 
   var isDown: Bool { members.allSatisfy(\.health.isDown) }

@@ -1,0 +1,78 @@
+import DNSWire
+import Primitives
+
+/// One question on its way to the upstreams. The object is used again for later ones.
+final class ForwardedQuery {
+  enum Purpose { case answer, healthProbe, loopProbe }
+
+  struct Attempt {
+    var serial: UInt32
+    var upstream: Upstream
+    var sentAt: Instant
+  }
+
+  let index: Int32
+  var question = Question(.root, .ns)
+  var options = QueryOptions()
+  var purpose = Purpose.answer
+  /// The upstreams that may be asked. A probe has none, because it is for one upstream only.
+  var group: UpstreamGroup?
+  var completion: ((Response) -> Void)?
+  fileprivate(set) var isActive = false
+  fileprivate(set) var started = Instant(sinceBoot: .zero)
+  /// When to ask one more upstream.
+  var hedgeAt: Instant?
+  var attempts: [Attempt] = []
+  /// The indices of the upstreams that have been asked.
+  var asked: [Int] = []
+
+  fileprivate init(index: Int32) { self.index = index }
+
+  /// Restarts the clock of the attempts that leave now. Time spent connecting is not latency.
+  func noteDeparture(at now: Instant, of isLeaving: (Attempt) -> Bool) {
+    for index in attempts.indices where isLeaving(attempts[index]) { attempts[index].sentAt = now }
+  }
+
+  func endAttempt(_ ticket: Ticket) -> Attempt? {
+    guard let index = attempts.firstIndex(where: { $0.serial == ticket.serial }) else { return nil }
+    let attempt = attempts.remove(at: index)
+    attempt.upstream.attemptCount -= 1
+    return attempt
+  }
+
+  func endAttempts() {
+    for attempt in attempts { attempt.upstream.attemptCount -= 1 }
+    attempts.removeAll(keepingCapacity: true)
+    asked.removeAll(keepingCapacity: true)
+  }
+}
+
+/// Every `ForwardedQuery` of a loop, in use or spare, at the index that its tickets carry.
+struct ForwardedQueries {
+  private(set) var all: [ForwardedQuery] = []
+  private var spare: [Int] = []
+
+  var isEmpty: Bool { all.count == spare.count }
+
+  mutating func add(
+    _ question: @_addressable Question, options: QueryOptions, for purpose: ForwardedQuery.Purpose,
+    at now: Instant
+  ) -> ForwardedQuery {
+    let index = spare.popLast() ?? all.count
+    if index == all.count { all.append(ForwardedQuery(index: Int32(index))) }
+    let query = all[index]
+    query.question = question
+    query.options = options
+    query.purpose = purpose
+    query.started = now
+    query.isActive = true
+    return query
+  }
+
+  mutating func remove(_ query: ForwardedQuery) {
+    query.endAttempts()
+    query.isActive = false
+    query.group = nil
+    spare.append(Int(query.index))
+  }
+}

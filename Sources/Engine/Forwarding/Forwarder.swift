@@ -1,0 +1,261 @@
+import DNSWire
+import Primitives
+import Settings
+
+/// Gets questions answered by upstreams: chooses one, asks another when it is late or fails, and
+/// gives up on time. It does no I/O.
+///
+/// A query is out of the table before its completion runs, so a completion may ask again.
+package final class Forwarder: DNSHandle {
+  package private(set) var upstreams: [Upstream] = []
+  var queries = ForwardedQueries()
+  private(set) var loopProbe = LoopProbe(marker: 0)
+  /// One for each route.
+  private var groups: [UpstreamGroup] = []
+  /// No query or stall detector needs attention before this. It may be early, never late.
+  private var deadline: Instant?
+  private var timeout = Interval.zero
+  private var bounds = TTLBounds()
+  private var serial: UInt32 = 0
+  private var scratch = ByteBuffer()
+  private let wake: (Instant) -> Void
+
+  /// `wake` asks for `advance` to be called no later than the time that it gets.
+  package init(wake: @escaping (Instant) -> Void) { self.wake = wake }
+
+  /// Switches to new routes and upstreams. `reroute` says which route a name in flight takes now.
+  /// A query starts again only if it is with an upstream that is not on that route.
+  package func adopt(
+    routes: [Route], upstreams next: [Upstream], settings: Settings, loopProbe: LoopProbe,
+    at now: Instant, reroute: (Name) -> Int?
+  ) {
+    timeout = settings.timeout
+    bounds = settings.cache.bounds
+    self.loopProbe = loopProbe
+    for old in upstreams where !next.contains(where: { $0 === old }) {
+      next.first { $0.name == old.name }?.metrics = old.metrics
+      old.forwarder = nil
+      old.link?.reset()
+    }
+    upstreams = next
+    for (index, upstream) in next.enumerated() {
+      upstream.forwarder = self
+      upstream.index = index
+    }
+    groups = routes.map { route in
+      let members = route.upstreams.compactMap { name in next.first { $0.name == name } }
+      for member in members { member.domain = route.domain }
+      return UpstreamGroup(members, strategy: settings.strategy)
+    }
+    var stranded: [(query: ForwardedQuery, error: UpstreamError)] = []
+    for query in queries.all where query.isActive {
+      do { try move(query, reroute, at: now) } catch { stranded.append((query, error)) }
+    }
+    for (query, error) in stranded { finish(query, with: .failure(error), from: nil, at: now) }
+    if !queries.isEmpty { wake(noLaterThan: now) }
+  }
+
+  /// Lets go of the upstreams, which hold the forwarder. Queries in flight are never completed.
+  package func close() { for upstream in upstreams { upstream.forwarder = nil } }
+
+  package func ask(
+    _ question: @_addressable Question, options: QueryOptions, route: Int, at now: Instant,
+    completion: @escaping (Response) -> Void
+  ) throws(UpstreamError) {
+    guard groups.indices.contains(route) else { throw .noRoute }
+    let group = groups[route]
+    let first = group.first(at: now)
+    for member in group.members where member !== first && member.health.isDown {
+      if !member.isProbing, member.health.claimProbe(at: now) { probe(member, at: now) }
+    }
+    guard let first else { throw .loop }
+    let query = queries.add(question, options: options, for: .answer, at: now)
+    query.group = group
+    query.completion = completion
+    send(query, to: first, at: now)
+  }
+
+  package func isDown(route: Int) -> Bool { groups[route].isDown }
+
+  /// Does what has fallen due, and asks to be woken for what comes next.
+  package func advance(to now: Instant) {
+    if let due = deadline, due <= now {
+      // Looking at every query is cheap, but not a thousand times a second.
+      let earliest = now + .milliseconds(5)
+      deadline = earliest
+      for upstream in upstreams { checkForStall(upstream, at: now) }
+      for query in queries.all where query.isActive { attend(to: query, at: now) }
+      let times =
+        upstreams.compactMap(\.stallDetector.deadline)
+        + queries.all.lazy.filter(\.isActive).map(deadline(of:))
+      deadline = times.min().map { max($0, earliest) }
+    }
+    if let deadline { wake(deadline) }
+  }
+
+  /// Replaces the connections and forgets the failures of the upstreams that `isAffected` picks.
+  /// After a change of network or a resume from sleep, neither means anything.
+  package func resetConnections(
+    at now: Instant, where isAffected: (Upstream) -> Bool = { _ in true }
+  ) {
+    for upstream in upstreams where isAffected(upstream) {
+      upstream.health = UpstreamHealth()
+      upstream.isLooping = false
+      reset(upstream, because: .interrupted, at: now)
+    }
+  }
+
+  func query(for ticket: Ticket) -> ForwardedQuery? {
+    let query = queries.all[Int(ticket.queryIndex)]
+    return query.attempts.contains { $0.serial == ticket.serial } ? query : nil
+  }
+
+  func send(_ query: ForwardedQuery, to upstream: Upstream, at now: Instant) {
+    serial &+= 1
+    query.attempts.append(ForwardedQuery.Attempt(serial: serial, upstream: upstream, sentAt: now))
+    if !query.asked.contains(upstream.index) { query.asked.append(upstream.index) }
+    query.hedgeAt = query.purpose == .answer ? now + upstream.health.hedgeDelay : nil
+    upstream.attemptCount += 1
+    upstream.stallDetector.sent(at: now)
+    upstream.link?.send(Ticket(queryIndex: query.index, serial: serial))
+    wake(noLaterThan: min(deadline(of: query), upstream.stallDetector.deadline ?? now))
+  }
+
+  func received(
+    _ message: Span<UInt8>, age: UInt32, for ticket: Ticket, from upstream: Upstream,
+    at now: Instant
+  ) {
+    guard let query = query(for: ticket) else { return }
+    let answer: Answer
+    do {
+      answer = try Answer(
+        reading: message, to: query.question, age: age, bounds: bounds, scratch: &scratch)
+    } catch {
+      return failed([ticket], at: upstream, with: Self.describe(error, in: message), now: now)
+    }
+    // SERVFAIL is an answer too: it may report a DNSSEC failure, which another upstream must not hide.
+    switch answer.responseCode {
+    case .noError, .nameError, .serverFailure, .nameExists: break
+    case let code: return failed([ticket], at: upstream, with: .declined(code), now: now)
+    }
+    guard let winner = query.endAttempt(ticket) else { return }
+    guard query.purpose == .answer else {
+      return finish(probe: query, with: answer, from: upstream, at: now)
+    }
+    for loser in query.attempts where loser.serial &- winner.serial > Int32.max {
+      loser.upstream.health.wasOvertaken(after: now - loser.sentAt, at: now)
+    }
+    upstream.recordAnswer(after: now - winner.sentAt, at: now)
+    finish(query, with: .success(answer), from: upstream, at: now)
+  }
+
+  func failed(_ tickets: [Ticket], at upstream: Upstream, with error: UpstreamError, now: Instant) {
+    let isOnlyProbes = tickets.allSatisfy { query(for: $0)?.purpose != .answer }
+    // An upstream that serves one zone may well refuse a probe, and a failure that no client waits
+    // for any more has been counted as a timeout.
+    if error.scope != .query || !isOnlyProbes { upstream.record(error, at: now) }
+    for ticket in tickets {
+      guard let query = query(for: ticket) else { continue }
+      _ = query.endAttempt(ticket)
+      retry(query, after: error, from: upstream, at: now)
+    }
+  }
+
+  /// Drops an upstream's connections, and deals with its queries as `error` demands.
+  func reset(_ upstream: Upstream, because error: UpstreamError, at now: Instant) {
+    upstream.link?.reset()
+    upstream.stallDetector = StallDetector()
+    let tickets = queries.all.flatMap { query in
+      query.attempts.filter { $0.upstream === upstream }
+        .map { Ticket(queryIndex: query.index, serial: $0.serial) }
+    }
+    failed(tickets, at: upstream, with: error, now: now)
+  }
+
+  func wake(noLaterThan time: Instant) {
+    guard time < deadline ?? .distantFuture else { return }
+    deadline = time
+    wake(time)
+  }
+
+  private func deadline(of query: ForwardedQuery) -> Instant {
+    min(query.hedgeAt ?? .distantFuture, query.started + timeout)
+  }
+
+  /// Ends a query that has timed out, and hedges one that is late.
+  private func attend(to query: ForwardedQuery, at now: Instant) {
+    if now >= query.started + timeout {
+      let upstream = query.attempts.first?.upstream
+      if query.purpose == .answer { upstream?.record(.timeout, at: now) }
+      return finish(query, with: .failure(.timeout), from: upstream, at: now)
+    }
+    guard let hedgeAt = query.hedgeAt, now >= hedgeAt else { return }
+    query.hedgeAt = nil
+    if let next = unasked(for: query, at: now) {
+      send(query, to: next, at: now)
+    } else if let last = query.attempts.last?.upstream, last.link?.isLossy == true,
+      query.attempts.count < 3
+    {
+      send(query, to: last, at: now)
+    }
+  }
+
+  private func retry(
+    _ query: ForwardedQuery, after error: UpstreamError, from upstream: Upstream, at now: Instant
+  ) {
+    guard query.purpose == .answer else {
+      return finish(query, with: .failure(error), from: upstream, at: now)
+    }
+    let isAsking = query.attempts.contains { $0.upstream === upstream }
+    if error.scope != .interruption, let next = unasked(for: query, at: now) {
+      send(query, to: next, at: now)
+    } else if error.scope == .interruption || error.scope == .connection, !isAsking {
+      send(query, to: upstream, at: now)
+    } else if query.attempts.isEmpty {
+      finish(query, with: .failure(error), from: upstream, at: now)
+    }
+  }
+
+  private func unasked(for query: ForwardedQuery, at now: Instant) -> Upstream? {
+    query.group?.best(at: now) { !query.asked.contains($0.index) }
+  }
+
+  private func finish(
+    _ query: ForwardedQuery, with result: Result<Answer, UpstreamError>, from upstream: Upstream?,
+    at now: Instant
+  ) {
+    if query.purpose != .answer { upstream?.isProbing = false }
+    let completion = query.completion.take()
+    queries.remove(query)
+    completion?(Response(result: result, upstream: upstream?.index, time: now))
+  }
+
+  /// Carries a query over to the new routes, or throws why it cannot go on.
+  private func move(_ query: ForwardedQuery, _ reroute: (Name) -> Int?, at now: Instant)
+    throws(UpstreamError)
+  {
+    let asked = query.attempts.map(\.upstream)
+    guard query.purpose == .answer else {
+      if asked.contains(where: { $0.forwarder == nil }) { throw .noRoute }
+      return
+    }
+    guard let route = reroute(query.question.name) else { throw .noRoute }
+    let group = groups[route]
+    guard let best = group.best(at: now, among: { _ in true }) else { throw .loop }
+    query.group = group
+    query.asked = asked.map(\.index)
+    if asked.allSatisfy({ one in group.members.contains { $0 === one } }) { return }
+    query.endAttempts()
+    send(query, to: best, at: now)
+  }
+
+  private static func describe(_ error: WireError, in message: Span<UInt8>) -> UpstreamError {
+    // A server may leave out the question when it turns a query away.
+    if let header = try? Header(reading: message), header.questionCount == 0,
+      header.responseCode != .noError
+    {
+      return .declined(header.responseCode)
+    }
+    return .malformed("\(error)")
+  }
+}

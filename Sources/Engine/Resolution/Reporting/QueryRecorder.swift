@@ -1,0 +1,60 @@
+import DNSWire
+import Filtering
+import Forwarding
+import Primitives
+import Settings
+
+/// Counts one loop's queries for the metrics, and gathers them for the query log.
+struct QueryRecorder: ~Copyable {
+  private var counters = ResolverMetrics()
+  /// Hits since the filter was adopted, by index into its lists.
+  private var listHits: [Int] = []
+  private var listNames: [String] = []
+  private var privacy: LogPrivacy?
+  private var buffer: QueryLogBuffer
+  private let host: any HostState
+  private let wake: (Instant) -> Void
+
+  init(feed: QueryFeed?, host: any HostState, wake: @escaping (Instant) -> Void) {
+    buffer = QueryLogBuffer(feed: feed, context: .init(filter: .empty, upstreams: []))
+    self.host = host
+    self.wake = wake
+  }
+
+  var metrics: ResolverMetrics {
+    var metrics = counters
+    metrics.listHits.merge(zip(listNames, listHits), uniquingKeysWith: +)
+    return metrics
+  }
+
+  mutating func adopt(_ policy: Policy, upstreams: [String]) {
+    buffer.flush()
+    buffer.context = QueryBatch.Context(filter: policy.filter, upstreams: upstreams)
+    counters = metrics
+    listNames = policy.filter.listNames
+    listHits = Array(repeating: 0, count: listNames.count)
+    privacy = policy.logging
+  }
+
+  mutating func record(_ request: @_addressable Request, _ outcome: Outcome, at now: Instant) {
+    count(outcome.result, duration: now - request.arrival)
+    if let match = request.evaluation.match { listHits[match.list] &+= 1 }
+    guard let privacy else { return }
+    if buffer.deadline == nil { wake(buffer.begin(at: now, wallTime: host.wallTime)) }
+    buffer.add(request, outcome, privacy: privacy, at: now)
+  }
+
+  mutating func count(_ result: QueryResult, duration: Interval) {
+    counters[result] &+= 1
+    counters.duration.observe(duration)
+  }
+
+  mutating func count(_ limit: Limit) { counters.limitHits[limit, default: 0] += 1 }
+
+  mutating func advance(to now: Instant) {
+    guard let due = buffer.deadline else { return }
+    if due <= now { flush() } else { wake(due) }
+  }
+
+  mutating func flush() { buffer.flush() }
+}

@@ -1,0 +1,145 @@
+import DNSWire
+import Forwarding
+import Platform
+import Primitives
+import Resolution
+import Settings
+import Trust
+
+/// A `Resolver` on an event loop, with real links to its upstreams. The proxy's loops, the bootstrap
+/// and the commands all get theirs here.
+package final class LoopResolver {
+  struct Member {
+    var key: UpstreamPlan.ConnectionKey
+    var upstream: Upstream
+    var dialer: Dialer?
+  }
+
+  /// Called when a handshake has matched no pin. It runs inside OpenSSL.
+  package var onPinMismatch: () -> Void = {}
+  package private(set) lazy var resolver = Resolver(
+    host: LiveHostState(), seed: .random(in: 0 ... .max), feed: feed, loopCount: loopCount,
+    wake: { [unowned self] in timer.arm(noLaterThan: $0) })
+  private(set) var members: [Member] = []
+  private let loop: EventLoop
+  private let role: String?
+  private let feed: QueryFeed?
+  private let loopCount: Int
+  /// Finds the addresses of upstreams' hosts. Being a resolver, it keeps them for their TTL, and
+  /// uses them stale while the bootstrap upstreams are out of reach.
+  private var bootstrap: LoopResolver?
+  private lazy var timer: Timer = Timer(on: loop) { [unowned self] in resolver.advance(to: loop.now)
+  }
+
+  /// `role` is what the log calls an upstream, or nil to log nothing.
+  package init(
+    on loop: EventLoop, role: String? = "upstream", feed: QueryFeed? = nil, loopCount: Int = 1
+  ) {
+    self.loop = loop
+    self.role = role
+    self.feed = feed
+    self.loopCount = loopCount
+  }
+
+  /// Switches to a policy and the upstreams that it names. Those that are unchanged keep their connections.
+  package func adopt(_ policy: Policy, plan: ForwardingPlan) {
+    if !plan.bootstrap.isEmpty, bootstrap == nil {
+      bootstrap = LoopResolver(on: loop, role: "bootstrap upstream")
+      bootstrap?.onPinMismatch = { [weak self] in self?.onPinMismatch() }
+    }
+    bootstrap?.adopt(plan.bootstrapPolicy, plan: ForwardingPlan(plan.bootstrap))
+    members = plan.upstreams.map { upstream in
+      let key = upstream.connectionKey
+      return members.first { $0.key == key } ?? makeMember(upstream)
+    }
+    resolver.adopt(policy, upstreams: members.map(\.upstream), at: loop.now)
+  }
+
+  /// Replaces connections and forgets failures: everywhere, or only for the upstreams that are down
+  /// or are now reached by another way.
+  package func resetConnections(isEverywhere: Bool) {
+    bootstrap?.resetConnections(isEverywhere: isEverywhere)
+    resolver.forwarder.resetConnections(at: loop.now) { upstream in
+      isEverywhere || upstream.isDown
+        || members.contains { $0.upstream === upstream && $0.dialer?.hasPathChanged == true }
+    }
+  }
+
+  /// Asks for both families, and reports later in the turn or in a later one, IPv4 first.
+  package func findAddresses(
+    of host: String, completion: @escaping ([IPAddress]) -> Void
+  ) {
+    guard let name = Name(host) else { return loop.afterEvents { completion([]) } }
+    var found = [IPAddress]()
+    var pending = 2
+    var timer: Timer?
+    timer = Timer(on: loop) {
+      timer = nil
+      completion(found.filter(\.isVersion4) + found.filter { !$0.isVersion4 })
+    }
+    for type in [RecordType.a, .aaaa] {
+      resolver.lookUp(Question(name, type), at: loop.now) { message in
+        // More than this would only make a race last longer than any query.
+        found += message?.answers.compactMap(\.data.address).prefix(8) ?? []
+        pending -= 1
+        // RFC 8305 §3: one family's addresses wait 50 ms for the other's.
+        if pending == 0 || !found.isEmpty { timer?.arm(after: .milliseconds(50 * pending)) }
+      }
+    }
+  }
+
+  private func makeMember(_ plan: UpstreamPlan) -> Member {
+    let verifier = plan.trust.map(Verifier.init)
+    var made: Dialer?
+    let upstream = Upstream(name: plan.settings.name) { upstream in
+      let dialer = Dialer(plan.settings, verifier: verifier, for: upstream, on: loop) {
+        [weak self, loop] host, completion in
+        guard let bootstrap = self?.bootstrap else { return loop.afterEvents { completion([]) } }
+        bootstrap.findAddresses(of: host, completion: completion)
+      }
+      made = dialer
+      switch (plan.settings.transport, verifier) {
+      case (.https, let verifier?):
+        return DoHLink(for: upstream, dialer: dialer, verifier: verifier)
+      case (.udp, nil): return DatagramLink(for: upstream, dialer: dialer)
+      case (.tls, _?), (.tcp, nil): return StreamLink(for: upstream, dialer: dialer)
+      default: preconditionFailure("an encrypted upstream has a trust anchor, and no other has")
+      }
+    }
+    if let role { report(upstream, verifier, as: "\(role) \(upstream.name)") }
+    return Member(key: plan.connectionKey, upstream: upstream, dialer: made)
+  }
+
+  private func report(_ upstream: Upstream, _ verifier: Verifier?, as label: String) {
+    upstream.onEvent = { event in
+      switch event {
+      case .failed(let error):
+        Log.warning("\(label): \(error.message)", limitedBy: "\(label) \(error.reason)")
+      case .recovered: Log.info("\(label) is answering again", limitedBy: label)
+      }
+    }
+    let isEnforced = verifier?.trust.policy.pinMode == .enforce
+    verifier?.onPinMismatch = { [weak self, unowned upstream] mismatch in
+      upstream.countPinFailure()
+      self?.onPinMismatch()
+      // An enforced mismatch is logged as the connection's failure.
+      guard !isEnforced else { return }
+      Log.warning(
+        "\(label): \(mismatch) Queries go on, because pin_mode is report.",
+        limitedBy: "\(label) report")
+    }
+  }
+}
+
+extension ForwardingPlan {
+  fileprivate var bootstrapPolicy: Policy {
+    var settings = Settings()
+    settings.cache.size = 256 << 10
+    settings.cache.serveStale = .days(30)
+    // A match domain lets a host such as dns.home.arpa past the special-use names.
+    let domains = unknownHosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
+    settings.upstreams = bootstrap.map(\.settings)
+    for index in settings.upstreams.indices { settings.upstreams[index].matchDomains = domains }
+    return Policy(settings)
+  }
+}
