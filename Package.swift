@@ -126,25 +126,32 @@ let package = Package(
       ],
       hot),
     safe(
+      "Control", in: .control,
+      [
+        "Configuration", "Curl", "DNSWire", "Filtering", "Lists", "OpenSSL", "PinUpdates",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
+        "Upstreams",
+      ], cold),
+    safe(
       "Admin", in: .faces,
       [
-        "Assets", "Configuration", "Curl", "DNSWire", "Filtering", "Forwarding", "HTTP", "Lists",
-        "OpenSSL", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
+        "Assets", "Configuration", "Control", "DNSWire", "Forwarding", "HTTP", "Lists", "OpenSSL",
+        "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",
       ], cold),
     safe(
       "Daemon", in: .faces,
       [
-        "Admin", "Configuration", "Curl", "DNSWire", "Filtering", "Listeners", "Lists",
+        "Admin", "Configuration", "Control", "Curl", "DNSWire", "Filtering", "Listeners",
         "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Trust",
         "Upstreams",
       ], cold),
     safe(
       "Commands", in: .faces,
       [
-        "Admin", "Configuration", "Curl", "DNSWire", "Daemon", "Filtering", "Forwarding", "HTTP",
-        "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution",
-        "Settings", "TextTools", "Trust", "Upstreams",
+        "Admin", "Configuration", "Control", "Curl", "DNSWire", "Daemon", "Filtering", "Forwarding",
+        "HTTP", "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles",
+        "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
       ], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands"], path: Layer.faces.path(of: "pinion"),
@@ -161,10 +168,10 @@ let package = Package(
     .testTarget(
       name: "UnitTests",
       dependencies: [
-        "Admin", "Commands", "Configuration", "Curl", "DNSWire", "Filtering", "Forwarding",
-        "FuzzTargets", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives",
-        "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
-        "Upstreams",
+        "Admin", "Commands", "Configuration", "Control", "Curl", "DNSWire", "Filtering",
+        "Forwarding", "FuzzTargets", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates", "Platform",
+        "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
+        "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common),
   ],

@@ -1,25 +1,20 @@
+import Control
 import Curl
 import Filtering
 import Listeners
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Synchronization
 import Trust
 import Upstreams
 
 /// One query loop on a thread of its own, with its listeners, resolver and upstream connections.
 final class Worker {
-  /// Everything that a reload can change, applied in one step.
-  struct Orders: Sendable {
-    var policy: Policy
-    var forwarding: ForwardingPlan
-    var dot: TLSServer?
-    var doh: TLSServer?
-  }
 
   /// What a worker is given once.
-  struct Post: Sendable {
+  struct Resources: Sendable {
     var sockets: Ports.Share
     var loopCount: Int
     var feed: QueryFeed?
@@ -37,12 +32,14 @@ final class Worker {
   private var drainTimer: Timer?
 
   /// Returns once the worker is listening.
-  static func start(_ post: Post, _ orders: Orders, restoring snapshot: CacheFile?) throws(Failure)
+  static func start(
+    _ resources: Resources, _ configuration: LoopConfiguration, restoring snapshot: CacheFile?
+  ) throws(Failure)
     -> LoopHandle<Worker>
   {
     let started = Promise<Result<LoopHandle<Worker>, Failure>>()
     // The thread's closure lives as long as it does, and must not keep the first lists alive.
-    let handover = Mutex<(Post, Orders)?>((post, orders))
+    let handover = Mutex<(Resources, LoopConfiguration)?>((resources, configuration))
     try Thread.detach(name: "pinion-loop") {
       Thread.preferShortTurns()
       do throws(Failure) {
@@ -59,39 +56,38 @@ final class Worker {
     return try outcome.get()
   }
 
-  private init(_ post: Post, _ orders: Orders) throws(Failure) {
+  private init(_ resources: Resources, _ configuration: LoopConfiguration) throws(Failure) {
     loop = try EventLoop()
-    upstreams = LoopResolver(on: loop, feed: post.feed, loopCount: post.loopCount)
+    upstreams = LoopResolver(on: loop, feed: resources.feed, loopCount: resources.loopCount)
     resolver = upstreams.resolver
-    upstreams.onPinMismatch = post.onPinMismatch
-    table = ConnectionTable(on: loop, resolver: resolver, loopCount: post.loopCount)
-    for socket in post.sockets.udp {
+    upstreams.onPinMismatch = resources.onPinMismatch
+    table = ConnectionTable(on: loop, resolver: resolver, loopCount: resources.loopCount)
+    for socket in resources.sockets.udp {
       udp.append(DatagramListener(socket, on: loop, resolver: resolver))
     }
-    for socket in post.sockets.tcp {
+    for socket in resources.sockets.tcp {
       tcp.append(try StreamListener(socket, on: loop, resolver: resolver, table: table))
     }
-    for socket in post.sockets.dot {
+    for socket in resources.sockets.dot {
       dot.append(
-        try StreamListener(socket, tls: orders.dot, on: loop, resolver: resolver, table: table))
+        try StreamListener(
+          socket, tls: configuration.dot, on: loop, resolver: resolver, table: table))
     }
-    if let tls = orders.doh {
-      for socket in post.sockets.doh {
+    if let tls = configuration.doh {
+      for socket in resources.sockets.doh {
         doh.append(try DoHListener(socket, tls: tls, on: loop, resolver: resolver, table: table))
       }
     }
-    follow(orders)
+    adopt(configuration)
   }
 
-  func follow(_ orders: Orders) {
-    if resolver.policy.filter !== orders.policy.filter { resolver.policy.filter.releasePages() }
-    upstreams.adopt(orders.policy, plan: orders.forwarding)
-    for listener in dot { listener.tls = orders.dot ?? listener.tls }
-    for listener in doh { listener.tls = orders.doh ?? listener.tls }
-  }
-
-  func resetConnections(isEverywhere: Bool) {
-    upstreams.resetConnections(isEverywhere: isEverywhere)
+  func adopt(_ configuration: LoopConfiguration) {
+    if resolver.policy.filter !== configuration.policy.filter {
+      resolver.policy.filter.releasePages()
+    }
+    upstreams.adopt(configuration.policy, plan: configuration.forwarding)
+    for listener in dot { listener.tls = configuration.dot ?? listener.tls }
+    for listener in doh { listener.tls = configuration.doh ?? listener.tls }
   }
 
   /// Stops listening, and calls `completion` once every waiting client's reply has left.

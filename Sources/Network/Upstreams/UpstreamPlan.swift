@@ -70,10 +70,11 @@ package struct ForwardingPlan: Sendable {
     for settings in bootstrap { self.bootstrap.append(try UpstreamPlan(settings)) }
   }
 
-  /// Nil goes back to the configured pins.
-  package mutating func apply(_ bundle: PinBundle?) {
-    upstreams = upstreams.map { $0.applying(bundle) }
-    bootstrap = bootstrap.map { $0.applying(bundle) }
+  /// The plan with a bundle's pins, or without one, with the configured pins.
+  package func applying(_ bundle: PinBundle?) -> ForwardingPlan {
+    var plan = ForwardingPlan(upstreams.map { $0.applying(bundle) })
+    plan.bootstrap = bootstrap.map { $0.applying(bundle) }
+    return plan
   }
 
   package var all: [UpstreamPlan] { upstreams + bootstrap }

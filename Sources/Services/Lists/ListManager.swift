@@ -21,7 +21,7 @@ package final class ListManager {
   /// So that one slow publisher does not hold up the rest.
   private static let downloadLimit = 3
 
-  /// Called with each new filter.
+  /// Called with each new filter that a download brings.
   package var onChange: (Filter) -> Void = { _ in }
 
   private let loop: EventLoop
@@ -98,6 +98,7 @@ package final class ListManager {
       }, completion: completion)
   }
 
+  /// Puts prepared lists in force. It does not call `onChange`: the caller reads `filter`.
   package func commit(_ prepared: Prepared) {
     generation += 1
     install(prepared.set)
@@ -141,7 +142,6 @@ package final class ListManager {
     }
     guard old.filter !== next.filter else { return }
 
-    onChange(next.filter)
     logChanges(since: before)
   }
 
@@ -202,7 +202,10 @@ package final class ListManager {
       guard let self else { return }
       switch result {
       case .success(let next):
-        if generation == self.generation { install(next) }
+        if generation == self.generation {
+          install(next)
+          onChange(next.filter)
+        }
         isRebuilding = false
         advance()
       case .failure(let failure):

@@ -5,6 +5,7 @@ import Primitives
 import Testing
 
 @testable import Admin
+@testable import Control
 
 @Suite struct AccessTests {
   private let start = Instant(sinceBoot: .hours(1))

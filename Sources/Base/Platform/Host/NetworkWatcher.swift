@@ -50,13 +50,15 @@ package final class NetworkWatcher {
   private static let settlingTime = Interval.milliseconds(150)
 
   package private(set) var state = NetworkState()
-  /// Gets the state before the change, which may equal the one after it.
-  package var onChange: (_ before: NetworkState) -> Void = { _ in }
+  /// Gets the states before and after the change, which may be equal.
+  package var onChange: (_ before: NetworkState, _ after: NetworkState) -> Void = { _, _ in }
 
   private let loop: EventLoop
   private let socket: Descriptor
   private lazy var timer = Timer(on: loop) { [unowned self] in
-    onChange(exchange(&state, with: (try? NetworkState(reading: ())) ?? state))
+    let before = state
+    state = (try? NetworkState(reading: ())) ?? before
+    onChange(before, state)
   }
 
   package init(on loop: EventLoop) throws(Failure) {

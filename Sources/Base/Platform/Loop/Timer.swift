@@ -82,3 +82,16 @@ final class TimerHeap {
     entry.position = position
   }
 }
+
+extension EventLoop {
+  /// Runs `task` once, at once if there is no delay.
+  package func after(_ delay: Interval, _ task: @escaping () -> Void) {
+    guard delay > .zero else { return task() }
+    var timer: Timer?
+    timer = Timer(on: self) {
+      timer = nil
+      task()
+    }
+    timer?.arm(after: delay)
+  }
+}

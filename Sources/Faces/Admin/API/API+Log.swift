@@ -1,4 +1,5 @@
 import Configuration
+import Control
 import DNSWire
 import Platform
 import Primitives
@@ -20,16 +21,17 @@ extension API {
       Operation("GET", "top", ["limit"]) { api, call throws(Failure) in try api.reportRankings(call)
       },
       Operation("GET", "activity") { api, call in
-        api.afterFlushingLoops(call) {
-          api.log.activity(on: api.loop, completion: call.unwrapping { call.answer(activity($0)) })
+        api.afterFlushingLoops {
+          api.controller.queryLog.activity(
+            on: api.loop, completion: call.unwrapping { call.answer(activity($0)) })
         }
       },
     ]
   }
 
   /// A query that has been answered is in the log by the time that `read` runs.
-  private func afterFlushingLoops(_ call: Call, _ read: @escaping () -> Void) {
-    call.proxy.askResolvers({ $0.flushQueryLog() }, completion: { _ in read() })
+  private func afterFlushingLoops(_ read: @escaping () -> Void) {
+    controller.loops.askResolvers({ $0.flushQueryLog() }, completion: { _ in read() })
   }
 
   private func reportQueries(_ call: Call) throws(Failure) {
@@ -39,14 +41,15 @@ extension API {
     search.limit += 1
     let report = call.unwrapping { [self] (found: [LogEntry]) in
       let page = found.prefix(limit)
-      clientNames.names(of: page.compactMap(\.client), call.proxy) { names in
+      controller.clientNames.names(of: page.compactMap(\.client)) { names in
         call.answer([
           "queries": page.map { $0.json(clientName: $0.client.flatMap { names[$0] }) },
           "next": found.count > limit ? page.last?.id : nil,
         ])
       }
     }
-    afterFlushingLoops(call) { [self] in log.entries(matching: search, on: loop, completion: report)
+    afterFlushingLoops { [self] in
+      controller.queryLog.entries(matching: search, on: loop, completion: report)
     }
   }
 
@@ -56,7 +59,7 @@ extension API {
     var search = LogSearch()
     search.text = try arguments.optional("search", as: "part of a name", Self.searchText)
     search.client = arguments.values("client").last.map {
-      clientNames.client($0.trimmed, call.proxy)
+      controller.clientNames.client($0.trimmed)
     }
     search.result = try arguments.optional("result", as: results) { .init(name: $0.lowercased()) }
     search.type = try arguments.type()?.description
@@ -68,7 +71,7 @@ extension API {
     search.after = try arguments.number("after", in: 0...Int.max - 1) ?? search.after
     search.limit = try arguments.number("limit", in: 1...Self.largestPage) ?? search.limit
     // Entries from before the setting changed may still hold what it hides.
-    let privacy = call.proxy.settings.queryLog.privacy
+    let privacy = controller.state.settings.queryLog.privacy
     if privacy == .hideNames && search.text != nil
       || privacy == .hideClients && search.client != nil
     {
@@ -89,7 +92,7 @@ extension API {
   private func reportRankings(_ call: Call) throws(Failure) {
     let limit = try call.arguments.number("limit", in: 1...Rankings.longest) ?? 10
     let report = call.unwrapping { [self] (top: Rankings) in
-      clientNames.names(of: top.clients.map(\.address), call.proxy) { names in
+      controller.clientNames.names(of: top.clients.map(\.address)) { names in
         call.answer([
           "names": top.names.map { ["name": $0.name, "count": $0.count] as JSON },
           "blocked": top.blocked.map { ["name": $0.name, "count": $0.count] as JSON },
@@ -103,7 +106,9 @@ extension API {
         ])
       }
     }
-    afterFlushingLoops(call) { [self] in log.rankings(limit: limit, on: loop, completion: report) }
+    afterFlushingLoops { [self] in
+      controller.queryLog.rankings(limit: limit, on: loop, completion: report)
+    }
   }
 
   private static func activity(_ slots: [ActivitySlot]) -> JSON {

@@ -1,4 +1,5 @@
 import Configuration
+import Control
 import DNSWire
 import Forwarding
 import HTTP
@@ -24,15 +25,15 @@ extension API {
         call.respond(Dashboard.file("openapi.json") ?? .error(404, "there is no such route"))
       },
       Operation("GET", "status") { api, call in
-        call.proxy.metrics { call.answer(api.status($0, call)) }
+        api.controller.loops.metrics { call.answer(api.status($0, call)) }
       },
       Operation("GET", "lists") { api, call in api.reportLists(call) },
       Operation("GET", "explain", ["name", "type", "client"]) { api, call throws(Failure) in
         try api.explain(call)
       },
-      Operation("GET", "profile", profileOptions) { _, call throws(Failure) in
+      Operation("GET", "profile", profileOptions) { api, call throws(Failure) in
         let profile = try AppleProfile(
-          call.proxy.settings.encrypted, ProfileOptions(parsing: call.arguments.values))
+          api.controller.state.settings.encrypted, ProfileOptions(parsing: call.arguments.values))
         let headers: HTTPHeaders = [
           "content-type": AppleProfile.mediaType,
           "content-disposition": "attachment; filename=\"\(profile.fileName)\"",
@@ -43,10 +44,9 @@ extension API {
   }
 
   func reportLists(_ call: Call) {
-    call.proxy.metrics { call.answer(["lists": Self.lists(call.proxy, $0)]) }
+    controller.loops.metrics { [self] in call.answer(["lists": lists($0)]) }
   }
 
-  /// Finding a rule's line means reading its list again, which gets a thread.
   private func explain(_ call: Call) throws(Failure) {
     let name = try call.arguments.required("name", call.arguments.name())
     let question = Question(name, try call.arguments.type() ?? .a)
@@ -54,20 +54,16 @@ extension API {
     guard explanationsUnderWay < 4 else {
       return call.respond(.error(429, "too many explanations are under way. Wait a moment."))
     }
-    let explanation = call.proxy.explain(question, from: client)
-    let lists = call.proxy.lists.lists
     explanationsUnderWay += 1
-    loop.offload {
-      ExplanationReport(explanation, of: question, from: client, lists: lists).json
-    } completion: { [self] report in
+    controller.explain(question, from: client) { [self] report in
       explanationsUnderWay -= 1
-      call.answer(report)
+      call.answer(report.json)
     }
   }
 
   private func status(_ metrics: ResolverMetrics, _ call: Call) -> JSON {
-    let settings = call.proxy.settings
-    let health = log.health
+    let settings = controller.state.settings
+    let health = controller.queryLog.health
     let results = QueryResult.allCases.map { JSON.Member($0.name, metrics[$0].json) }
     let cache: JSON = [
       "entries": metrics.cacheEntries, "bytes": metrics.cacheBytes, "size": settings.cache.size,
@@ -76,7 +72,7 @@ extension API {
       "mode": settings.queryLog.mode.rawValue, "privacy": settings.queryLog.privacy.rawValue,
       "dropped": health.dropped, "error": health.error,
     ]
-    let upstreams = call.proxy.upstreamsInForce.map { upstream in
+    let upstreams = controller.state.upstreamsInForce.map { upstream in
       let counts = metrics.upstreams.first { $0.name == upstream.name }
       return Self.upstream(upstream, counts ?? UpstreamMetrics(name: upstream.name))
     }
@@ -85,18 +81,18 @@ extension API {
       return options.flatMap { try? AppleProfile(settings.encrypted, $0) } != nil
     }
     return [
-      "version": pinionVersion, "ready": call.proxy.isReady,
-      "uptime_seconds": (Clock.now - controls.started.instant).wholeSeconds,
+      "version": pinionVersion, "ready": !controller.isStopping,
+      "uptime_seconds": (Clock.now - controller.started.instant).wholeSeconds,
       "memory_bytes": ProcessFigures.residentBytes, "listen": settings.listen.map(\.description),
       "caller": call.peer, "queries": JSON.object(results), "cache": cache,
-      "pauses": pauses(call.proxy), "portal": portal, "manual_rules": controls.rules.count,
-      "upstreams": upstreams, "lists": Self.lists(call.proxy, metrics), "query_log": queryLog,
+      "pauses": pauses, "portal": portal, "manual_rules": rules.count,
+      "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles,
     ]
   }
 
-  private static func lists(_ proxy: any ProxyControl, _ metrics: ResolverMetrics) -> [JSON] {
-    proxy.lists.statuses.map { list in
+  private func lists(_ metrics: ResolverMetrics) -> [JSON] {
+    controller.lists.statuses.map { list in
       let age = list.updated.map { max(Clock.wall - $0, .zero).wholeSeconds }
       let more: JSON = ["hits": metrics.listHits[list.name] ?? 0, "age_seconds": age]
       return .object((list.json.members ?? []) + (more.members ?? []))

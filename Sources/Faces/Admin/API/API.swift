@@ -1,7 +1,9 @@
+import Control
 import HTTP
 import Platform
 import Primitives
 import QueryLog
+import Settings
 
 /// The routes under `/api/v1`, for callers whom the authenticator has let in. `Dashboard/openapi.json`
 /// describes them.
@@ -10,7 +12,7 @@ final class API {
   struct Call {
     let arguments: Arguments
     let peer: IPAddress
-    let proxy: any ProxyControl
+
     let respond: (HTTPResponse) -> Void
 
     func answer(_ json: JSON) { respond(HTTPResponse(json: json)) }
@@ -48,20 +50,18 @@ final class API {
   static var operations: [Operation] { reportOperations + logOperations + controlOperations }
 
   let loop: EventLoop
-  let log: QueryLog
-  let controls: Controls
-  let clientNames: ClientNames
+  let controller: Controller
+  let reloader: Reloader
   var explanationsUnderWay = 0
 
-  init(loop: EventLoop, log: QueryLog, controls: Controls) {
+  init(controller: Controller, reloader: Reloader, loop: EventLoop) {
+    self.controller = controller
+    self.reloader = reloader
     self.loop = loop
-    self.log = log
-    self.controls = controls
-    clientNames = ClientNames(loop: loop)
   }
 
   func answer(
-    _ request: HTTPRequest, from peer: IPAddress, about proxy: any ProxyControl,
+    _ request: HTTPRequest, from peer: IPAddress,
     respond: @escaping (HTTPResponse) -> Void
   ) {
     let candidates = Self.operations.filter { Self.prefix + $0.path == request.path }
@@ -76,7 +76,7 @@ final class API {
     do {
       let arguments = try Arguments(request, known: operation.parameters)
       try operation.action(
-        self, Call(arguments: arguments, peer: peer, proxy: proxy, respond: respond))
+        self, Call(arguments: arguments, peer: peer, respond: respond))
     } catch { respond(HTTPResponse(error)) }
   }
 }

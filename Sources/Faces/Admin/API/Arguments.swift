@@ -1,4 +1,5 @@
 import Configuration
+import Control
 import DNSWire
 import HTTP
 import Platform

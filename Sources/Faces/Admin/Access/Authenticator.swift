@@ -1,4 +1,5 @@
 import Configuration
+import Control
 import DNSWire
 import HTTP
 import OpenSSL
@@ -15,26 +16,19 @@ import TextTools
 /// rebinding) and, for a change, with a header that no other origin can set (against forged requests).
 final class Authenticator {
   private let loop: EventLoop
-  private var token: AdminToken?
-  private var hosts: Set<String> = []
-  private var cookieName = ""
-  private var isSecure = false
+  private let controller: Controller
   private var throttle = LoginThrottle()
 
-  init(_ token: AdminToken?, settings: Settings, loop: EventLoop) {
+  init(for controller: Controller, on loop: EventLoop) {
+    self.controller = controller
     self.loop = loop
-    configure(token, settings: settings)
   }
 
-  func configure(_ token: AdminToken?, settings: Settings) {
-    self.token = token
-    let records = settings.records.filter { !$0.isWildcard }.map(\.owner.description)
-    let listeners = [settings.encrypted?.name].compactMap { $0 }
-    hosts = Set(settings.admin.hosts + records + listeners + Self.ownNames)
-    // Browsers share cookies between the ports of a host.
-    cookieName = "pinion_session_\(settings.admin.listen?.port ?? 0)"
-    isSecure = settings.admin.tls != nil
-  }
+  private var token: AdminToken? { controller.state.admin.token }
+  private var settings: Settings { controller.state.settings }
+
+  /// Browsers share cookies between the ports of a host, so the name has the port in it.
+  private var cookieName: String { "pinion_session_\(settings.admin.listen?.port ?? 0)" }
 
   /// Calls either `proceed` or `respond`.
   func admit(
@@ -78,7 +72,7 @@ final class Authenticator {
   private func refusal(toBrowser request: HTTPRequest) -> HTTPResponse? {
     let host = request.headers["host"]?.lowercased().hostAndPort?.host ?? ""
     guard
-      IPAddress(host) != nil || hosts.contains(host.hasSuffix(".") ? "\(host.dropLast())" : host)
+      IPAddress(host) != nil || isOwnName(host.hasSuffix(".") ? "\(host.dropLast())" : host)
     else {
       return .error(
         403,
@@ -100,9 +94,17 @@ final class Authenticator {
   /// Without a path, the cookie covers the API wherever a reverse proxy has put it.
   private func setting(cookie value: String, for length: Interval) -> HTTPResponse {
     let terms =
-      "Max-Age=\(length.wholeSeconds); HttpOnly; SameSite=Strict\(isSecure ? "; Secure" : "")"
+      "Max-Age=\(length.wholeSeconds); HttpOnly; SameSite=Strict\(settings.admin.tls != nil ? "; Secure" : "")"
     return HTTPResponse(json: ["signed_in": !value.isEmpty])
       .adding("set-cookie", "\(cookieName)=\(value); \(terms)")
+  }
+
+  private func isOwnName(_ host: String) -> Bool {
+    if (settings.admin.hosts + Self.ownNames).contains(host) || host == settings.encrypted?.name {
+      return true
+    }
+    guard let name = Name(host), name.description == host else { return false }
+    return settings.records.contains { !$0.isWildcard && $0.owner == name }
   }
 
   /// Names that no site on the internet can have.
@@ -110,18 +112,5 @@ final class Authenticator {
     let name = Environment.hostName.lowercased().prefix { $0 != "." }
     return ["localhost"]
       + (name.isEmpty ? [] : ["", ".local", ".lan", ".home.arpa"].map { name + $0 })
-  }
-}
-
-extension EventLoop {
-  /// Runs `task` once, at once if there is no delay.
-  func after(_ delay: Interval, _ task: @escaping () -> Void) {
-    guard delay > .zero else { return task() }
-    var timer: Timer?
-    timer = Timer(on: self) {
-      timer = nil
-      task()
-    }
-    timer?.arm(after: delay)
   }
 }

@@ -1,6 +1,8 @@
 import Configuration
+import Control
 import Forwarding
 import Lists
+import PinUpdates
 import Platform
 import Primitives
 import QueryLog
@@ -16,14 +18,13 @@ struct MetricsPage {
   var text: String { page.text }
 
   init(
-    _ metrics: ResolverMetrics, of proxy: any ProxyControl, controls: Controls,
-    log: QueryLog.Health, limitHits: Int
+    _ metrics: ResolverMetrics, controller: Controller, reloader: Reloader, limitHits: Int
   ) {
     addQueries(metrics, adminLimitHits: limitHits)
-    addUpstreams(metrics.upstreams, proxy.upstreamsInForce)
-    addLists(proxy.lists.statuses, hits: metrics.listHits)
-    addControl(proxy.events, controls, log)
-    addProcess(started: controls.started.wall)
+    addUpstreams(metrics.upstreams, controller.state.upstreamsInForce)
+    addLists(controller.lists.statuses, hits: metrics.listHits)
+    addControl(controller, reloader)
+    addProcess(started: controller.started.wall)
   }
 
   private mutating func addQueries(_ metrics: ResolverMetrics, adminLimitHits: Int) {
@@ -97,26 +98,30 @@ struct MetricsPage {
   }
 
   private mutating func addControl(
-    _ events: ProxyEvents, _ controls: Controls, _ log: QueryLog.Health
+    _ controller: Controller, _ reloader: Reloader
   ) {
+    let state = controller.state
     page.add(
       "pinion_reloads_total", .counter, "Reloads of the configuration.", by: "result",
-      events.reloads.sorted(by: <))
+      [("error", reloader.failed), ("ok", reloader.succeeded)])
     page.add(
       "pinion_pin_updates_total", .counter, "Fetches of the pin bundle.", by: "result",
-      events.pinUpdates.sorted(by: <))
+      PinUpdater.Outcome.allCases.map { ($0.rawValue, controller.pins.counts[$0] ?? 0) }.sorted(
+        by: <))
     page.add(
       "pinion_network_changes_total", .counter, "Changes of network that were acted on.",
-      events.networkChanges)
-    page.add("pinion_pauses", .gauge, "Pauses of blocking in force.", controls.pauses.count)
+      controller.networkChanges)
     page.add(
-      "pinion_manual_rules", .gauge, "Rules made with allow and block.", controls.rules.count)
+      "pinion_pauses", .gauge, "Pauses of blocking in force.", state.pauses(at: Clock.wall).count)
+    page.add(
+      "pinion_manual_rules", .gauge, "Rules made with allow and block.",
+      state.rules(at: Clock.wall).count)
     page.add(
       "pinion_portal_open", .gauge, "Whether names go in clear text to the network's resolver.",
-      controls.portal == nil ? 0 : 1)
+      state.portal == nil ? 0 : 1)
     page.add(
       "pinion_query_log_dropped_total", .counter, "Entries that the query log could not keep.",
-      log.dropped)
+      controller.queryLog.health.dropped)
   }
 
   private mutating func addProcess(started: Timestamp) {

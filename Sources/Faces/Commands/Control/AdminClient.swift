@@ -1,5 +1,6 @@
 import Admin
 import Configuration
+import Control
 import HTTP
 import OpenSSL
 import Platform

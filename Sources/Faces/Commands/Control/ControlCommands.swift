@@ -1,7 +1,9 @@
 import Admin
+import Control
 import DNSWire
 import Platform
 import Primitives
+import Settings
 
 extension Command {
   static let control: [Command] = [

@@ -1,7 +1,9 @@
 import Configuration
+import Control
 import Daemon
 import Filtering
 import Lists
+import PinUpdates
 import Platform
 import Primitives
 import Settings
@@ -23,8 +25,10 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   let source = invocation.settingsSource
   let settings = try source.load()
   let lists = try ListManager.inspect(ListSettings(settings))
+  let bundle = settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder)
   let warnings =
-    try settings.startupWarnings(at: Clock.wall) + lists.compactMap(\.warning)
+    try LoadedSettings(settings).warnings(with: bundle, at: Clock.wall)
+    + lists.compactMap(\.warning)
     + (settings.user.map { problems(loading: source, as: $0) } ?? [])
   invocation.report(
     ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]

@@ -14,7 +14,7 @@ extension Command {
         """,
       options: Option.settings
     ) { invocation throws(Failure) in
-      try Proxy.run(source: invocation.settingsSource)
+      try Server.run(source: invocation.settingsSource)
     }
   }
 }

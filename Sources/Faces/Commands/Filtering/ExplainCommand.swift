@@ -1,5 +1,6 @@
 import Admin
 import Configuration
+import Control
 import DNSWire
 import Daemon
 import Filtering

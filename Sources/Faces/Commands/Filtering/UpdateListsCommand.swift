@@ -4,6 +4,7 @@ import Lists
 import Platform
 import Primitives
 import Settings
+import Upstreams
 
 extension Command {
   static var updateLists: Command {
@@ -60,8 +61,10 @@ private func updateHere(_ settings: Settings, display: UpdateDisplay) throws(Fai
   if let user = settings.user, Environment.isRoot {
     try Account(named: user).provide(folder: settings.stateFolder)
   }
+  let plan = try ForwardingPlan(settings)
   return try ListSet.update(
-    ListSettings(settings), resolve: HostLookup.standalone(settings), progress: display.show)
+    ListSettings(settings), resolve: { plan.findAddresses(of: $0, records: settings.records) },
+    progress: display.show)
 }
 
 /// Prints a line as each list ends and, on a terminal, keeps a line about the download up to date.

@@ -21,8 +21,8 @@ extension Command {
 
   private static func examine(_ invocation: Invocation) throws(Failure) -> Int32 {
     let settings = try invocation.settings(checkingFiles: true)
-    var plan = try ForwardingPlan(settings)
-    plan.apply(settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder))
+    let bundle = settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder)
+    let plan = try ForwardingPlan(settings).applying(bundle)
     let bootstrap = ForwardingPlan(plan.bootstrap)
     var checks = try plan.upstreams.mapInParallel { upstream throws(Failure) in
       try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)

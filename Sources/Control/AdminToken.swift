@@ -7,7 +7,7 @@ import Trust
 
 /// The secret that opens the API, and signs the dashboard's sessions.
 package struct AdminToken: Sendable {
-  static let sessionLength = Interval.days(90)
+  package static let sessionLength = Interval.days(90)
 
   /// Comparing digests takes the same time whatever the length of a guess.
   private let digest: [UInt8]
@@ -15,14 +15,15 @@ package struct AdminToken: Sendable {
   init(_ text: String) { digest = sha256(Array(text.utf8)) }
 
   /// Reads the token, or makes the default one. Nil if there is nowhere to keep it.
-  init?(_ settings: AdminSettings, stateFolder: String?) throws(Failure) {
-    if let path = settings.tokenFile {
+  init?(_ settings: Settings, canMakeToken: Bool) throws(Failure) {
+    let path = settings.adminTokenPath
+    if settings.admin.tokenFile != nil {
       do { self.init(try Self.read(path)) } catch {
         throw .usage("admin.token_file: \(error.message)")
       }
       return
     }
-    guard let path = stateFolder.map({ Files.join($0, "admin.token") }) else { return nil }
+    guard canMakeToken else { return nil }
     do throws(Failure) {
       if Files.status(of: path)?.size ?? 0 == 0 {
         // The prefix is the format's version. The generator reads the kernel's secure source.
@@ -47,15 +48,17 @@ package struct AdminToken: Sendable {
     return text
   }
 
-  func matches(_ guess: String) -> Bool { constantTimeEquals(sha256(Array(guess.utf8)), digest) }
+  package func matches(_ guess: String) -> Bool {
+    constantTimeEquals(sha256(Array(guess.utf8)), digest)
+  }
 
   /// A session needs no record: it outlasts a restart, and a new token ends all of them.
-  func session(endingAt end: Timestamp) -> String {
+  package func session(endingAt end: Timestamp) -> String {
     let claim = Array("pinion session until \(end.seconds)".utf8)
     return hmacSHA256(of: claim, key: digest).map { "\(end.seconds).\($0.hexadecimal)" } ?? ""
   }
 
-  func accepts(session text: String, at now: Timestamp) -> Bool {
+  package func accepts(session text: String, at now: Timestamp) -> Bool {
     guard let seconds = UInt32(text.prefix { $0 != "." }), seconds > now.seconds else {
       return false
     }

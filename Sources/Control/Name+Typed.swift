@@ -1,6 +1,7 @@
 import Curl
 import DNSWire
 import Primitives
+import Settings
 import TextTools
 
 extension Name {

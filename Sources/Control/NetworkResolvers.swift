@@ -1,12 +1,17 @@
 import Platform
 import Primitives
+import Settings
 
 /// Finds the resolvers that the network offers, on a host whose own settings point at pinion.
-enum NetworkResolvers {
+package enum NetworkResolvers {
+  package static func find() -> [IPAddress] {
+    find(read: { try? Files.readText($0, limit: 1 << 20) }, list: Files.names, isOwn: isOwnAddress)
+  }
+
   /// Blocks briefly. The first source that names a resolver on another host wins.
   static func find(
-    read: (_ path: String) -> String? = { try? Files.readText($0, limit: 1 << 20) },
-    list: (_ folder: String) -> [String] = Files.names, isOwn: (IPAddress) -> Bool = isOwnAddress
+    read: (_ path: String) -> String?,
+    list: (_ folder: String) -> [String], isOwn: (IPAddress) -> Bool
   ) -> [IPAddress] {
     func lines(_ path: String) -> [Substring] {
       (read(path) ?? "").split(whereSeparator: \.isNewline)

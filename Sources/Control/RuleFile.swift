@@ -3,12 +3,11 @@ import OpenSSL
 import Platform
 import Primitives
 import Resolution
+import Settings
 import TextTools
 
 /// `rules.json` in the state folder: the rules made with `allow` and `block`.
 package enum RuleFile {
-  /// Far more than anyone types. A larger set belongs in a list.
-  static let ruleLimit = 10_000
 
   private static let version = 1
   private static let sizeLimit = 16 << 20

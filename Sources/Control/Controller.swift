@@ -1,0 +1,147 @@
+import DNSWire
+import Lists
+import PinUpdates
+import Platform
+import Primitives
+import QueryLog
+import Resolution
+import Settings
+import Upstreams
+
+/// Owns the `State`, and everything that feeds or keeps it. It lives on the control loop, so changes
+/// happen one at a time, and all of them go through `apply`.
+///
+/// Slow work, such as compiling a list, comes before `apply` and on another thread, so that a pause
+/// never waits for it.
+package final class Controller {
+  package let started = Moment.now
+  package let loops: any QueryLoops
+  package let lists: ListManager
+  package let pins: PinUpdater
+  package let queryLog: QueryLog
+  package private(set) var state: State
+  /// What the loops were given last.
+  package private(set) var configuration: LoopConfiguration
+  package private(set) var networkChanges = 0
+  package private(set) var isStopping = false
+  package private(set) lazy var clientNames = ClientNames(for: self)
+  let loop: EventLoop
+  /// The state folder, or nil if it cannot be written.
+  let stateFolder: String?
+  private let ruleStore: RuleStore
+  private lazy var expiry = Timer(on: loop) { [unowned self] in note(.expire) }
+  private lazy var reminder = Timer(on: loop) { [unowned self] in logWarnings() }
+
+  /// Blocks until the lists and whatever else the last run left have been read. `resolve` finds the
+  /// hosts of lists and pin bundles, and is not used before `start`.
+  package init(
+    _ loaded: LoadedSettings, stateFolder: String?, onLink: [IPNetwork], loops: any QueryLoops,
+    on loop: EventLoop, resolve: @escaping @Sendable (String) -> [IPAddress]
+  ) throws(Failure) {
+    let settings = loaded.settings
+    self.loops = loops
+    self.loop = loop
+    self.stateFolder = stateFolder
+    pins = PinUpdater(loop: loop, resolve: resolve)
+    pins.configure(settings.pinUpdates, stateFolder: stateFolder)
+    lists = try ListManager(
+      ListSettings(settings, stateFolder: stateFolder), loop: loop, resolve: resolve)
+    let admin = try AdminCredentials(settings, canMakeToken: stateFolder != nil)
+    queryLog = try QueryLog(settings.queryLog, stateFolder: stateFolder)
+    ruleStore = RuleStore(stateFolder: stateFolder, loop: loop)
+    state = State(
+      loaded, admin: admin, filter: lists.filter, pinBundle: pins.bundle, onLink: onLink,
+      rules: ruleStore.load(),
+      loopMarker: .random(in: 0 ... .max))
+    configuration = LoopConfiguration(state)
+    lists.onChange = { [unowned self] in note(.filter($0)) }
+    pins.onChange = { [unowned self] in note(.pinBundle(pins.bundle)) }
+  }
+
+  /// Begins the downloads and the timers, once the loops run.
+  package func start() {
+    scheduleExpiry()
+    pins.start()
+    lists.start()
+  }
+
+  package func stop() {
+    isStopping = true
+    lists.stop()
+  }
+
+  /// Validates a change, commits it, publishes it to the loops and saves it. If this throws, nothing
+  /// has changed. `completion` runs once every loop has the change and it is on disk, or else gets
+  /// the reason why it is only in force.
+  package func apply(_ change: State.Change, completion: @escaping (_ notSaved: Failure?) -> Void)
+    throws(Failure)
+  {
+    let previous = state
+    state = try previous.applying(change, at: .now)
+    configuration = LoopConfiguration(state)
+    log(change, after: previous)
+    scheduleExpiry()
+    // The change may hold a filter, which must not live on in the closure.
+    let isSaved = change.isSaved
+    loops.publish(configuration) { [self] in
+      if isSaved { ruleStore.save(state.rules, completion: completion) } else { completion(nil) }
+    }
+  }
+
+  /// Applies a change that reports a fact, and so is never refused.
+  package func note(_ change: State.Change) { try? apply(change) { _ in } }
+
+  /// Replaces every connection to an upstream, after a change of network or a resume from sleep.
+  package func resetConnections(because cause: String) {
+    networkChanges += 1
+    Log.info("\(cause), so connections to upstreams are replaced", limitedBy: "network")
+    loops.resetConnections(isEverywhere: true)
+  }
+
+  /// Says what would happen to a question. Finding a rule's line means reading its list again, which
+  /// gets a thread.
+  package func explain(
+    _ question: Question, from client: ClientIdentity,
+    completion: @escaping (ExplanationReport) -> Void
+  ) {
+    let explanation = Explanation(
+      question, from: client, under: configuration.policy, host: LiveHostState(), at: loop.now)
+    loop.offload(
+      { [lists = lists.lists] in
+        ExplanationReport(explanation, of: question, from: client, lists: lists)
+      }, completion: completion)
+  }
+
+  /// Logs the warnings now and each day, since pins and certificates near their end as time passes.
+  package func logWarnings() {
+    for warning in state.warnings(at: Clock.wall) { Log.warning(warning) }
+    reminder.arm(after: .days(1))
+  }
+
+  private func scheduleExpiry() {
+    if let next = state.nextExpiry(after: .now) { expiry.arm(at: next) } else { expiry.cancel() }
+  }
+
+  private func log(_ change: State.Change, after previous: State) {
+    switch change {
+    case .pause(let client, let length):
+      Log.info("blocking is paused for \(client == nil ? "everyone" : "one client"), for \(length)")
+    case .resume where state.pauses.count < previous.pauses(at: Clock.wall).count:
+      Log.info("a pause of blocking was ended early")
+    case .openPortal(let resolvers, let length):
+      let names = resolvers.map(\.description).joined(separator: ", ")
+      Log.warning("portal mode: for \(length), names go in clear text to \(names)")
+    case .reload:
+      Log.info("reloaded")
+      if state.warnings(at: Clock.wall) != previous.warnings(at: Clock.wall) { logWarnings() }
+    default: break
+    }
+    if previous.portal != nil, state.portal == nil {
+      Log.info("portal mode has ended: names go to the configured upstreams again")
+    }
+  }
+}
+
+extension Moment {
+  fileprivate static var now: Moment { Moment(instant: Clock.now, wall: Clock.wall) }
+}

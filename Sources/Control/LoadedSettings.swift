@@ -1,0 +1,61 @@
+import Primitives
+import Settings
+import Trust
+import Upstreams
+
+/// Settings, with the certificates and keys of the upstreams and the DNS listeners loaded.
+package struct LoadedSettings: Sendable {
+  package let settings: Settings
+  let forwarding: ForwardingPlan
+  private(set) var dot: TLSServer?
+  private(set) var doh: TLSServer?
+
+  /// Reads the files. A certificate that is the same as in `previous` keeps its clients' session
+  /// tickets valid.
+  package init(_ settings: Settings, after previous: LoadedSettings? = nil) throws(Failure) {
+    self.settings = settings
+    forwarding = try ForwardingPlan(settings)
+    guard let encrypted = settings.encrypted else { return }
+    func server(_ protocols: [String], old: TLSServer?) throws(Failure) -> TLSServer {
+      let new = try TLSServer(encrypted.tls, protocols: protocols)
+      return old.flatMap { $0.fingerprint == new.fingerprint ? $0 : nil } ?? new
+    }
+    if !encrypted.dot.isEmpty { dot = try server(["dot"], old: previous?.dot) }
+    if !encrypted.doh.isEmpty { doh = try server(["h2", "http/1.1"], old: previous?.doh) }
+  }
+
+  /// The files whose change calls for a reload.
+  var paths: [String] {
+    forwarding.all.flatMap { $0.trust?.paths ?? [] } + ((dot ?? doh)?.paths ?? [])
+  }
+
+  /// What deserves attention, some of it only as dates come near.
+  package func warnings(with bundle: PinBundle?, at now: Timestamp) -> [String] {
+    let upstreams = forwarding.applying(bundle).all.flatMap { plan in
+      (plan.trust?.warnings(at: now) ?? []).map { "upstream \(plan.settings.name): \($0)" }
+    }
+    let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
+    return settings.warnings + Set(upstreams).sorted() + listeners.map { "encrypted: \($0)" }
+  }
+}
+
+/// The admin listener's token and certificate. Unlike `LoadedSettings`, they are read only after the
+/// process has become its user, who must own a token that is made now.
+package struct AdminCredentials: Sendable {
+  package private(set) var token: AdminToken?
+  package private(set) var tls: TLSServer?
+  /// The files whose change calls for a reload.
+  private(set) var paths: [String] = []
+
+  init() {}
+
+  init(_ settings: Settings, canMakeToken: Bool) throws(Failure) {
+    paths = [settings.admin.tokenFile].compactMap { $0 }
+    guard settings.admin.listen != nil else { return }
+    token = try AdminToken(settings, canMakeToken: canMakeToken)
+    guard let files = settings.admin.tls else { return }
+    let server = try TLSServer(files, protocols: ["http/1.1"])
+    tls = server
+    paths += server.paths
+  }
+}

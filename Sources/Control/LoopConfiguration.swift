@@ -1,0 +1,26 @@
+import Primitives
+import Resolution
+import Settings
+import Trust
+import Upstreams
+
+/// All that a query loop needs of the state. A loop takes it up whole, between two queries.
+package struct LoopConfiguration: Sendable {
+  package let policy: Policy
+  package let forwarding: ForwardingPlan
+  package let dot: TLSServer?
+  package let doh: TLSServer?
+
+  /// A pure function of the state.
+  init(_ state: State) {
+    policy = Policy(
+      state.settings, filter: state.filter,
+      overrides: Overrides(rules: state.rules, pauses: state.pauses),
+      onLink: state.onLink, portal: state.portal, loopMarker: state.loopMarker)
+    var plan = state.loaded.forwarding.applying(state.pinBundle)
+    plan.upstreams += (state.portal?.upstreams ?? []).map { UpstreamPlan($0, trust: nil) }
+    forwarding = plan
+    dot = state.loaded.dot
+    doh = state.loaded.doh
+  }
+}

@@ -1,0 +1,104 @@
+import Configuration
+import Lists
+import PinUpdates
+import Platform
+import Primitives
+import QueryLog
+import Settings
+
+/// Reads the configuration and every file that it names, and hands the result to the controller as one
+/// change. So either all of it takes effect, or none.
+///
+/// Reloads run one at a time. Requests that come during one are served together by the next.
+package final class Reloader {
+  package var onBegin: () -> Void = {}
+  package var onEnd: () -> Void = {}
+  package private(set) var succeeded = 0
+  package private(set) var failed = 0
+  private let controller: Controller
+  private let source: SettingsSource
+  private let files: FileWatcher?
+  private var isRunning = false
+  private var requests: [(Failure?) -> Void] = []
+
+  /// With `files`, a change to any of the files brings a reload.
+  package init(
+    for controller: Controller, from source: SettingsSource, watching files: FileWatcher?
+  ) {
+    self.controller = controller
+    self.source = source
+    self.files = files
+    files?.onChange = { [unowned self] in reloadChangedFiles() }
+    watchFiles()
+  }
+
+  package func reload(completion: @escaping (Failure?) -> Void = { _ in }) {
+    requests.append(completion)
+    runNext()
+  }
+
+  private func reloadChangedFiles() {
+    // An empty file means the public default upstreams, which a full disk must not choose for anyone.
+    if let path = source.path, Files.status(of: path)?.size == 0 {
+      return Log.warning(
+        "\(path.printable) is empty, so nothing is reloaded. SIGHUP would accept it.")
+    }
+    reload()
+  }
+
+  private func runNext() {
+    guard !isRunning, !requests.isEmpty, !controller.isStopping else { return }
+    isRunning = true
+    onBegin()
+    files?.catchUp()
+    let completions = exchange(&requests, with: [])
+    prepare { [unowned self] failure in
+      if let failure { Log.error("reload refused, and nothing has changed: \(failure)") }
+      if failure == nil { succeeded += 1 } else { failed += 1 }
+      isRunning = false
+      onEnd()
+      for completion in completions { completion(failure) }
+      ServerProcess.trimMemory()
+      runNext()
+    }
+  }
+
+  private func prepare(completion: @escaping (Failure?) -> Void) {
+    do {
+      var settings = try source.load()
+      let postponed = settings.keepFixedSettings(of: controller.state.settings)
+      let loaded = try LoadedSettings(settings, after: controller.state.loaded)
+      let admin = try AdminCredentials(settings, canMakeToken: controller.stateFolder != nil)
+      controller.lists.prepare(ListSettings(settings, stateFolder: controller.stateFolder)) {
+        [unowned self] lists in
+        do throws(Failure) {
+          try commit(loaded, admin, lists.get()) { _ in completion(nil) }
+          for key in postponed { Log.warning("the change to \(key) needs a restart") }
+        } catch { completion(error) }
+      }
+    } catch { completion(error) }
+  }
+
+  private func commit(
+    _ loaded: LoadedSettings, _ admin: AdminCredentials, _ lists: ListManager.Prepared,
+    completion: @escaping (Failure?) -> Void
+  ) throws(Failure) {
+    let settings = loaded.settings
+    Log.configure(level: settings.log.level, format: settings.log.format)
+    controller.queryLog.configure(settings.queryLog)
+    controller.clientNames.forget()
+    controller.lists.commit(lists)
+    controller.pins.configure(settings.pinUpdates, stateFolder: controller.stateFolder)
+    try controller.apply(
+      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle),
+      completion: completion)
+    watchFiles()
+  }
+
+  private func watchFiles() {
+    let state = controller.state
+    files?.watch(
+      [source.path].compactMap { $0 } + state.loaded.paths + state.admin.paths
+        + controller.lists.localPaths + controller.pins.localPaths)
+  }
+}

@@ -1,0 +1,167 @@
+import DNSWire
+import Filtering
+import Primitives
+import Resolution
+import Settings
+import Trust
+import Upstreams
+
+/// Everything that changes while pinion runs. It is a value, and nothing here does I/O.
+package struct State: Sendable {
+  package enum Change: Sendable {
+    /// New settings, with all that had to be read for them.
+    case reload(LoadedSettings, AdminCredentials, Filter, PinBundle?)
+    case filter(Filter)
+    case pinBundle(PinBundle?)
+    /// The IPv6 prefixes of this host's links.
+    case onLink([IPNetwork])
+    case addRule(ManualRule)
+    case removeRules(Name)
+    /// A pause for one client, or for everyone.
+    case pause(IPAddress?, Interval)
+    /// The end of one client's pause, or of every pause.
+    case resume(IPAddress?)
+    case openPortal([Endpoint], Interval)
+    case closePortal
+    /// Only drops what has expired, as every change does.
+    case expire
+
+    /// Whether it outlasts a restart. Pauses and the portal do not, so that a restart always leaves
+    /// blocking and encryption on.
+    var isSaved: Bool {
+      switch self {
+      case .addRule, .removeRules: true
+      default: false
+      }
+    }
+  }
+
+  /// Far more than anyone types. A larger set belongs in a list.
+  static let ruleLimit = 10_000
+  static let pauseLimit = 256
+  /// Long enough for any log-in page, and short enough not to be forgotten.
+  static let longestPortal = Interval.hours(1)
+
+  package private(set) var admin: AdminCredentials
+  package private(set) var portal: Portal?
+  /// Counts the changes.
+  private(set) var revision = 0
+  private(set) var loaded: LoadedSettings
+  private(set) var filter: Filter
+  private(set) var pinBundle: PinBundle?
+  private(set) var onLink: [IPNetwork]
+  /// The manual rules, oldest first.
+  private(set) var rules: [ManualRule]
+  private(set) var pauses: [Pause] = []
+  let loopMarker: UInt64
+
+  init(
+    _ loaded: LoadedSettings, admin: AdminCredentials = AdminCredentials(), filter: Filter = .empty,
+    pinBundle: PinBundle? = nil, onLink: [IPNetwork] = [], rules: [ManualRule] = [],
+    loopMarker: UInt64 = 0
+  ) {
+    self.loaded = loaded
+    self.admin = admin
+    self.filter = filter
+    self.pinBundle = pinBundle
+    self.onLink = onLink
+    self.rules = rules
+    self.loopMarker = loopMarker
+  }
+
+  package var settings: Settings { loaded.settings }
+
+  package func rules(at now: Timestamp) -> [ManualRule] {
+    rules.filter { $0.expires.map { now < $0 } ?? true }
+  }
+
+  package func pauses(at now: Timestamp) -> [Pause] { pauses.filter { now < $0.until } }
+
+  /// The configured upstreams, with the pins that a bundle has brought.
+  package var upstreamsInForce: [UpstreamSettings] {
+    loaded.forwarding.applying(pinBundle).upstreams.map(\.settingsInForce)
+  }
+
+  func warnings(at now: Timestamp) -> [String] { loaded.warnings(with: pinBundle, at: now) }
+
+  /// When an `expire` is next due. What has expired no longer applies anyway, but would make every
+  /// query read the clock.
+  func nextExpiry(after now: Moment) -> Instant? {
+    let ends = (rules.compactMap(\.expires) + pauses.map(\.until)).map {
+      now.instant + ($0 - now.wall) + .seconds(1)
+    }
+    return (ends + [portal?.until].compactMap { $0 }).min()
+  }
+
+  /// The state after a change. Throws if the change is not valid.
+  func applying(_ change: Change, at now: Moment) throws(Failure) -> State {
+    var next = self
+    next.revision += 1
+    next.rules = rules(at: now.wall)
+    next.pauses = pauses(at: now.wall)
+    if let portal, portal.until <= now.instant { next.portal = nil }
+    switch change {
+    case .reload(let loaded, let admin, let filter, let pinBundle):
+      next.loaded = loaded
+      next.admin = admin
+      next.filter = filter
+      next.pinBundle = pinBundle
+    case .filter(let filter): next.filter = filter
+    case .pinBundle(let bundle): next.pinBundle = bundle
+    case .onLink(let prefixes): next.onLink = prefixes
+    case .addRule(let rule): try next.add(rule)
+    case .removeRules(let name): next.rules.removeAll { $0.name == name }
+    case .pause(let client, let length):
+      try next.add(Pause(client: client, until: now.wall + length))
+    case .resume(let client): next.pauses.removeAll { client == nil || $0.client == client }
+    case .openPortal(let resolvers, let length):
+      try next.openPortal(to: resolvers, for: length, at: now.instant)
+    case .closePortal: next.portal = nil
+    case .expire: break
+    }
+    return next
+  }
+
+  /// Adds a rule in place of the name's others, except that a timed rule leaves a lasting one, which
+  /// applies again afterwards.
+  private mutating func add(_ rule: ManualRule) throws(Failure) {
+    guard !rule.name.description.contains("*") else {
+      throw .usage("name: a manual rule takes no wildcard. Put patterns in blocking.rules.")
+    }
+    rules.removeAll { $0.name == rule.name && ($0.expires != nil || rule.expires == nil) }
+    guard rules.count < Self.ruleLimit else {
+      throw .usage("there are \(Self.ruleLimit) manual rules already. Move some into a list.")
+    }
+    rules.append(rule)
+  }
+
+  private mutating func add(_ pause: Pause) throws(Failure) {
+    pauses.removeAll { $0.client == pause.client }
+    guard pauses.count < Self.pauseLimit else {
+      throw .usage("\(Self.pauseLimit) clients are paused already. Pause for everyone instead.")
+    }
+    pauses.append(pause)
+  }
+
+  private mutating func openPortal(to resolvers: [Endpoint], for length: Interval, at now: Instant)
+    throws(Failure)
+  {
+    try Self.checkPortal(length: length)
+    guard !resolvers.contains(where: settings.listen.contains) else {
+      throw .usage("resolver: that is pinion's own address.")
+    }
+    portal = Portal(resolvers: resolvers, until: now + length)
+  }
+
+  package static func checkPortal(length: Interval) throws(Failure) {
+    guard length <= longestPortal else {
+      throw .usage("duration: portal mode lasts at most \(longestPortal).")
+    }
+  }
+}
+
+/// One reading of both clocks.
+package struct Moment: Sendable {
+  package var instant: Instant
+  package var wall: Timestamp
+}

@@ -1,0 +1,184 @@
+import Admin
+import Configuration
+import Control
+import PinUpdates
+import Platform
+import Primitives
+import QueryLog
+import Resolution
+import Settings
+
+/// The running process: it starts the threads, opens the ports, passes signals and the host's events
+/// to the controller, and stops.
+package final class Server {
+  /// These leave room for saving within the five seconds that an exit may take.
+  private static let queryDrainTimeout = Interval.seconds(3)
+  private static let loopDrainTimeout = Interval.milliseconds(3500)
+
+  private let loop: EventLoop
+  private let manager: ServiceManager
+  /// The state folder, or nil if it cannot be written.
+  private let stateFolder: String?
+  private let network: NetworkWatcher?
+  private let workers: Workers
+  private let controller: Controller
+  private let reloader: Reloader
+  private var admin: AdminServer?
+  private var sleep: SleepWatcher?
+  private lazy var watchdog = Timer(on: loop) { [unowned self] in feedWatchdog() }
+
+  /// Serves until a signal ends the process.
+  package static func run(source: SettingsSource) throws(Failure) -> Never {
+    Signals.catchEarly()
+    ServerProcess.prepare()
+    Environment.remove("SSLKEYLOGFILE")
+    let manager = ServiceManager()
+    let (server, ports) = try load(source, manager: manager)
+    try server.start(on: ports)
+    while true { server.loop.run() }
+  }
+
+  /// The ports open last, so that no client waits for the lists, unless only root can open them and
+  /// root is not to touch the lists.
+  private static func load(_ source: SettingsSource, manager: ServiceManager) throws(Failure) -> (
+    Server, Ports
+  ) {
+    let loop = try EventLoop()
+    let files = optional("SIGHUP still reloads") { () throws(Failure) in try FileWatcher(on: loop) }
+    files?.watch([source.path].compactMap { $0 })
+    let settings = try source.load()
+    Log.configure(level: settings.log.level, format: settings.log.format)
+    let loaded = try LoadedSettings(settings)
+    var early: Ports?
+    if Environment.isRoot, let account = try settings.user.map(Account.init), !account.isCurrent {
+      early = try Ports(settings, passed: manager.sockets)
+      account.provide(folder: settings.stateFolder)
+      try account.become()
+    }
+    let server = try Server(loaded, from: source, on: loop, manager: manager, files: files)
+    if let early { return (server, early) }
+    return (server, try Ports(settings, passed: manager.sockets))
+  }
+
+  private init(
+    _ loaded: LoadedSettings, from source: SettingsSource, on loop: EventLoop,
+    manager: ServiceManager, files: FileWatcher?
+  ) throws(Failure) {
+    self.loop = loop
+    self.manager = manager
+    stateFolder = Self.optional("Nothing is kept across restarts; set state_dir") {
+      () throws(Failure) in
+      let folder = loaded.settings.stateFolder
+      try Files.makeFolder(folder)
+      _ = try File.temporary(in: folder)
+      Replacement.removeLeftovers(in: folder)
+      return folder
+    }
+    network = Self.optional("A dead connection is still replaced within 2 s") {
+      () throws(Failure) in try NetworkWatcher(on: loop)
+    }
+    workers = Workers(controlledFrom: loop)
+    controller = try Controller(
+      loaded, stateFolder: stateFolder, onLink: network?.state.onLink ?? [], loops: workers,
+      on: loop,
+      resolve: workers.hostLookup.addresses)
+    reloader = Reloader(for: controller, from: source, watching: files)
+  }
+
+  /// Makes a part that the process can do without.
+  private static func optional<Part>(_ consequence: String, _ make: () throws(Failure) -> Part)
+    -> Part?
+  {
+    do { return try make() } catch {
+      Log.warning("\(error). \(consequence).")
+      return nil
+    }
+  }
+
+  private var cacheFile: CacheFile? {
+    stateFolder.map { CacheFile(in: $0, for: controller.state.settings) }
+  }
+
+  private func start(on ports: Ports) throws(Failure) {
+    // First, because clients may take every descriptor as soon as a loop runs.
+    try listenForEvents()
+    let pins = LoopHandle(controller.pins, on: loop)
+    for sockets in ports.shares {
+      let resources = Worker.Resources(
+        sockets: sockets, loopCount: ports.shares.count, feed: controller.queryLog.makeFeed(),
+        onPinMismatch: { pins.post { $0.refreshSoon() } })
+      workers.add(try Worker.start(resources, controller.configuration, restoring: cacheFile))
+    }
+    cacheFile?.remove()
+    if let socket = ports.admin {
+      admin = try AdminServer(socket, controller: controller, reloader: reloader, on: loop)
+    }
+    try Log.writeInBackground()
+    controller.logWarnings()
+    let upstreams = controller.state.settings.upstreams.map(\.name).joined(separator: ", ")
+    Log.info(
+      "pinion \(pinionVersion) is listening on \(ports.summary), and forwards to \(upstreams)")
+    manager.notify("READY=1")
+    feedWatchdog()
+    controller.start()
+    ServerProcess.trimMemory()
+  }
+
+  private func listenForEvents() throws(Failure) {
+    reloader.onBegin = manager.notifyReloading
+    reloader.onEnd = { [manager] in manager.notify("READY=1") }
+    network?.onChange = { [unowned self] before, after in
+      if before.onLink != after.onLink { controller.note(.onLink(after.onLink)) }
+      guard before.uplinks != after.uplinks else {
+        return workers.resetConnections(isEverywhere: false)
+      }
+      controller.resetConnections(because: "the network has changed")
+    }
+    sleep = try SleepWatcher(on: loop) { [unowned self] slept in
+      // A clock that has been set may be what certificates were waiting for.
+      guard let slept else { return workers.resetConnections(isEverywhere: false) }
+      controller.resetConnections(
+        because: "resumed after \(Interval.seconds(slept.wholeSeconds)) of sleep")
+    }
+    try Signals.deliver(on: loop) { [unowned self] in $0 == .stop ? stop() : reloader.reload() }
+  }
+
+  /// Feeds the watchdog only while every query loop answers, so that systemd restarts a process that is stuck.
+  private func feedWatchdog() {
+    guard let period = manager.watchdog else { return }
+    workers.ping { [unowned self] in
+      manager.notify("WATCHDOG=1")
+      watchdog.arm(after: period / 3)
+    }
+  }
+
+  /// Finishes the queries in flight, saves what is kept, and ends the process.
+  private func stop() {
+    guard !controller.isStopping else { return }
+    controller.stop()
+    manager.notify("STOPPING=1")
+    Log.info("stopping")
+    let snapshot = cacheFile
+    var parts: [[UInt8]] = []
+    let deadline = Timer(on: loop) { [self] in
+      if let snapshot, snapshot.isWanted { snapshot.save(parts) }
+      admin = nil
+      controller.queryLog.close()
+      ServerProcess.end(status: 0)
+    }
+    deadline.arm(after: Self.loopDrainTimeout)
+    let gather = LoopHandle<([UInt8]) -> Void>(
+      { [count = workers.handles.count] in
+        parts.append($0)
+        if parts.count == count { deadline.arm(after: .zero) }
+      }, on: loop)
+    for handle in workers.handles {
+      handle.post { worker in
+        worker.drain(within: Self.queryDrainTimeout) {
+          let part = snapshot?.isWanted == true ? worker.resolver.cacheEntries(at: Clock.now) : []
+          gather.post { $0(part) }
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import DNSWire
+import Platform
+import Primitives
+import Resolution
+import Settings
+import Testing
+
+@testable import Control
+
+@Suite struct ControllerTests {
+  /// Loops that take a configuration up only when the test says so.
+  private final class HeldLoops: QueryLoops {
+    var held: [(configuration: LoopConfiguration, acknowledge: () -> Void)] = []
+
+    func publish(_ configuration: LoopConfiguration, completion: @escaping () -> Void) {
+      held.append((configuration, completion))
+    }
+
+    func askResolvers<Answer: Sendable>(
+      _ question: @escaping @Sendable (Resolver) -> Answer, completion: @escaping ([Answer]) -> Void
+    ) { completion([]) }
+
+    func ping(completion: @escaping () -> Void) { completion() }
+    func lookUp(_ question: Question, completion: @escaping (Message?) -> Void) { completion(nil) }
+    func resetConnections(isEverywhere: Bool) {}
+  }
+
+  private let loops = HeldLoops()
+
+  private func makeController(on loop: EventLoop, stateFolder: String?) throws -> Controller {
+    var settings = Settings()
+    settings.admin.listen = nil
+    return try Controller(
+      LoadedSettings(settings), stateFolder: stateFolder, onLink: [], loops: loops, on: loop
+    ) { _ in [] }
+  }
+
+  @Test func aChangeIsPublishedOnceAndCompletesWhenTheLoopsHaveIt() throws {
+    let controller = try makeController(on: EventLoop(), stateFolder: nil)
+    var isComplete = false
+    try controller.apply(.pause(nil, .minutes(1))) { _ in isComplete = true }
+    #expect(throws: Failure.self) { try controller.apply(.openPortal([], .days(1))) { _ in } }
+    try #require(loops.held.count == 1 && !isComplete)
+    loops.held.removeFirst().acknowledge()
+    #expect(isComplete)
+  }
+
+  @Test(arguments: [true, false]) func aRuleCompletesOnceSavedOrWithTheReason(hasFolder: Bool)
+    throws
+  {
+    let folder = "/tmp/pinion-control-\(UInt64.random(in: 0 ... .max))"
+    try Files.makeFolder(folder)
+    defer { for path in [folder + "/rules.json", folder] { Files.remove(path) } }
+    let loop = try EventLoop()
+    let controller = try makeController(on: loop, stateFolder: hasFolder ? folder : nil)
+    let rules = ["a.net", "b.net", "c.net"].compactMap { Name($0) }.map { ManualRule(.block, $0) }
+    var outcomes: [String?] = []
+    for rule in rules {
+      try controller.apply(.addRule(rule)) {
+        outcomes.append($0?.message)
+        if outcomes.count == rules.count { loop.stop() }
+      }
+    }
+    for publication in exchange(&loops.held, with: []) { publication.acknowledge() }
+    loop.run()
+    #expect(
+      outcomes == Array(repeating: hasFolder ? nil : "there is no writable state_dir", count: 3))
+    #expect(try RuleFile.read(stateFolder: folder) == (hasFolder ? rules : []))
+    #expect(controller.state.rules == rules)
+  }
+}

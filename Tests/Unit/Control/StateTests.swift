@@ -1,0 +1,141 @@
+import DNSWire
+import Filtering
+import Primitives
+import Resolution
+import Settings
+import Testing
+import Trust
+import Upstreams
+
+@testable import Control
+
+/// A state on a scripted clock, and what its loops would do with a name.
+private final class StateScript: HostState {
+  private(set) var state: State
+  private(set) var now = Moment(
+    instant: Instant(sinceBoot: .hours(1)), wall: Timestamp(seconds: 1_800_000_000))
+
+  init() throws {
+    state = State(try Self.load { _ in }, filter: try SampleFilter("ads.net").filter)
+  }
+
+  static func load(_ configure: (inout Settings) -> Void) throws -> LoadedSettings {
+    var settings = Settings()
+    configure(&settings)
+    return try LoadedSettings(settings)
+  }
+
+  var wallTime: Timestamp { now.wall }
+  var minuteOfWeek: Int { 0 }
+  var upstreams: [UpstreamSettings] {
+    LoopConfiguration(state).forwarding.upstreams.map(\.settingsInForce)
+  }
+
+  func hardwareAddress(of address: IPAddress) -> HardwareAddress? { nil }
+
+  func apply(_ change: State.Change) throws(Failure) { state = try state.applying(change, at: now) }
+
+  func wait(_ length: Interval) {
+    now.instant = now.instant + length
+    now.wall = now.wall + length
+  }
+
+  func explain(_ name: String, from client: String = "192.168.1.2") throws -> Explanation {
+    Explanation(
+      Question(try #require(Name(name)), .a),
+      from: ClientIdentity(address: try #require(IPAddress(client))),
+      under: LoopConfiguration(state).policy, host: self, at: now.instant)
+  }
+}
+
+@Suite struct StateTests {
+  private let script: StateScript
+  private let name: Name
+  private let router = Endpoint(IPAddress(version4: 0xC0A8_0101), port: 53)
+
+  init() throws {
+    script = try StateScript()
+    name = try #require(Name("shop.net"))
+  }
+
+  @Test func aLastingRuleAppliesAgainAfterATimedOne() throws {
+    try script.apply(.addRule(ManualRule(.block, name)))
+    try script.apply(.addRule(ManualRule(.allow, name, expires: script.wallTime + .minutes(5))))
+    #expect(try script.explain("www.shop.net").verdict == .allowed)
+    script.wait(.minutes(5))
+    #expect(try script.explain("www.shop.net").verdict == .blocked)
+  }
+
+  @Test func aLastingRuleReplacesTheNamesOthers() throws {
+    try script.apply(.addRule(ManualRule(.block, name)))
+    try script.apply(.addRule(ManualRule(.block, name, expires: script.wallTime + .minutes(5))))
+    try script.apply(.addRule(ManualRule(.allow, name)))
+    #expect(script.state.rules == [ManualRule(.allow, name)])
+    try script.apply(.removeRules(name))
+    #expect(try script.explain("shop.net").verdict == .forwarded)
+  }
+
+  @Test func aPauseCoversItsClientUntilItEndsOrIsEnded() throws {
+    try script.apply(.pause(IPAddress("192.168.1.2"), .minutes(1)))
+    try script.apply(.pause(IPAddress("192.168.1.3"), .minutes(9)))
+    #expect(try script.explain("ads.net").cause == .pause)
+    #expect(try script.explain("ads.net", from: "192.168.1.4").verdict == .blocked)
+    script.wait(.minutes(1))
+    #expect(try script.explain("ads.net").verdict == .blocked)
+    try script.apply(.resume(IPAddress("192.168.1.4")))
+    #expect(try script.explain("ads.net", from: "192.168.1.3").cause == .pause)
+    try script.apply(.resume(nil))
+    #expect(script.state.pauses.isEmpty)
+  }
+
+  @Test func thePortalBringsItsUpstreamsAndTakesThemAwayAtItsEnd() throws {
+    try script.apply(.openPortal([router], .minutes(5)))
+    #expect(try script.explain("shop.net").upstreams == ["portal 192.168.1.1"])
+    #expect(script.upstreams.map(\.name) == ["quad9", "cloudflare", "portal 192.168.1.1"])
+    #expect(script.state.nextExpiry(after: script.now) == script.now.instant + .minutes(5))
+    script.wait(.minutes(5))
+    #expect(try script.explain("shop.net").upstreams == ["quad9", "cloudflare"])
+    try script.apply(.expire)
+    #expect(script.upstreams.count == 2 && script.state.nextExpiry(after: script.now) == nil)
+  }
+
+  @Test func aChangeThatIsNotValidLeavesTheStateAlone() throws {
+    for number in 0..<State.pauseLimit {
+      try script.apply(.pause(IPAddress(version4: UInt32(number)), .hours(1)))
+    }
+    let revision = script.state.revision
+    let changes: [State.Change] = [
+      .pause(nil, .hours(1)), .openPortal([router], .hours(2)),
+      .openPortal(Settings.defaultListen, .minutes(1)),
+      .addRule(ManualRule(.block, try #require(Name("a*.net")))),
+    ]
+    for change in changes {
+      #expect(#expect(throws: Failure.self) { try script.apply(change) }?.kind == .usage)
+    }
+    #expect(script.state.revision == revision)
+  }
+
+  @Test func aReloadKeepsWhatPeopleAskedForAndWhatTheNetworkSaid() throws {
+    try script.apply(.addRule(ManualRule(.block, name)))
+    try script.apply(.openPortal([router], .minutes(5)))
+    #expect(try script.explain("ads.net", from: "2001:db8::5").verdict == .refused)
+    try script.apply(.onLink([try #require(IPNetwork("2001:db8::/64"))]))
+    let loaded = try StateScript.load { $0.upstreams.removeLast() }
+    try script.apply(.reload(loaded, AdminCredentials(), .empty, nil))
+    #expect(try script.explain("shop.net").cause == .manualBlock)
+    #expect(try script.explain("ads.net", from: "2001:db8::5").cause == .portal)
+    #expect(script.upstreams.map(\.name) == ["quad9", "portal 192.168.1.1"])
+  }
+
+  @Test func aBundlesPinsReachTheLoopsAndGoWithIt() throws {
+    let configured = script.upstreams
+    let pin = Pin(digest: Array(repeating: 7, count: 32))
+    let entries = try PinBundle.entries(in: [
+      "upstreams": ["quad9": ["pins": [pin]] as JSON] as JSON
+    ])
+    try script.apply(.pinBundle(PinBundle(serial: 1, expires: script.wallTime, entries: entries)))
+    #expect(script.upstreams.map(\.trust.pins) == [[pin], configured[1].trust.pins])
+    try script.apply(.pinBundle(nil))
+    #expect(script.upstreams == configured)
+  }
+}
