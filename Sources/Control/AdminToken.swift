@@ -40,7 +40,7 @@ package struct AdminToken: Sendable {
 
   /// The text of a token file, for the proxy and the commands alike.
   package static func read(_ path: String) throws(Failure) -> String {
-    let text = try Files.readText(path, limit: 4096).drop { $0 == "\u{FEFF}" }.trimmed
+    let text = try Files.readText(path, limit: 4096).trimmed
     guard !text.isEmpty, text.utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) else {
       throw Failure(
         "\(path.printable) must hold one line of ASCII, such as \"openssl rand -hex 32\" prints")

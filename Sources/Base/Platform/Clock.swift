@@ -16,16 +16,14 @@ package enum Clock {
 
   /// What to add to UTC to get this host's local time.
   package static func localOffset(at time: Timestamp) -> Interval {
-    var seconds = time.seconds
-    var fields = tm()
-    localtime_r(&seconds, &fields)
-    return .seconds(fields.tm_gmtoff)
+    .seconds(localFields(at: time).tm_gmtoff)
   }
 
   /// Minutes since Monday 00:00 in local time.
   package static func minuteOfWeek(at time: Timestamp) -> Int {
-    // The epoch fell on a Thursday.
-    max((time + localOffset(at: time) + .days(3)).seconds, 0) / 60 % (7 * 24 * 60)
+    let fields = localFields(at: time)
+    // `tm_wday` counts from Sunday.
+    return Int(((fields.tm_wday + 6) % 7 * 24 + fields.tm_hour) * 60 + fields.tm_min)
   }
 
   /// Blocks this thread. Never call it on an event loop.
@@ -35,6 +33,13 @@ package enum Clock {
       var request = remaining
       return nanosleep(&request, &remaining)
     }
+  }
+
+  private static func localFields(at time: Timestamp) -> tm {
+    var seconds = time.seconds
+    var fields = tm()
+    localtime_r(&seconds, &fields)
+    return fields
   }
 
   private static func read(_ clock: clockid_t) -> Interval {

@@ -1,3 +1,5 @@
+import Glibc
+
 /// A reading of the wall clock, for what people read and what outlives a reboot.
 package struct Timestamp: Hashable, Comparable, Sendable {
   /// Since 1970 in UTC. Milliseconds reach the year 9999 that certificates use; nanoseconds do not.
@@ -25,15 +27,21 @@ package struct Timestamp: Hashable, Comparable, Sendable {
 }
 
 extension Timestamp: CustomStringConvertible {
-  private static let day = 86_400_000
+  /// The last moment of the year 9999.
+  private static let latest = 253_402_300_799_999
 
   /// Midnight UTC at the start of a day, if the calendar has that day.
   package init?(year: Int, month: Int, day: Int) {
     guard (1970...9999).contains(year), (1...12).contains(month),
-      (1...Self.days(inMonth: month, of: year)).contains(day)
+      (1...31).contains(day)
     else { return nil }
-    let months = (1..<month).reduce(0) { $0 + Self.days(inMonth: $1, of: year) }
-    self.init(milliseconds: (Self.days(before: year) + months + day - 1) * Self.day)
+    var fields = tm()
+    fields.tm_year = Int32(year - 1900)
+    fields.tm_mon = Int32(month - 1)
+    fields.tm_mday = Int32(day)
+    self.init(seconds: timegm(&fields))
+    // `timegm` turns 30 February into a day in March.
+    guard fields.tm_mday == day else { return nil }
   }
 
   /// Reads `2027-12-01`, or an RFC 3339 time. Without an offset it is UTC.
@@ -53,29 +61,29 @@ extension Timestamp: CustomStringConvertible {
 
   /// `2027-12-01`, in UTC.
   package var date: String {
-    var days = shown / Self.day
-    var year = 1970 + days / 366
-    while Self.days(before: year + 1) <= days { year += 1 }
-    days -= Self.days(before: year)
-    var month = 1
-    while days >= Self.days(inMonth: month, of: year) {
-      days -= Self.days(inMonth: month, of: year)
-      month += 1
-    }
-    return "\(year)-\(month.padded(to: 2))-\((days + 1).padded(to: 2))"
+    let fields = fields
+    return
+      "\(fields.tm_year + 1900)-\((fields.tm_mon + 1).padded(to: 2))-\(fields.tm_mday.padded(to: 2))"
   }
 
   /// `13:05:09`, in UTC.
   package var timeOfDay: String {
-    let seconds = shown % Self.day / 1000
-    return [seconds / 3600, seconds / 60 % 60, seconds % 60].map { $0.padded(to: 2) }
+    let fields = fields
+    return [fields.tm_hour, fields.tm_min, fields.tm_sec].map { $0.padded(to: 2) }
       .joined(separator: ":")
   }
 
   /// RFC 3339 in UTC, to the millisecond.
   package var description: String { "\(date)T\(timeOfDay).\((shown % 1000).padded(to: 3))Z" }
 
-  private var shown: Int { min(max(milliseconds, 0), Self.days(before: 10000) * Self.day - 1) }
+  private var shown: Int { min(max(milliseconds, 0), Self.latest) }
+
+  private var fields: tm {
+    var seconds = shown / 1000
+    var fields = tm()
+    gmtime_r(&seconds, &fields)
+    return fields
+  }
 
   private static func time(_ text: Substring) -> Interval? {
     let fields = text.fields(":")
@@ -92,14 +100,4 @@ extension Timestamp: CustomStringConvertible {
     return time(text.dropFirst()).map { $0 * (text.first == "-" ? -1 : 1) }
   }
 
-  private static func leapYears(through year: Int) -> Int { year / 4 - year / 100 + year / 400 }
-
-  private static func days(before year: Int) -> Int {
-    (year - 1970) * 365 + leapYears(through: year - 1) - leapYears(through: 1969)
-  }
-
-  private static func days(inMonth month: Int, of year: Int) -> Int {
-    if month == 2 { return 28 + leapYears(through: year) - leapYears(through: year - 1) }
-    return [4, 6, 9, 11].contains(month) ? 30 : 31
-  }
 }

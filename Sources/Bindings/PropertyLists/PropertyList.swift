@@ -42,11 +42,12 @@ package enum PropertyList: Equatable {
 extension PropertyList {
   /// Reads the XML or the binary form.
   package init(parsing bytes: [UInt8]) throws(Failure) {
-    try PropertyListBounds.check(bytes)
-    let content = bytes.dropFirst(bytes.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0)
-      .map { CChar(bitPattern: $0) }
+    let isBinary = bytes.starts(with: "bplist".utf8)
+    let decoded = isBinary ? bytes : try TextDecoder.utf8(of: bytes)
+    try PropertyListBounds.check(decoded)
+    let content = decoded.map { CChar(bitPattern: $0) }
     var root: plist_t?
-    if bytes.starts(with: "bplist".utf8) {
+    if isBinary {
       plist_from_bin(content, UInt32(clamping: content.count), &root)
     } else {
       plist_from_xml(content + [0], UInt32(clamping: content.count), &root)

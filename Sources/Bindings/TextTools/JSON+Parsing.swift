@@ -5,11 +5,14 @@ extension JSON {
   /// Jansson allows 2,048 levels, which is more than a thread's stack should be asked to hold.
   private static let depthLimit = 64
 
-  /// Reads UTF-8 JSON. The caller bounds its size.
+  /// Reads JSON. The caller bounds its size.
   package init(parsing bytes: [UInt8]) throws(Failure) {
     var error = json_error_t()
     let flags = Int(JSON_DECODE_ANY | JSON_REJECT_DUPLICATES)
-    let content = bytes.starts(with: [0xEF, 0xBB, 0xBF]) ? Array(bytes.dropFirst(3)) : bytes
+    let content: [UInt8]
+    do { content = try TextDecoder.utf8(of: bytes) } catch {
+      throw Failure("not valid JSON: \(error)")
+    }
     guard let root = json_loadb(content, content.count, flags, &error) else {
       let cause = withUnsafeBytes(of: error.text) {
         String(decoding: $0.prefix { $0 != 0 }, as: UTF8.self)

@@ -1,7 +1,7 @@
 import OpenSSL
 import Primitives
 
-/// What one upstream's server must prove beyond the floor that every server must meet.
+/// What one upstream's server must prove beyond the minimum that every server must meet.
 package struct TrustPolicy: Hashable, Sendable {
   package enum PinMode: String, CaseIterable, Sendable { case enforce, report }
   package enum OCSPMode: String, CaseIterable, Sendable { case check, require, off }

@@ -64,6 +64,15 @@ struct SettingsSpellingTests {
     for bytes in variants { #expect(try loadSettings(bytes) == expected) }
   }
 
+  @Test func utf16WithoutAMarkIsRefusedWithTheCause() {
+    let failure = #expect(throws: Failure.self) {
+      try loadSettings("threads: 2".utf8.flatMap { [$0, 0] })
+    }
+    #expect(
+      failure?.message.contains(":1: it has NUL bytes, as UTF-16 without a byte-order mark") == true
+    )
+  }
+
   @Test func anchorsAndMergeKeysWork() throws {
     let upstreams = try loadSettings(
       """

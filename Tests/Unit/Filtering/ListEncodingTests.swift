@@ -32,12 +32,13 @@ import Testing
     return lines
   }
 
-  @Test(arguments: [1, 3, 7, 1000], ["", "\u{FEFF}"])
-  func everyEncodingGivesTheSameLinesHoweverItArrives(size: Int, mark: String) throws {
+  @Test(arguments: [1, 3, 7, 1000])
+  func everyEncodingGivesTheSameLinesHoweverItArrives(size: Int) throws {
+    let mark = "\u{FEFF}"
     let wide = [2, 4].flatMap { width in
       [true, false].map { Self.encoded(mark + Self.text, width: width, isBigEndian: $0) }
     }
-    for bytes in wide + [Array((mark + Self.text).utf8)] {
+    for bytes in wide + [Array((mark + Self.text).utf8), Array(Self.text.utf8)] {
       #expect(
         try lines(of: bytes, inPiecesOf: size) == [
           "a.test", "bücher.💩", "", "b.test", "", "c.test",
@@ -57,6 +58,8 @@ import Testing
 
   @Test(arguments: [
     (Array(packed.dropLast()), "cut off"), (packed.dropLast(5) + [1, 2, 3, 4, 5], "damaged"),
+    (encoded(text, width: 2, isBigEndian: false), "UTF-16 without a byte-order mark"),
+    (encoded(text, width: 2, isBigEndian: true), "UTF-16 without a byte-order mark"),
     (Array("PK\u{3}\u{4}a.test".utf8), "zip"),
     (Array("\n <!DOCTYPE html>\na.test".utf8), "web page"),
     (Array("Warning: slow\n<html>\na.test".utf8), "web page"),

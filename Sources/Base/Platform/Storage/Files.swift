@@ -33,7 +33,10 @@ package enum Files {
   }
 
   package static func readText(_ path: String, limit: Int) throws(Failure) -> String {
-    String(decoding: try read(path, limit: limit), as: UTF8.self)
+    let bytes = try read(path, limit: limit)
+    do { return String(decoding: try TextDecoder.utf8(of: bytes), as: UTF8.self) } catch {
+      throw Failure("cannot read \(path.printable): \(error)")
+    }
   }
 
   /// Reads a file that the user named, so that failing to is a mistake in usage.

@@ -3,13 +3,14 @@ import YAML
 
 // What editors and web pages do to a text, and the slips that people make in YAML.
 extension String {
-  /// Decodes UTF-8 or UTF-16, and undoes byte-order marks, Windows and old Mac line ends, DOS's
+  /// Decodes a file, and undoes stray byte-order marks, Windows and old Mac line ends, DOS's
   /// end-of-file mark, and the no-break and zero-width spaces that come with text from a web page.
   /// Invalid bytes become U+FFFD, so that they matter only outside comments.
-  init(typedText bytes: [UInt8]) {
+  init(typedText bytes: [UInt8]) throws(Failure) {
+    let decoded = String(decoding: try TextDecoder.utf8(of: bytes), as: UTF8.self)
     self = ""
     var previous: Unicode.Scalar = " "
-    for scalar in Self.decode(bytes).unicodeScalars {
+    for scalar in decoded.unicodeScalars {
       switch scalar {
       case "\u{FEFF}", "\u{200B}", "\u{1A}": continue
       case "\r": unicodeScalars.append("\n")
@@ -19,16 +20,6 @@ extension String {
       }
       previous = scalar
     }
-  }
-
-  /// YAML starts with a byte-order mark or an ASCII character, which tells the encodings apart.
-  private static func decode(_ bytes: [UInt8]) -> String {
-    let isBigEndian = bytes.starts(with: [0xFE, 0xFF]) || bytes.first == 0
-    guard isBigEndian || bytes.starts(with: [0xFF, 0xFE]) || bytes.dropFirst().first == 0 else {
-      return String(decoding: bytes, as: UTF8.self)
-    }
-    let units = stride(from: 1, to: bytes.count, by: 2).map { bytes.span.uint16(at: $0 - 1) }
-    return String(decoding: isBigEndian ? units : units.map(\.byteSwapped), as: UTF16.self)
   }
 
   /// Why this key or value cannot be what was meant.

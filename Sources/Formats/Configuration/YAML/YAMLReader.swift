@@ -24,7 +24,10 @@ struct YAMLReader {
   static func read(_ bytes: [UInt8], locate: @escaping (_ line: Int) -> Origin) throws(Failure)
     -> Node
   {
-    let source = String(typedText: bytes)
+    let source: String
+    do { source = try String(typedText: bytes) } catch {
+      throw locate(1).failure(error.message + ".")
+    }
     var reader = YAMLReader(source: source, events: YAMLEvents(source), locate: locate)
     var root = Node(.null, at: locate(1))
     while case .documentStart = try reader.next().kind {
