@@ -19,7 +19,7 @@ export PATH := $(PATH):/usr/sbin:$(CURDIR)/.build/tools/usr/bin:$(CURDIR)/.build
 
 sources = $(shell find . -name .build -prune -o -name .git -prune -o -type f \( $(1) \) -print)
 starting_with = $(shell awk 'FNR == 1 && /$(1)/ { print FILENAME } { nextfile }' $(call sources,-true))
-SWIFT_SOURCES := Package.swift Sources Tests
+SWIFT_SOURCES := Package.swift Plugins Sources Tests
 C_SOURCES = $(call sources,-name '*.[ch]')
 SHELL_SOURCES = $(call starting_with,^.!.*[\/ ](ba)?sh( |$$))
 TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))

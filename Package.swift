@@ -9,28 +9,16 @@ let common: [SwiftSetting] = [
   // A function that looks into a name, or a value that holds one, first copies its 256 bytes, unless
   // the parameter is `@_addressable`.
   .enableExperimentalFeature("AddressableParameters"),
-  // Swift 6.3 turns a function's array literals into numbered globals. With `inlined`, each target
-  // numbers them in its own order and the linker merges them by name, so literals change places.
-  .unsafeFlags(["-Xllvm", "-sil-disable-pass=object-outliner"], .when(configuration: .release)),
 ]
 
-func inRelease(_ flag: String) -> [SwiftSetting] {
-  [.unsafeFlags([flag], .when(configuration: .release))]
-}
+/// Drops run-time exclusivity checks, for the targets on a query's path in which no callback
+/// re-enters. Debug builds keep them, and every build keeps its bounds and overflow checks.
+let neverReentered = [
+  SwiftSetting.unsafeFlags(["-enforce-exclusivity=unchecked"], .when(configuration: .release))
+]
 
-/// For the targets on the query path, where run-time exclusivity checks cost a tenth of pinion's own
-/// time. Debug builds keep them, and every build keeps its bounds and overflow checks.
-let hot = inRelease("-enforce-exclusivity=unchecked")
-
-/// Also lets other targets inline and specialise this one's code. The default and
-/// `-cross-module-optimization` both pass over `package` declarations.
-let inlined = hot + inRelease("-enable-cmo-everything")
-
-/// Code counts as resident memory too.
-let cold = inRelease("-Osize")
-
-/// With `inlined`, several targets emit the same specialisation of a generic function.
-let duplicatesAllowed = LinkerSetting.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "muldefs"])
+/// Optimises for size, off a query's path. Code counts as resident memory too.
+let cold = [SwiftSetting.unsafeFlags(["-Osize"], .when(configuration: .release))]
 
 /// The folders under `Sources`, from the bottom up. docs/architecture.md describes them.
 enum Layer: String {
@@ -54,117 +42,112 @@ func wrapper(
   _ name: String, in layer: Layer, _ imports: [Target.Dependency], _ extra: [SwiftSetting] = []
 ) -> Target {
   .target(
-    name: name, dependencies: imports, path: layer.path(of: name), swiftSettings: common + extra)
+    name: name, dependencies: imports, path: layer.path(of: name), swiftSettings: common + extra,
+    plugins: ["CheckImports"])
 }
 
 let package = Package(
   name: "pinion",
   targets: [
+    wrapper("Primitives", in: .base, ["CPinion"], neverReentered),
+    wrapper("Platform", in: .base, ["CPinion", "Primitives"]),
+    safe("DNSWire", in: .base, ["Primitives"], neverReentered),
+
     .target(name: "CPinion", path: Layer.bindings.path(of: "CPinion")),
-    wrapper("Primitives", in: .base, ["CPinion"], inlined),
-    wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
-    safe("DNSWire", in: .base, ["Primitives"], inlined),
     wrapper("Assets", in: .bindings, ["CPinion"], cold),
-    wrapper("OpenSSL", in: .bindings, ["CPinion", "Platform", "Primitives"], cold),
     wrapper("Curl", in: .bindings, ["CPinion", "OpenSSL", "Platform", "Primitives"]),
-    wrapper("HTTPCodecs", in: .bindings, ["CPinion", "Curl", "OpenSSL", "Primitives"]),
-    wrapper("YAML", in: .bindings, ["CPinion", "Curl", "Primitives"], cold),
+    wrapper("HTTPCodecs", in: .bindings, ["CPinion", "Primitives"]),
+    wrapper("OpenSSL", in: .bindings, ["CPinion", "Platform", "Primitives"], cold),
+    wrapper("PropertyLists", in: .bindings, ["CPinion", "Primitives"], cold),
     wrapper("SQLite", in: .bindings, ["CPinion"]),
-    wrapper("PropertyLists", in: .bindings, ["CPinion", "Curl", "Primitives"], cold),
+    wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
+    wrapper("YAML", in: .bindings, ["CPinion"], cold),
+
+    safe("Settings", in: .settings, ["DNSWire", "Primitives"]),
+
     safe(
-      "PinUpdates", in: .services,
-      ["Curl", "Downloads", "OpenSSL", "Platform", "Primitives", "Settings", "TextTools", "Trust"],
-      cold),
-    safe("Settings", in: .settings, ["Curl", "DNSWire", "OpenSSL", "Primitives"], cold),
+      "Filtering", in: .engine, ["DNSWire", "Primitives", "Settings", "TextTools"], neverReentered),
+    safe("Forwarding", in: .engine, ["DNSWire", "Primitives", "Settings"]),
     safe(
-      "Filtering", in: .engine,
-      ["Curl", "DNSWire", "OpenSSL", "Primitives", "Settings", "TextTools"],
-      hot),
-    safe("Forwarding", in: .engine, ["DNSWire", "OpenSSL", "Primitives", "Settings"], hot),
+      "Resolution", in: .engine, ["DNSWire", "Filtering", "Forwarding", "Primitives", "Settings"]),
+
     safe(
-      "Resolution", in: .engine,
-      ["Curl", "DNSWire", "Filtering", "Forwarding", "OpenSSL", "Primitives", "Settings"], hot),
-    wrapper("Platform", in: .base, ["CPinion", "Primitives"], hot),
-    safe(
-      "Trust", in: .network,
-      ["Curl", "OpenSSL", "Platform", "Primitives", "Settings", "TextTools"], cold),
-    safe(
-      "Downloads", in: .services, ["Curl", "Primitives", "Settings", "Trust"], cold),
-    safe("HTTP", in: .network, ["Curl", "HTTPCodecs", "OpenSSL", "Platform", "Primitives"]),
-    safe(
-      "Lists", in: .services,
-      [
-        "Assets", "Curl", "DNSWire", "Downloads", "Filtering", "OpenSSL", "Platform", "Primitives",
-        "Resolution", "Settings", "TextTools",
-      ], cold),
+      "Trust", in: .network, ["OpenSSL", "Platform", "Primitives", "Settings", "TextTools"], cold),
+    safe("HTTP", in: .network, ["HTTPCodecs", "Platform", "Primitives"]),
     safe(
       "Upstreams", in: .network,
       [
-        "Curl", "DNSWire", "Forwarding", "OpenSSL", "Platform", "Primitives", "Resolution",
-        "Settings", "Trust",
-      ],
-      hot),
+        "Curl", "DNSWire", "Forwarding", "Platform", "Primitives", "Resolution", "Settings",
+        "Trust",
+      ]),
     safe(
       "Listeners", in: .network,
-      ["DNSWire", "HTTP", "OpenSSL", "Platform", "Primitives", "Resolution", "Settings", "Trust"],
-      hot),
+      ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Settings", "Trust"]),
+
+    safe("Downloads", in: .services, ["Curl", "Primitives", "Settings", "Trust"], cold),
     safe(
-      "Configuration", in: .formats,
+      "Lists", in: .services,
       [
-        "Curl", "DNSWire", "Filtering", "Lists", "OpenSSL", "Platform", "Primitives", "Resolution",
-        "Settings", "TextTools", "Trust", "Upstreams", "YAML",
+        "Assets", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "Settings",
+        "TextTools",
       ], cold),
     safe(
-      "Profiles", in: .services,
-      ["OpenSSL", "Primitives", "PropertyLists", "Settings", "Trust", "Upstreams"],
+      "PinUpdates", in: .services,
+      ["Downloads", "OpenSSL", "Platform", "Primitives", "Settings", "TextTools", "Trust"], cold),
+    safe(
+      "Profiles", in: .services, ["OpenSSL", "Primitives", "PropertyLists", "Settings", "Trust"],
       cold),
     safe(
       "QueryLog", in: .services,
-      [
-        "Curl", "DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "SQLite",
-        "Settings",
-      ],
-      hot),
+      ["DNSWire", "Platform", "Primitives", "Resolution", "SQLite", "Settings"]),
+
+    safe(
+      "Configuration", in: .formats,
+      ["DNSWire", "Lists", "Platform", "Primitives", "Settings", "TextTools", "Trust", "YAML"], cold
+    ),
+
     safe(
       "Control", in: .control,
       [
-        "Configuration", "Curl", "DNSWire", "Filtering", "Lists", "OpenSSL", "PinUpdates",
-        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
-        "Upstreams",
+        "Configuration", "DNSWire", "Filtering", "Lists", "OpenSSL", "PinUpdates", "Platform",
+        "Primitives", "QueryLog", "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
       ], cold),
+
     safe(
       "Admin", in: .faces,
       [
-        "Assets", "Configuration", "Control", "DNSWire", "Forwarding", "HTTP", "Lists", "OpenSSL",
-        "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
-        "TextTools", "Trust", "Upstreams",
+        "Assets", "Control", "DNSWire", "Forwarding", "HTTP", "Lists", "PinUpdates", "Platform",
+        "Primitives", "Profiles", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
       ], cold),
     safe(
       "Daemon", in: .faces,
       [
-        "Admin", "Configuration", "Control", "Curl", "DNSWire", "Filtering", "Listeners",
-        "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Trust",
-        "Upstreams",
+        "Admin", "Configuration", "Control", "DNSWire", "Filtering", "Listeners", "PinUpdates",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Upstreams",
       ], cold),
     safe(
       "Commands", in: .faces,
       [
-        "Admin", "Configuration", "Control", "Curl", "DNSWire", "Daemon", "Filtering", "Forwarding",
-        "HTTP", "Lists", "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles",
-        "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
+        "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding", "HTTP", "Lists",
+        "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
+        "TextTools", "Trust", "Upstreams",
       ], cold),
     .executableTarget(
-      name: "pinion", dependencies: ["Commands"], path: Layer.faces.path(of: "pinion"),
-      swiftSettings: common,
+      name: "pinion", dependencies: ["Commands", "Platform"], path: Layer.faces.path(of: "pinion"),
+      swiftSettings: common + [.strictMemorySafety()],
       // Binding every symbol at the start lets their table be made read-only.
-      linkerSettings: [duplicatesAllowed, .unsafeFlags(["-Xlinker", "-z", "-Xlinker", "now"])]),
+      linkerSettings: [.unsafeFlags(["-Xlinker", "-z", "-Xlinker", "now"])],
+      plugins: ["CheckImports"]),
+
+    // Stops the build unless each target imports exactly the targets that are listed for it here.
+    .plugin(name: "CheckImports", capability: .buildTool()),
     .target(
       name: "FuzzTargets",
       dependencies: [
         "Configuration", "DNSWire", "Filtering", "Forwarding", "Primitives", "Resolution",
         "Settings", "TextTools",
       ], path: "Tests/Fuzz/Targets",
-      swiftSettings: common),
+      swiftSettings: common, plugins: ["CheckImports"]),
     .testTarget(
       name: "UnitTests",
       dependencies: [
@@ -173,7 +156,7 @@ let package = Package(
         "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
-      swiftSettings: common),
+      swiftSettings: common, plugins: ["CheckImports"]),
   ],
   cLanguageStandard: .gnu2x
 )
@@ -182,7 +165,6 @@ let package = Package(
 if Context.environment["PINION_FUZZ"] != nil {
   package.targets.append(
     .executableTarget(
-      name: "fuzzer", dependencies: ["Curl", "FuzzTargets", "Platform"], path: "Tests/Fuzz/Driver",
-      swiftSettings: common + [.unsafeFlags(["-parse-as-library"])],
-      linkerSettings: [duplicatesAllowed]))
+      name: "fuzzer", dependencies: ["FuzzTargets", "Platform"], path: "Tests/Fuzz/Driver",
+      swiftSettings: common + [.unsafeFlags(["-parse-as-library"])]))
 }

@@ -1,9 +1,7 @@
-import Configuration
 import OpenSSL
 import Platform
 import Primitives
 import Settings
-import Trust
 
 /// The secret that opens the API, and signs the dashboard's sessions.
 package struct AdminToken: Sendable {

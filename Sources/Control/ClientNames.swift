@@ -1,11 +1,9 @@
-import Configuration
 import DNSWire
 import Platform
 import Primitives
 import QueryLog
 import Resolution
 import Settings
-import Upstreams
 
 /// Names for clients' addresses: from the local records, or else from a reverse zone that has a match
 /// domain. No other upstream is ever told who the clients are, and nothing is looked up until

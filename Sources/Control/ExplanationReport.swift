@@ -1,11 +1,8 @@
 import DNSWire
 import Filtering
 import Lists
-import OpenSSL
-import Platform
 import Primitives
 import Resolution
-import Settings
 
 /// An `Explanation` with each rule as its list has it, for `pinion explain` and the API.
 package struct ExplanationReport: Sendable {

@@ -1,6 +1,4 @@
-import Primitives
 import Resolution
-import Settings
 import Trust
 import Upstreams
 

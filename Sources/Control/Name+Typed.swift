@@ -1,7 +1,5 @@
-import Curl
 import DNSWire
 import Primitives
-import Settings
 import TextTools
 
 extension Name {

@@ -1,6 +1,5 @@
 import Platform
 import Primitives
-import Settings
 
 /// Finds the resolvers that the network offers, on a host whose own settings point at pinion.
 package enum NetworkResolvers {

@@ -1,7 +1,5 @@
 import DNSWire
-import Primitives
 import Resolution
-import Settings
 
 /// The query loops, as the controller sees them. Every call and completion is on the control loop.
 package protocol QueryLoops: AnyObject {

@@ -1,9 +1,7 @@
 import DNSWire
-import OpenSSL
 import Platform
 import Primitives
 import Resolution
-import Settings
 import TextTools
 
 /// `rules.json` in the state folder: the rules made with `allow` and `block`.

@@ -1,7 +1,6 @@
 import Platform
 import Primitives
 import Resolution
-import Settings
 
 /// Keeps the manual rules in the state folder, and writes them off the control loop.
 final class RuleStore {

@@ -1,4 +1,3 @@
-import OpenSSL
 import Primitives
 
 /// Who may ask.

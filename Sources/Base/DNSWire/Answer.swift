@@ -1,12 +1,12 @@
 import Primitives
 
 /// The bounds put on an answer's TTLs, in seconds.
-package struct TTLBounds: Sendable {
-  package var minimum: UInt32
-  package var maximum: UInt32
-  package var negativeMaximum: UInt32
+public struct TTLBounds: Sendable {
+  public var minimum: UInt32
+  public var maximum: UInt32
+  public var negativeMaximum: UInt32
 
-  package init(minimum: UInt32 = 0, maximum: UInt32 = .max, negativeMaximum: UInt32 = .max) {
+  public init(minimum: UInt32 = 0, maximum: UInt32 = .max, negativeMaximum: UInt32 = .max) {
     self.minimum = minimum
     self.maximum = maximum
     self.negativeMaximum = negativeMaximum
@@ -15,7 +15,7 @@ package struct TTLBounds: Sendable {
 
 /// An upstream's response that has been checked, in the form that is cached and served: serving it
 /// is a copy and a patch.
-package struct Answer: Sendable {
+public struct Answer: Sendable {
   /// More than any server's Extended DNS Errors, and little enough to fit a datagram.
   private static var extendedErrorLimit: Int { 400 }
 
@@ -26,16 +26,16 @@ package struct Answer: Sendable {
   private var recordCount: UInt16 = 0
   /// Where the additional section starts.
   private(set) var essentialLength: UInt16 = 0
-  package private(set) var responseCode: ResponseCode
+  public private(set) var responseCode: ResponseCode
   /// How many seconds it may be cached for.
-  package private(set) var lifetime = UInt32.max
-  package private(set) var hasAlias = false
-  package private(set) var hasPrivateAddress = false
+  public private(set) var lifetime = UInt32.max
+  public private(set) var hasAlias = false
+  public private(set) var hasPrivateAddress = false
 
   /// - Parameters:
   ///   - age: the seconds that it has spent in an HTTP cache.
   ///   - scratch: working space, so that the answer itself is the only allocation.
-  package init(
+  public init(
     reading message: Span<UInt8>, to question: Question, age: UInt32 = 0,
     bounds: TTLBounds, scratch: inout ByteBuffer
   ) throws(WireError) {
@@ -82,15 +82,15 @@ package struct Answer: Sendable {
   }
 
   /// A whole, valid message.
-  package var message: Span<UInt8> {
+  public var message: Span<UInt8> {
     @_lifetime(borrow self) borrowing get { storage.span.extracting(first: Int(messageLength)) }
   }
 
-  package var question: Question? { try? Question(reading: message) }
+  public var question: Question? { try? Question(reading: message) }
 
-  package func isFor(_ question: @_addressable Question) -> Bool { question.isAsked(in: message) }
+  public func isFor(_ question: @_addressable Question) -> Bool { question.isAsked(in: message) }
 
-  package var byteCount: Int { storage.count }
+  public var byteCount: Int { storage.count }
 
   var ttlOffsets: Span<UInt8> {
     @_lifetime(borrow self) borrowing get {
@@ -106,7 +106,7 @@ package struct Answer: Sendable {
   }
 
   /// Calls `visit` with each CNAME's target, in order, until it returns false.
-  package func forEachAlias(after questionEnd: Int, _ visit: (Name) -> Bool) {
+  public func forEachAlias(after questionEnd: Int, _ visit: (Name) -> Bool) {
     guard hasAlias, let header = try? Header(reading: message) else { return }
     var records = RecordReader(header, from: questionEnd)
     while let record = try? records.next(in: message), record.section == .answer {

@@ -1,25 +1,25 @@
 /// The TYPE of a record or question. Any number is valid; the named ones get special treatment.
-package struct RecordType: Hashable, Sendable {
-  package var rawValue: UInt16
+public struct RecordType: Hashable, Sendable {
+  public var rawValue: UInt16
 
-  package init(rawValue: UInt16) { self.rawValue = rawValue }
+  @inlinable public init(rawValue: UInt16) { self.rawValue = rawValue }
 
-  package static var a: Self { Self(rawValue: 1) }
-  package static var ns: Self { Self(rawValue: 2) }
-  package static var cname: Self { Self(rawValue: 5) }
-  package static var soa: Self { Self(rawValue: 6) }
-  package static var ptr: Self { Self(rawValue: 12) }
-  package static var mx: Self { Self(rawValue: 15) }
-  package static var txt: Self { Self(rawValue: 16) }
-  package static var aaaa: Self { Self(rawValue: 28) }
-  package static var srv: Self { Self(rawValue: 33) }
-  package static var dname: Self { Self(rawValue: 39) }
-  package static var opt: Self { Self(rawValue: 41) }
-  package static var svcb: Self { Self(rawValue: 64) }
-  package static var https: Self { Self(rawValue: 65) }
-  package static var ixfr: Self { Self(rawValue: 251) }
-  package static var axfr: Self { Self(rawValue: 252) }
-  package static var any: Self { Self(rawValue: 255) }
+  @inlinable public static var a: Self { Self(rawValue: 1) }
+  @inlinable public static var ns: Self { Self(rawValue: 2) }
+  @inlinable public static var cname: Self { Self(rawValue: 5) }
+  @inlinable public static var soa: Self { Self(rawValue: 6) }
+  @inlinable public static var ptr: Self { Self(rawValue: 12) }
+  @inlinable public static var mx: Self { Self(rawValue: 15) }
+  @inlinable public static var txt: Self { Self(rawValue: 16) }
+  @inlinable public static var aaaa: Self { Self(rawValue: 28) }
+  @inlinable public static var srv: Self { Self(rawValue: 33) }
+  @inlinable public static var dname: Self { Self(rawValue: 39) }
+  @inlinable public static var opt: Self { Self(rawValue: 41) }
+  @inlinable public static var svcb: Self { Self(rawValue: 64) }
+  @inlinable public static var https: Self { Self(rawValue: 65) }
+  @inlinable public static var ixfr: Self { Self(rawValue: 251) }
+  @inlinable public static var axfr: Self { Self(rawValue: 252) }
+  @inlinable public static var any: Self { Self(rawValue: 255) }
 }
 
 extension RecordType: CustomStringConvertible {
@@ -33,7 +33,7 @@ extension RecordType: CustomStringConvertible {
   ]
 
   /// Reads a mnemonic in any case, or `TYPE65` (RFC 3597).
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let name = text.uppercased()
     let number = name.hasPrefix("TYPE") ? UInt16(name.dropFirst(4)) : nil
     guard let value = number ?? Self.names.first(where: { $0.value == name })?.key else {
@@ -42,24 +42,24 @@ extension RecordType: CustomStringConvertible {
     self.init(rawValue: value)
   }
 
-  package var description: String { Self.names[rawValue] ?? "TYPE\(rawValue)" }
+  public var description: String { Self.names[rawValue] ?? "TYPE\(rawValue)" }
 }
 
 /// An RCODE, with the eight upper bits that EDNS adds.
-package struct ResponseCode: Hashable, Sendable {
-  package var rawValue: UInt16
+public struct ResponseCode: Hashable, Sendable {
+  public var rawValue: UInt16
 
-  package init(rawValue: UInt16) { self.rawValue = rawValue }
+  @inlinable public init(rawValue: UInt16) { self.rawValue = rawValue }
 
-  package static var noError: Self { Self(rawValue: 0) }
-  package static var formatError: Self { Self(rawValue: 1) }
-  package static var serverFailure: Self { Self(rawValue: 2) }
-  package static var nameError: Self { Self(rawValue: 3) }
-  package static var notImplemented: Self { Self(rawValue: 4) }
-  package static var refused: Self { Self(rawValue: 5) }
+  @inlinable public static var noError: Self { Self(rawValue: 0) }
+  @inlinable public static var formatError: Self { Self(rawValue: 1) }
+  @inlinable public static var serverFailure: Self { Self(rawValue: 2) }
+  @inlinable public static var nameError: Self { Self(rawValue: 3) }
+  @inlinable public static var notImplemented: Self { Self(rawValue: 4) }
+  @inlinable public static var refused: Self { Self(rawValue: 5) }
   /// What a DNAME that makes a name too long gives (RFC 6672).
-  package static var nameExists: Self { Self(rawValue: 6) }
-  package static var badVersion: Self { Self(rawValue: 16) }
+  @inlinable public static var nameExists: Self { Self(rawValue: 6) }
+  @inlinable public static var badVersion: Self { Self(rawValue: 16) }
 }
 
 extension ResponseCode: CustomStringConvertible {
@@ -68,18 +68,18 @@ extension ResponseCode: CustomStringConvertible {
     6: "YXDOMAIN", 16: "BADVERS",
   ]
 
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let name = text.uppercased()
     guard let value = Self.names.first(where: { $0.value == name })?.key else { return nil }
     self.init(rawValue: value)
   }
 
-  package var description: String { Self.names[rawValue] ?? "RCODE\(rawValue)" }
+  public var description: String { Self.names[rawValue] ?? "RCODE\(rawValue)" }
 }
 
 /// An Extended DNS Error that pinion itself reports (RFC 8914).
-package struct ExtendedError: Sendable {
-  package enum Code: UInt16, Sendable {
+public struct ExtendedError: Sendable {
+  public enum Code: UInt16, Sendable {
     case other = 0
     case staleAnswer = 3
     case cachedError = 13
@@ -93,10 +93,10 @@ package struct ExtendedError: Sendable {
     case invalidData = 24
   }
 
-  package var code: Code
-  package var text: StaticString
+  public var code: Code
+  public var text: StaticString
 
-  package init(_ code: Code, _ text: StaticString = "") {
+  @inlinable public init(_ code: Code, _ text: StaticString = "") {
     self.code = code
     self.text = text
   }

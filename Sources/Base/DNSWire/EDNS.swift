@@ -1,9 +1,9 @@
 import Primitives
 
 /// What an OPT record says (RFC 6891).
-package struct EDNS: Sendable {
+public struct EDNS: Sendable {
   /// Fits the smallest IPv6 MTU, 1,280, after the IP and UDP headers, so nothing is fragmented.
-  package static var payloadLimit: Int { 1232 }
+  public static var payloadLimit: Int { 1232 }
   /// The block lengths of RFC 8467.
   static var queryBlock: Int { 128 }
   static var responseBlock: Int { 468 }
@@ -13,12 +13,12 @@ package struct EDNS: Sendable {
   static var paddingOption: UInt16 { 12 }
   static var extendedErrorOption: UInt16 { 15 }
 
-  package var payloadSize: UInt16
-  package var version: UInt8
-  package var wantsDNSSEC: Bool
-  package var isPadded = false
+  public var payloadSize: UInt16
+  public var version: UInt8
+  public var wantsDNSSEC: Bool
+  public var isPadded = false
   /// The FORMERR for this must itself carry an OPT record (RFC 6891 §7).
-  package var hasBrokenOptions = false
+  public var hasBrokenOptions = false
   var upperCodeBits: UInt16
 
   init(_ record: Record, in message: Span<UInt8>) throws(WireError) {

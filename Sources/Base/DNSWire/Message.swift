@@ -1,27 +1,27 @@
 import Primitives
 
 /// A whole message, decoded into values for commands and tests. The query path reads in place.
-package struct Message: Sendable {
-  package struct Entry: Equatable, CustomStringConvertible, Sendable {
-    package var section: Record.Section
-    package var owner: Name
-    package var ttl: UInt32
-    package var data: RecordData
+public struct Message: Sendable {
+  public struct Entry: Equatable, CustomStringConvertible, Sendable {
+    public var section: Record.Section
+    public var owner: Name
+    public var ttl: UInt32
+    public var data: RecordData
 
     /// One line of a zone file.
-    package var description: String {
+    public var description: String {
       "\(owner.isRoot ? "" : owner.description). \(ttl) IN \(data.type) \(data)"
     }
   }
 
-  package var header: Header
-  package var question: Question?
+  public var header: Header
+  public var question: Question?
   /// All but the OPT record.
-  package var records: [Entry] = []
-  package var edns: EDNS?
-  package var extendedErrors: [(code: UInt16, text: String)] = []
+  public var records: [Entry] = []
+  public var edns: EDNS?
+  public var extendedErrors: [(code: UInt16, text: String)] = []
 
-  package init(reading message: Span<UInt8>) throws(WireError) {
+  public init(reading message: Span<UInt8>) throws(WireError) {
     header = try Header(reading: message)
     guard header.questionCount <= 1 else { throw .questionCount(Int(header.questionCount)) }
     if header.questionCount == 1 { question = try Question(reading: message) }
@@ -41,11 +41,11 @@ package struct Message: Sendable {
     }
   }
 
-  package var responseCode: ResponseCode {
+  public var responseCode: ResponseCode {
     ResponseCode(rawValue: header.responseCode.rawValue | (edns?.upperCodeBits ?? 0))
   }
 
-  package var answers: [Entry] { records.filter { $0.section == .answer } }
+  public var answers: [Entry] { records.filter { $0.section == .answer } }
 
   private mutating func readOPT(_ record: Record, in message: Span<UInt8>) throws(WireError) {
     guard edns == nil else { throw .badOPT(at: record.start) }

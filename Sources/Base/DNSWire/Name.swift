@@ -3,30 +3,30 @@ import Primitives
 /// A domain name in uncompressed, lower-case wire format, held inline so that it never allocates.
 ///
 /// A label may contain any byte, a dot included, so names are compared as bytes and never as text.
-package struct Name: Sendable {
+public struct Name: Sendable {
   /// RFC 1035 §2.3.4, with the length bytes and the root label.
-  package static var maximumLength: Int { 255 }
-  package static var maximumLabelLength: Int { 63 }
+  public static var maximumLength: Int { 255 }
+  public static var maximumLabelLength: Int { 63 }
 
   // Bytes past `count` are zero, so the root label is always in place.
-  private var storage = InlineArray<255, UInt8>(repeating: 0)
-  private var length: UInt8 = 1
+  @usableFromInline var storage = InlineArray<255, UInt8>(repeating: 0)
+  @usableFromInline var length: UInt8 = 1
 
-  package static var root: Name { Name() }
+  public static var root: Name { Name() }
 
   private init() {}
 
   /// Bytes on the wire, with the root label.
-  package var count: Int { Int(length) }
-  package var isRoot: Bool { length == 1 }
+  @inlinable public var count: Int { Int(length) }
+  @inlinable public var isRoot: Bool { length == 1 }
 
   /// Each label behind its length, then a zero.
-  package var span: Span<UInt8> {
+  @inlinable public var span: Span<UInt8> {
     @_lifetime(borrow self) borrowing get { storage.span.extracting(first: count) }
   }
 
   /// Reads the name at `offset` in a message, and moves `offset` past it.
-  package init(reading message: Span<UInt8>, at offset: inout Int) throws(WireError) {
+  public init(reading message: Span<UInt8>, at offset: inout Int) throws(WireError) {
     try fill(from: message, at: &offset)
   }
 
@@ -56,19 +56,19 @@ package struct Name: Sendable {
   }
 
   /// Reads a name that stands alone, as `span` gives it.
-  package init?(wire: Span<UInt8>) {
+  public init?(wire: Span<UInt8>) {
     var offset = 0
     guard let name = try? Name(reading: wire, at: &offset), offset == wire.count else { return nil }
     self = name
   }
 
   /// The name without its first label. The root has no parent.
-  package var parent: Name? {
+  public var parent: Name? {
     isRoot ? nil : Name(wire: span.extracting(droppingFirst: Int(storage[0]) + 1))
   }
 
   /// True for `ancestor` itself and every name below it.
-  package func isWithin(_ ancestor: Name) -> Bool {
+  public func isWithin(_ ancestor: Name) -> Bool {
     var offset = 0
     while count - offset > ancestor.count { offset += Int(storage[offset]) + 1 }
     return span.extracting(droppingFirst: offset).equals(ancestor.span)
@@ -86,16 +86,16 @@ package struct Name: Sendable {
 }
 
 extension Name: Hashable {
-  package static func == (left: Name, right: Name) -> Bool { left.span.equals(right.span) }
+  public static func == (left: Name, right: Name) -> Bool { left.span.equals(right.span) }
 
-  package func hash(into hasher: inout Hasher) {
+  public func hash(into hasher: inout Hasher) {
     for offset in 0..<count { hasher.combine(storage[offset]) }
   }
 }
 
 extension Name: CustomStringConvertible {
   /// Reads ASCII presentation format (RFC 1035 §5.1), with or without the final dot.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     if text == "." { return }
     var rest = Array(text.utf8)[...]
     repeat {
@@ -111,7 +111,7 @@ extension Name: CustomStringConvertible {
   }
 
   /// Without the final dot. Only printable ASCII: any other byte is written `\DDD`.
-  package var description: String {
+  public var description: String {
     if isRoot { return "." }
     var text: [UInt8] = []
     var nextLabel = 0
@@ -129,7 +129,7 @@ extension Name: CustomStringConvertible {
 
 extension Name {
   /// The name under `in-addr.arpa` or `ip6.arpa` that holds an address's PTR record.
-  package init(reverseOf address: IPAddress) {
+  public init(reverseOf address: IPAddress) {
     let labels =
       address.isVersion4
       ? address.bytes.reversed().map { String($0) } + ["in-addr", "arpa"]

@@ -1,20 +1,20 @@
 import Primitives
 
-package struct Question: Equatable, Sendable {
-  package static var internetClass: UInt16 { 1 }
+public struct Question: Equatable, Sendable {
+  @inlinable public static var internetClass: UInt16 { 1 }
 
-  package var name: Name
-  package var type: RecordType
-  package var recordClass: UInt16
+  public var name: Name
+  public var type: RecordType
+  public var recordClass: UInt16
 
-  package init(_ name: Name, _ type: RecordType, recordClass: UInt16 = internetClass) {
+  public init(_ name: Name, _ type: RecordType, recordClass: UInt16 = internetClass) {
     self.name = name
     self.type = type
     self.recordClass = recordClass
   }
 
   /// Reads the first question. Its name cannot be compressed, as nothing precedes it.
-  package init(reading message: Span<UInt8>) throws(WireError) {
+  public init(reading message: Span<UInt8>) throws(WireError) {
     self.init(.root, .ns)
     try fill(from: message)
   }
@@ -28,11 +28,11 @@ package struct Question: Equatable, Sendable {
   }
 
   /// Where the records begin in a message that holds this question.
-  package var end: Int { Header.length &+ name.count &+ 4 }
+  @inlinable public var end: Int { Header.length &+ name.count &+ 4 }
 
   /// Whether this is the message's question, whatever the case of its letters.
   @_addressableSelf
-  package func isAsked(in message: Span<UInt8>) -> Bool {
+  public func isAsked(in message: Span<UInt8>) -> Bool {
     guard message.count >= end, message.uint16(at: 4) == 1,
       message.uint16(at: end &- 4) == type.rawValue, message.uint16(at: end &- 2) == recordClass
     else { return false }
@@ -42,7 +42,7 @@ package struct Question: Equatable, Sendable {
   /// Appends a query for this question. It asks for the AD bit, so that one answer serves clients
   /// that want it and clients that do not (RFC 6840 §5.7).
   @_addressableSelf
-  package func appendQuery(
+  public func appendQuery(
     id: UInt16, options: QueryOptions = [], isPadded: Bool = false, to message: inout ByteBuffer
   ) {
     let start = message.count
@@ -58,28 +58,28 @@ package struct Question: Equatable, Sendable {
 }
 
 /// The bits of a query that change its answer, and so belong in the cache's key.
-package struct QueryOptions: OptionSet, Sendable {
-  package var rawValue: UInt8
+public struct QueryOptions: OptionSet, Sendable {
+  public var rawValue: UInt8
 
-  package init(rawValue: UInt8) { self.rawValue = rawValue }
+  @inlinable public init(rawValue: UInt8) { self.rawValue = rawValue }
 
-  package static var dnssecOK: Self { Self(rawValue: 1) }
-  package static var checkingDisabled: Self { Self(rawValue: 2) }
+  @inlinable public static var dnssecOK: Self { Self(rawValue: 1) }
+  @inlinable public static var checkingDisabled: Self { Self(rawValue: 2) }
 }
 
 /// A client's message, read in place.
-package struct Query: Sendable {
-  package var header = Header(id: 0, flags: [])
-  package var question = Question(.root, .ns)
-  package var edns: EDNS?
+public struct Query: Sendable {
+  public var header = Header(id: 0, flags: [])
+  public var question = Question(.root, .ns)
+  public var edns: EDNS?
 
   /// A blank to `fill`.
-  package init() {}
+  public init() {}
 
-  package init(reading message: Span<UInt8>) throws(WireError) { try fill(from: message) }
+  public init(reading message: Span<UInt8>) throws(WireError) { try fill(from: message) }
 
   /// Reads into a blank. An initializer's result would be copied at each level on its way out.
-  package mutating func fill(from message: Span<UInt8>) throws(WireError) {
+  public mutating func fill(from message: Span<UInt8>) throws(WireError) {
     header = try Header(reading: message)
     guard header.questionCount == 1 else { throw .questionCount(Int(header.questionCount)) }
     try question.fill(from: message)
@@ -91,7 +91,7 @@ package struct Query: Sendable {
     }
   }
 
-  package var options: QueryOptions {
+  @inlinable public var options: QueryOptions {
     var options = QueryOptions()
     if edns?.wantsDNSSEC == true { options.formUnion(.dnssecOK) }
     if header.flags.contains(.checkingDisabled) { options.formUnion(.checkingDisabled) }

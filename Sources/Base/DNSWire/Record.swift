@@ -1,27 +1,27 @@
 import Primitives
 
 /// Where a resource record lies in its message, and its fixed fields.
-package struct Record: Sendable {
-  package enum Section: Sendable { case answer, authority, additional }
+public struct Record: Sendable {
+  public enum Section: Sendable { case answer, authority, additional }
 
-  package var section: Section
+  public var section: Section
   /// The offset of its owner's name.
-  package var start: Int
-  package var type: RecordType
-  package var recordClass: UInt16
-  package var ttl: UInt32
-  package var data: Range<Int>
+  public var start: Int
+  public var type: RecordType
+  public var recordClass: UInt16
+  public var ttl: UInt32
+  public var data: Range<Int>
 
   var ttlOffset: Int { data.lowerBound &- 6 }
 
   /// The name that the data starts with: a CNAME's target.
-  package func target(in message: Span<UInt8>) -> Name? {
+  public func target(in message: Span<UInt8>) -> Name? {
     var offset = data.lowerBound
     return try? Name(reading: message, at: &offset)
   }
 
   /// Whether `test` holds for an address in this A or AAAA record, or among its service hints.
-  package func hasAddress(in message: Span<UInt8>, where test: (IPAddress) -> Bool) -> Bool {
+  public func hasAddress(in message: Span<UInt8>, where test: (IPAddress) -> Bool) -> Bool {
     func search(_ range: Range<Int>, width: Int) -> Bool {
       var offset = range.lowerBound
       while offset &+ width <= range.upperBound {
@@ -96,18 +96,18 @@ extension RecordType {
 }
 
 /// Walks the records of a message, checking each owner's name and each length.
-package struct RecordReader {
+public struct RecordReader {
   private let header: Header
   private var position: Int
   private var index = 0
 
   /// `start` is the end of the question.
-  package init(_ header: Header, from start: Int) {
+  public init(_ header: Header, from start: Int) {
     self.header = header
     position = start
   }
 
-  package mutating func next(in message: Span<UInt8>) throws(WireError) -> Record? {
+  public mutating func next(in message: Span<UInt8>) throws(WireError) -> Record? {
     let authorityStart = Int(header.answerCount)
     let additionalStart = authorityStart &+ Int(header.authorityCount)
     guard index < additionalStart &+ Int(header.additionalCount) else {

@@ -1,24 +1,24 @@
 import Primitives
 
 /// The type and uncompressed RDATA of a record that pinion serves itself.
-package struct RecordData: Hashable, Sendable {
-  package var type: RecordType
-  package var bytes: [UInt8]
+public struct RecordData: Hashable, Sendable {
+  public var type: RecordType
+  public var bytes: [UInt8]
 
-  package init(type: RecordType, bytes: [UInt8]) {
+  public init(type: RecordType, bytes: [UInt8]) {
     self.type = type
     self.bytes = bytes
   }
 
-  package init(_ address: IPAddress) {
+  public init(_ address: IPAddress) {
     self.init(type: address.isVersion4 ? .a : .aaaa, bytes: address.bytes)
   }
 
   /// A CNAME or PTR.
-  package init(type: RecordType, target: Name) { self.init(type: type, bytes: Array(target.span)) }
+  public init(type: RecordType, target: Name) { self.init(type: type, bytes: Array(target.span)) }
 
   /// Reads the presentation format of A, AAAA, CNAME, PTR, TXT, MX and SRV.
-  package init(type: RecordType, text: String) throws(Failure) {
+  public init(type: RecordType, text: String) throws(Failure) {
     let (bytes, example): ([UInt8]?, String) =
       switch type {
       case .a: (Self.address(text, length: 4), "192.168.1.5")
@@ -38,12 +38,12 @@ package struct RecordData: Hashable, Sendable {
   }
 
   /// The address of an A or AAAA record.
-  package var address: IPAddress? {
+  public var address: IPAddress? {
     type == .a || type == .aaaa ? IPAddress(bytes: bytes.span) : nil
   }
 
   /// The name that a CNAME or PTR points to.
-  package var target: Name? { type == .cname || type == .ptr ? Name(wire: bytes.span) : nil }
+  public var target: Name? { type == .cname || type == .ptr ? Name(wire: bytes.span) : nil }
 
   /// Ten times a 4,096-bit DKIM key, the longest TXT record in ordinary use.
   private static let maximumTextLength = 8192
@@ -92,7 +92,7 @@ package struct RecordData: Hashable, Sendable {
 
 extension RecordData: CustomStringConvertible {
   /// Presentation format in printable ASCII, or the generic form of RFC 3597.
-  package var description: String {
+  public var description: String {
     let readable: String? =
       switch type {
       case .a, .aaaa: address.map { type == .aaaa && $0.isVersion4 ? "::ffff:\($0)" : "\($0)" }

@@ -1,16 +1,16 @@
 import Primitives
 
 /// How a reply travels to its client, which decides its size limit and its padding.
-package enum Channel: UInt8, Sendable {
+public enum Channel: UInt8, Sendable {
   case udp, tcp, tls, https
 
-  package var isEncrypted: Bool { self == .tls || self == .https }
+  public var isEncrypted: Bool { self == .tls || self == .https }
 }
 
 /// Builds replies, one after another, in one reused buffer.
-package struct Reply: ~Copyable {
+public struct Reply: ~Copyable {
   /// What to do with the TTLs of an upstream's answer.
-  package enum Ageing {
+  public enum Ageing {
     case by(seconds: UInt32)
     case fixed(ttl: UInt32)
 
@@ -29,26 +29,25 @@ package struct Reply: ~Copyable {
   private var essentialLength = 0
   private var isAuthentic = false
 
-  package init() {}
+  public init() {}
 
-  package var span: Span<UInt8> {
+  public var span: Span<UInt8> {
     @_lifetime(borrow self) borrowing get { bytes.span }
   }
 
-  package var copy: [UInt8] { Array(span) }
-  package var answerCount: Int { Int(header.answerCount) }
+  public var copy: [UInt8] { Array(span) }
+  public var answerCount: Int { Int(header.answerCount) }
 
   /// Starts from a message's header and question, which keeps the client's ID and letter case.
   /// `answers` records may follow the question, when this resumes a reply that had to wait.
-  package mutating func begin(_ start: Span<UInt8>, to query: Query, answers: Int = 0) {
+  public mutating func begin(_ start: Span<UInt8>, to query: Query, answers: Int = 0) {
     begin(start, echoing: query.header)
     header.answerCount = UInt16(truncatingIfNeeded: answers)
     questionEnd = query.question.end
   }
 
   /// A whole reply to a message whose question cannot be read.
-  package mutating func reject(_ message: Span<UInt8>, _ received: Header, with code: ResponseCode)
-  {
+  public mutating func reject(_ message: Span<UInt8>, _ received: Header, with code: ResponseCode) {
     begin(message.extracting(first: Header.length), echoing: received)
     header.questionCount = 0
     header.flags.rawValue |= code.rawValue & 0xF
@@ -56,20 +55,20 @@ package struct Reply: ~Copyable {
   }
 
   /// Drops the records added so far.
-  package mutating func removeRecords() {
+  public mutating func removeRecords() {
     bytes.truncate(to: questionEnd)
     header.answerCount = 0
     header.authorityCount = 0
     header.additionalCount = 0
   }
 
-  package mutating func add(_ data: RecordData, owner: @_addressable Name, ttl: UInt32) {
+  public mutating func add(_ data: RecordData, owner: @_addressable Name, ttl: UInt32) {
     beginRecord(owner, data.type, ttl: ttl, length: data.bytes.count)
     bytes.append(data.bytes.span)
     header.answerCount &+= 1
   }
 
-  package mutating func add(_ address: IPAddress, owner: @_addressable Name, ttl: UInt32) {
+  public mutating func add(_ address: IPAddress, owner: @_addressable Name, ttl: UInt32) {
     if address.isVersion4 {
       beginRecord(owner, .a, ttl: ttl, length: 4)
       bytes.append(bigEndian: address.version4Bits)
@@ -82,7 +81,7 @@ package struct Reply: ~Copyable {
   }
 
   /// The SOA that lets a client cache a negative answer, with the contents of RFC 6303 §3.
-  package mutating func addAuthority(zone: @_addressable Name, ttl: UInt32) {
+  public mutating func addAuthority(zone: @_addressable Name, ttl: UInt32) {
     let names: StaticString = "\u{9}localhost\0\u{6}nobody\u{7}invalid\0"
     beginRecord(zone, .soa, ttl: ttl, length: names.utf8CodeUnitCount &+ 20)
     bytes.append(literal: names)
@@ -92,7 +91,7 @@ package struct Reply: ~Copyable {
   }
 
   /// Adds an upstream's records.
-  package mutating func add(_ answer: Answer, ageing: Ageing) {
+  public mutating func add(_ answer: Answer, ageing: Ageing) {
     let message = answer.message
     guard let original = try? Header(reading: message) else { return }
     header.flags.formUnion(original.flags.intersection(.truncated))
@@ -112,14 +111,14 @@ package struct Reply: ~Copyable {
   }
 
   /// Ends a reply that passes on an upstream's answer, with its Extended DNS Errors.
-  package mutating func finish(
+  public mutating func finish(
     passingOn answer: Answer, to query: Query, over channel: Channel,
     error: ExtendedError? = nil
   ) {
     finish(answer.responseCode, query, channel, error, options: answer.extendedErrors)
   }
 
-  package mutating func finish(
+  public mutating func finish(
     _ code: ResponseCode, to query: Query, over channel: Channel,
     error: ExtendedError? = nil
   ) {

@@ -1,21 +1,21 @@
 import Primitives
 
 /// A fixed table from domains to values that finds a name's closest domain without allocating.
-package struct SuffixMap<Value> {
-  private struct Slot {
-    var keyStart: Int32 = 0
-    var keyLength: Int32 = 0
-    var value: Int32 = 0
+public struct SuffixMap<Value> {
+  @usableFromInline struct Slot: Sendable {
+    @usableFromInline var keyStart: Int32 = 0
+    @usableFromInline var keyLength: Int32 = 0
+    @usableFromInline var value: Int32 = 0
   }
 
-  private let hash = SeededHash(seed: 0)
-  private var keys: [UInt8] = []
-  private var slots: [Slot]
-  private var values: [Value] = []
+  @usableFromInline let hash = SeededHash(seed: 0)
+  @usableFromInline var keys: [UInt8] = []
+  @usableFromInline var slots: [Slot]
+  @usableFromInline var values: [Value] = []
   /// Bit `length % 64` is set for each key, so that most suffixes are passed over unhashed.
-  private var lengths: UInt64 = 0
+  @usableFromInline var lengths: UInt64 = 0
 
-  package init(_ entries: [Name: Value] = [:]) {
+  public init(_ entries: [Name: Value] = [:]) {
     var capacity = 2
     while capacity < entries.count * 4 { capacity *= 2 }
     slots = Array(repeating: Slot(), count: capacity)
@@ -29,12 +29,12 @@ package struct SuffixMap<Value> {
     }
   }
 
-  package var isEmpty: Bool { values.isEmpty }
+  @inlinable public var isEmpty: Bool { values.isEmpty }
 
-  package subscript(exactly name: Name) -> Value? { value(for: name.span) }
+  public subscript(exactly name: Name) -> Value? { value(for: name.span) }
 
   /// The value of the longest domain that is `name` or lies above it, among those it accepts.
-  package func closest(
+  @inlinable @inline(always) public func closest(
     to name: @_addressable Name,
     where accepts: (_ value: Value, _ isExact: Bool) -> Bool = { _, _ in true }
   ) -> Value? {
@@ -52,14 +52,14 @@ package struct SuffixMap<Value> {
     return nil
   }
 
-  private func value(for key: Span<UInt8>) -> Value? {
+  @inlinable func value(for key: Span<UInt8>) -> Value? {
     guard lengths &>> UInt64(truncatingIfNeeded: key.count) & 1 == 1 else { return nil }
     let slot = slots[position(of: key)]
     return slot.keyLength == 0 ? nil : values[Int(slot.value)]
   }
 
   /// The slot that holds `key`, or the empty one where it belongs.
-  private func position(of key: Span<UInt8>) -> Int {
+  @inlinable func position(of key: Span<UInt8>) -> Int {
     var index = Int(truncatingIfNeeded: hash(key)) & (slots.count &- 1)
     while slots[index].keyLength != 0 {
       let start = Int(slots[index].keyStart)

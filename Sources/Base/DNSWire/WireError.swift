@@ -1,5 +1,5 @@
 /// Why bytes are not the DNS message they should be.
-package enum WireError: Error, Equatable {
+public enum WireError: Error, Equatable {
   case cutOff(at: Int)
   case nameTooLong(at: Int)
   case unknownLabelType(at: Int)

@@ -2,30 +2,33 @@
 ///
 /// `Array` checks for sharing on every write and cannot append a `Span`. This does neither, so a
 /// buffer that is emptied and reused costs no allocation. Every access is bounds-checked.
-package struct ByteBuffer: ~Copyable, @unchecked Sendable {
-  private var storage: UnsafeMutablePointer<UInt8>
-  package private(set) var capacity: Int
-  package private(set) var count = 0
+public struct ByteBuffer: ~Copyable, @unchecked Sendable {
+  @usableFromInline var storage: UnsafeMutablePointer<UInt8>
+  @usableFromInline var capacity: Int
+  @usableFromInline var used = 0
 
-  package init(capacity: Int = 0) {
+  public init(capacity: Int = 0) {
     storage = .allocate(capacity: capacity)
     self.capacity = capacity
   }
 
   deinit { storage.deallocate() }
 
-  package var isEmpty: Bool { count == 0 }
+  @inlinable public var count: Int { used }
+  @inlinable public var isEmpty: Bool { count == 0 }
 
-  package var span: Span<UInt8> {
+  @inlinable public var span: Span<UInt8> {
     @_lifetime(borrow self) borrowing get {
       _overrideLifetime(Span(_unsafeStart: storage, count: count), borrowing: self)
     }
   }
 
   /// For a buffer in a class, whose `span` the compiler often cannot keep alive for long enough.
-  package borrowing func lend<Result>(_ use: (Span<UInt8>) -> Result) -> Result { use(span) }
+  @inlinable public borrowing func lend<Result>(_ use: (Span<UInt8>) -> Result) -> Result {
+    use(span)
+  }
 
-  package subscript(offset: Int) -> UInt8 {
+  @inlinable public subscript(offset: Int) -> UInt8 {
     get {
       precondition(offset >= 0 && offset < count)
       return storage[offset]
@@ -36,51 +39,52 @@ package struct ByteBuffer: ~Copyable, @unchecked Sendable {
     }
   }
 
-  package mutating func append(_ byte: UInt8) {
+  @inlinable public mutating func append(_ byte: UInt8) {
     reserve(1)
     storage[count] = byte
-    count &+= 1
+    used &+= 1
   }
 
-  package mutating func append(_ bytes: Span<UInt8>) {
+  @inlinable public mutating func append(_ bytes: Span<UInt8>) {
     reserve(bytes.count)
-    count &+= bytes.count
+    used &+= bytes.count
     store(bytes, at: count &- bytes.count)
   }
 
-  package mutating func append(_ text: String) {
+  public mutating func append(_ text: String) {
     let bytes = Array(text.utf8)
     append(bytes.span)
   }
 
-  package mutating func append(literal text: StaticString) {
+  public mutating func append(literal text: StaticString) {
     text.withUTF8Buffer { append($0.span) }
   }
 
-  package mutating func append<Number: FixedWidthInteger & BitwiseCopyable>(bigEndian value: Number)
-  {
+  @inlinable public mutating func append<Number: FixedWidthInteger & BitwiseCopyable>(
+    bigEndian value: Number
+  ) {
     reserve(MemoryLayout<Number>.size)
     UnsafeMutableRawPointer(storage + count).storeBytes(of: value.bigEndian, as: Number.self)
-    count &+= MemoryLayout<Number>.size
+    used &+= MemoryLayout<Number>.size
   }
 
-  package mutating func append(zeros: Int) {
+  public mutating func append(zeros: Int) {
     reserve(zeros)
     (storage + count).initialize(repeating: 0, count: zeros)
-    count &+= zeros
+    used &+= zeros
   }
 
   /// Lends `room` bytes at the end to a C function, and keeps as many as `fill` says it wrote.
-  package mutating func append(upTo room: Int, _ fill: (UnsafeMutableRawPointer) -> Int) -> Int {
+  public mutating func append(upTo room: Int, _ fill: (UnsafeMutableRawPointer) -> Int) -> Int {
     reserve(room)
     let written = fill(storage + count)
     precondition(written <= room)
-    count += max(written, 0)
+    used += max(written, 0)
     return written
   }
 
   /// Overwrites bytes that are already in the buffer.
-  package mutating func store(_ bytes: Span<UInt8>, at offset: Int) {
+  @inlinable public mutating func store(_ bytes: Span<UInt8>, at offset: Int) {
     precondition(offset >= 0 && bytes.count <= count &- offset)
     let target = storage + offset
     bytes.withUnsafeBufferPointer { source in
@@ -88,39 +92,39 @@ package struct ByteBuffer: ~Copyable, @unchecked Sendable {
     }
   }
 
-  package mutating func store<Number: FixedWidthInteger & BitwiseCopyable>(
+  @inlinable public mutating func store<Number: FixedWidthInteger & BitwiseCopyable>(
     bigEndian value: Number, at offset: Int
   ) {
     precondition(offset >= 0 && MemoryLayout<Number>.size <= count &- offset)
     UnsafeMutableRawPointer(storage + offset).storeBytes(of: value.bigEndian, as: Number.self)
   }
 
-  package mutating func truncate(to length: Int) {
+  @inlinable public mutating func truncate(to length: Int) {
     precondition(length >= 0 && length <= count)
-    count = length
+    used = length
   }
 
-  package mutating func removeAll() { count = 0 }
+  @inlinable public mutating func removeAll() { used = 0 }
 
   /// Empties the buffer, and gives its memory back if a burst grew it beyond `limit`.
-  package mutating func removeAll(keepingUpTo limit: Int) {
-    if capacity > limit { self = ByteBuffer() } else { count = 0 }
+  public mutating func removeAll(keepingUpTo limit: Int) {
+    if capacity > limit { self = ByteBuffer() } else { used = 0 }
   }
 
-  package mutating func removeFirst(_ length: Int) {
+  public mutating func removeFirst(_ length: Int) {
     precondition(length >= 0 && length <= count)
-    count -= length
+    used -= length
     storage.update(from: storage + length, count: count)
   }
 
   /// Makes room for `extra` more bytes.
-  package mutating func reserve(_ extra: Int) {
+  @inlinable public mutating func reserve(_ extra: Int) {
     precondition(extra >= 0)
     if extra > capacity &- count { grow(to: count + extra) }
   }
 
   @inline(never)
-  private mutating func grow(to needed: Int) {
+  @usableFromInline mutating func grow(to needed: Int) {
     capacity = max(needed, capacity * 2, 64)
     let larger = UnsafeMutablePointer<UInt8>.allocate(capacity: capacity)
     larger.update(from: storage, count: count)

@@ -1,11 +1,11 @@
 /// What is known about who asked: everything a group or a rule can match.
-package struct ClientIdentity: Sendable {
-  package var address: IPAddress
+public struct ClientIdentity: Sendable {
+  public var address: IPAddress
   /// From the neighbour table, where the client is on this link.
-  package var hardwareAddress: HardwareAddress?
-  package var device: DeviceName?
+  public var hardwareAddress: HardwareAddress?
+  public var device: DeviceName?
 
-  package init(
+  @inlinable public init(
     address: IPAddress, hardwareAddress: HardwareAddress? = nil, device: DeviceName? = nil
   ) {
     self.address = address
@@ -15,35 +15,35 @@ package struct ClientIdentity: Sendable {
 }
 
 /// A 48-bit MAC address.
-package struct HardwareAddress: Hashable, CustomStringConvertible, Sendable {
+public struct HardwareAddress: Hashable, CustomStringConvertible, Sendable {
   private var bits: UInt64
 
-  package init?(bytes: [UInt8]) {
+  public init?(bytes: [UInt8]) {
     guard bytes.count == 6 else { return nil }
     bits = bytes.reduce(0) { $0 << 8 | UInt64($1) }
   }
 
   /// Reads six pairs of hexadecimal digits between colons or hyphens.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let pairs = text.fields(text.contains("-") ? "-" : ":")
     guard pairs.allSatisfy({ $0.count == 2 && $0.allSatisfy(\.isHexDigit) }) else { return nil }
     self.init(bytes: pairs.compactMap { UInt8($0, radix: 16) })
   }
 
-  package var description: String {
+  public var description: String {
     (0..<6).map { (bits >> (40 - $0 * 8) & 0xFF).padded(to: 2, radix: 16) }.joined(separator: ":")
   }
 }
 
 /// The name a device gives in its DoH path or client certificate, held inline so that carrying it
 /// with a query allocates nothing.
-package struct DeviceName: Hashable, CustomStringConvertible, Sendable {
+public struct DeviceName: Hashable, CustomStringConvertible, Sendable {
   private var storage = InlineArray<64, UInt8>(repeating: 0)
   private var count: UInt8
 
   /// Accepts 1 to 64 letters, digits and `-_.@`, as many as a certificate's common name holds.
   /// Case is ignored.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     guard (1...64).contains(text.utf8.count),
       text.utf8.allSatisfy({ $0.isLetter || $0.isDigit || "-_.@".utf8.contains($0) })
     else { return nil }
@@ -51,12 +51,12 @@ package struct DeviceName: Hashable, CustomStringConvertible, Sendable {
     for (offset, byte) in text.utf8.enumerated() { storage[offset] = byte.lowercased }
   }
 
-  package var span: Span<UInt8> {
+  public var span: Span<UInt8> {
     @_lifetime(borrow self) borrowing get { storage.span.extracting(first: Int(count)) }
   }
 
-  package var description: String { String(decoding: span) }
+  public var description: String { String(decoding: span) }
 
-  package static func == (left: Self, right: Self) -> Bool { left.span.equals(right.span) }
-  package func hash(into hasher: inout Hasher) { hasher.combine(description) }
+  public static func == (left: Self, right: Self) -> Bool { left.span.equals(right.span) }
+  public func hash(into hasher: inout Hasher) { hasher.combine(description) }
 }

@@ -2,19 +2,21 @@ import Glibc
 
 /// An IPv4 or IPv6 address. IPv4 is held in its mapped form, so both families compare alike and a
 /// mapped address cannot slip past an IPv4 rule.
-package struct IPAddress: Hashable, Sendable {
-  package var high: UInt64
-  package var low: UInt64
+public struct IPAddress: Hashable, Sendable {
+  public var high: UInt64
+  public var low: UInt64
 
-  package init(high: UInt64, low: UInt64) {
+  @inlinable public init(high: UInt64, low: UInt64) {
     self.high = high
     self.low = low
   }
 
-  package init(version4 bits: UInt32) { self.init(high: 0, low: 0xFFFF << 32 | UInt64(bits)) }
+  @inlinable public init(version4 bits: UInt32) {
+    self.init(high: 0, low: 0xFFFF << 32 | UInt64(bits))
+  }
 
   /// Reads the 4 or 16 bytes of an address in network order.
-  package init?(bytes: Span<UInt8>) {
+  public init?(bytes: Span<UInt8>) {
     switch bytes.count {
     case 4: self.init(version4: bytes.uint32(at: 0))
     case 16: self.init(high: bytes.uint64(at: 0), low: bytes.uint64(at: 8))
@@ -22,33 +24,35 @@ package struct IPAddress: Hashable, Sendable {
     }
   }
 
-  package static var anyVersion4: IPAddress { IPAddress(version4: 0) }
-  package static var anyVersion6: IPAddress { IPAddress(high: 0, low: 0) }
-  package static var loopbackVersion4: IPAddress { IPAddress(version4: 0x7F00_0001) }
-  package static var loopbackVersion6: IPAddress { IPAddress(high: 0, low: 1) }
+  @inlinable public static var anyVersion4: IPAddress { IPAddress(version4: 0) }
+  @inlinable public static var anyVersion6: IPAddress { IPAddress(high: 0, low: 0) }
+  @inlinable public static var loopbackVersion4: IPAddress { IPAddress(version4: 0x7F00_0001) }
+  @inlinable public static var loopbackVersion6: IPAddress { IPAddress(high: 0, low: 1) }
 
-  package var isVersion4: Bool { high == 0 && low >> 32 == 0xFFFF }
-  package var version4Bits: UInt32 { UInt32(truncatingIfNeeded: low) }
-  package var isUnspecified: Bool { self == .anyVersion4 || self == .anyVersion6 }
-  package var isLoopback: Bool {
+  @inlinable public var isVersion4: Bool { high == 0 && low >> 32 == 0xFFFF }
+  @inlinable public var version4Bits: UInt32 { UInt32(truncatingIfNeeded: low) }
+  public var isUnspecified: Bool { self == .anyVersion4 || self == .anyVersion6 }
+  @inlinable public var isLoopback: Bool {
     isVersion4 ? version4Bits >> 24 == 127 : self == .loopbackVersion6
   }
 
   /// 169.254.0.0/16 and fe80::/10.
-  package var isLinkLocal: Bool { isVersion4 ? version4Bits >> 16 == 0xA9FE : high >> 54 == 0x3FA }
+  @inlinable public var isLinkLocal: Bool {
+    isVersion4 ? version4Bits >> 16 == 0xA9FE : high >> 54 == 0x3FA
+  }
 
   /// Loopback, link-local, RFC 1918 and unique local (RFC 4193) addresses.
-  package var isPrivate: Bool {
+  @inlinable public var isPrivate: Bool {
     if isLoopback || isLinkLocal { return true }
     guard isVersion4 else { return high >> 57 == 0x7E }
     return version4Bits >> 24 == 10 || version4Bits >> 20 == 0xAC1 || version4Bits >> 16 == 0xC0A8
   }
 
   /// 100.64.0.0/10, which carriers and overlay networks use (RFC 6598).
-  package var isSharedAddressSpace: Bool { isVersion4 && version4Bits >> 22 == 0x191 }
+  @inlinable public var isSharedAddressSpace: Bool { isVersion4 && version4Bits >> 22 == 0x191 }
 
   /// The 4 or 16 bytes in network order.
-  package var bytes: [UInt8] {
+  public var bytes: [UInt8] {
     (isVersion4 ? 12..<16 : 0..<16).map {
       UInt8(truncatingIfNeeded: ($0 < 8 ? high : low) >> UInt64(56 - $0 % 8 * 8))
     }
@@ -56,7 +60,7 @@ package struct IPAddress: Hashable, Sendable {
 }
 
 extension IPAddress: CustomStringConvertible {
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let isVersion6 = text.utf8.contains(UInt8(ascii: ":"))
     var bytes = [UInt8](repeating: 0, count: isVersion6 ? 16 : 4)
     guard !text.utf8.contains(0),
@@ -65,23 +69,23 @@ extension IPAddress: CustomStringConvertible {
     self.init(bytes: bytes.span)
   }
 
-  package var description: String {
+  public var description: String {
     var text = [UInt8](repeating: 0, count: Int(INET6_ADDRSTRLEN))
     inet_ntop(isVersion4 ? AF_INET : AF_INET6, bytes, &text, socklen_t(text.count))
     return String(decoding: text.prefix { $0 != 0 }, as: UTF8.self)
   }
 
   /// The form that can stand before a port: IPv6 in brackets.
-  package var bracketed: String { isVersion4 ? description : "[\(description)]" }
+  public var bracketed: String { isVersion4 ? description : "[\(description)]" }
 }
 
 /// A range of addresses in CIDR notation.
-package struct IPNetwork: Hashable, CustomStringConvertible, Sendable {
-  package let address: IPAddress
+public struct IPNetwork: Hashable, CustomStringConvertible, Sendable {
+  public let address: IPAddress
   private let mask: IPAddress
 
   /// `prefixLength` counts within the address's own family. Host bits are dropped.
-  package init?(_ address: IPAddress, prefixLength: Int) {
+  public init?(_ address: IPAddress, prefixLength: Int) {
     guard (0...(address.isVersion4 ? 32 : 128)).contains(prefixLength) else { return nil }
     let length = prefixLength + (address.isVersion4 ? 96 : 0)
     mask = IPAddress(high: ~(.max >> length), low: ~(.max >> max(length - 64, 0)))
@@ -89,7 +93,7 @@ package struct IPNetwork: Hashable, CustomStringConvertible, Sendable {
   }
 
   /// Reads `192.168.1.0/24`, or one address.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let fields = text.fields("/")
     guard fields.count <= 2, let address = IPAddress(fields[0]),
       let length = fields.count == 2 ? Int(fields[1]) : address.isVersion4 ? 32 : 128
@@ -97,43 +101,43 @@ package struct IPNetwork: Hashable, CustomStringConvertible, Sendable {
     self.init(address, prefixLength: length)
   }
 
-  package func contains(_ other: IPAddress) -> Bool {
+  public func contains(_ other: IPAddress) -> Bool {
     other.high & mask.high == address.high && other.low & mask.low == address.low
       && other.isVersion4 == address.isVersion4
   }
 
-  package var prefixLength: Int {
+  public var prefixLength: Int {
     mask.high.nonzeroBitCount + mask.low.nonzeroBitCount - (address.isVersion4 ? 96 : 0)
   }
 
-  package var description: String { "\(address)/\(prefixLength)" }
+  public var description: String { "\(address)/\(prefixLength)" }
 }
 
 /// An address and a port.
-package struct Endpoint: Hashable, CustomStringConvertible, Sendable {
-  package var address: IPAddress
-  package var port: UInt16
+public struct Endpoint: Hashable, CustomStringConvertible, Sendable {
+  public var address: IPAddress
+  public var port: UInt16
   /// The interface of a link-local IPv6 address, or 0.
-  package var scope: UInt32
+  public var scope: UInt32
 
-  package init(_ address: IPAddress, port: UInt16, scope: UInt32 = 0) {
+  @inlinable public init(_ address: IPAddress, port: UInt16, scope: UInt32 = 0) {
     self.address = address
     self.port = port
     self.scope = scope
   }
 
   /// Reads `127.0.0.1:53`, `[::1]:53`, or a bare address.
-  package init?(_ text: some StringProtocol, defaultPort: UInt16) {
+  public init?(_ text: some StringProtocol, defaultPort: UInt16) {
     guard let (host, port) = text.hostAndPort, let address = IPAddress(host) else { return nil }
     self.init(address, port: port ?? defaultPort)
   }
 
-  package var description: String { "\(address.bracketed):\(port)" }
+  public var description: String { "\(address.bracketed):\(port)" }
 }
 
 extension StringProtocol {
   /// Splits `host`, `host:port`, `[IPv6]`, `[IPv6]:port` or a bare IPv6 address. Port 0 is invalid.
-  package var hostAndPort: (host: String, port: UInt16?)? {
+  public var hostAndPort: (host: String, port: UInt16?)? {
     var host = String(self)
     var suffix = ""
     if first == "[" {
@@ -152,13 +156,13 @@ extension StringProtocol {
 
 extension Endpoint {
   /// Where a program on this host reaches a socket that is bound here.
-  package var reachable: Endpoint {
+  public var reachable: Endpoint {
     guard address.isUnspecified else { return self }
     return Endpoint(address.isVersion4 ? .loopbackVersion4 : .loopbackVersion6, port: port)
   }
 
   /// Whether the two cannot both be bound.
-  package func overlaps(_ other: Endpoint) -> Bool {
+  public func overlaps(_ other: Endpoint) -> Bool {
     port == other.port && address.isVersion4 == other.address.isVersion4
       && (address == other.address || address.isUnspecified || other.address.isUnspecified)
   }

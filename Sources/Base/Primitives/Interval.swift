@@ -1,41 +1,47 @@
 /// A length of time. `Duration` is 128 bits wide and divides slowly; the query path needs neither.
-package struct Interval: Hashable, Comparable, AdditiveArithmetic, Sendable {
-  package var nanoseconds: Int
+public struct Interval: Hashable, Comparable, AdditiveArithmetic, Sendable {
+  public var nanoseconds: Int
 
-  package init(nanoseconds: Int) { self.nanoseconds = nanoseconds }
+  @inlinable public init(nanoseconds: Int) { self.nanoseconds = nanoseconds }
 
-  package static var zero: Interval { Interval(nanoseconds: 0) }
-  package static func microseconds(_ count: Int) -> Interval { .init(nanoseconds: count * 1000) }
-  package static func milliseconds(_ count: Int) -> Interval { .microseconds(count * 1000) }
-  package static func seconds(_ count: Int) -> Interval { .milliseconds(count * 1000) }
-  package static func minutes(_ count: Int) -> Interval { .seconds(count * 60) }
-  package static func hours(_ count: Int) -> Interval { .minutes(count * 60) }
-  package static func days(_ count: Int) -> Interval { .hours(count * 24) }
+  @inlinable public static var zero: Interval { Interval(nanoseconds: 0) }
+  @inlinable public static func microseconds(_ count: Int) -> Interval {
+    .init(nanoseconds: count * 1000)
+  }
+  @inlinable public static func milliseconds(_ count: Int) -> Interval {
+    .microseconds(count * 1000)
+  }
+  @inlinable public static func seconds(_ count: Int) -> Interval { .milliseconds(count * 1000) }
+  @inlinable public static func minutes(_ count: Int) -> Interval { .seconds(count * 60) }
+  @inlinable public static func hours(_ count: Int) -> Interval { .minutes(count * 60) }
+  @inlinable public static func days(_ count: Int) -> Interval { .hours(count * 24) }
 
-  package var wholeMicroseconds: Int { nanoseconds / 1000 }
-  package var wholeMilliseconds: Int { nanoseconds / 1_000_000 }
-  package var wholeSeconds: Int { nanoseconds / 1_000_000_000 }
-  package var inSeconds: Double { Double(nanoseconds) / 1e9 }
-  package var asTTL: UInt32 { UInt32(clamping: wholeSeconds) }
+  @inlinable public var wholeMicroseconds: Int { nanoseconds / 1000 }
+  @inlinable public var wholeMilliseconds: Int { nanoseconds / 1_000_000 }
+  @inlinable public var wholeSeconds: Int { nanoseconds / 1_000_000_000 }
+  @inlinable public var inSeconds: Double { Double(nanoseconds) / 1e9 }
+  @inlinable public var asTTL: UInt32 { UInt32(clamping: wholeSeconds) }
 
-  package static func < (left: Self, right: Self) -> Bool { left.nanoseconds < right.nanoseconds }
-  package static func + (left: Self, right: Self) -> Self {
+  @inlinable public static func < (left: Self, right: Self) -> Bool {
+    left.nanoseconds < right.nanoseconds
+  }
+  @inlinable public static func + (left: Self, right: Self) -> Self {
     Interval(nanoseconds: left.nanoseconds + right.nanoseconds)
   }
-  package static func - (left: Self, right: Self) -> Self {
+  @inlinable public static func - (left: Self, right: Self) -> Self {
     Interval(nanoseconds: left.nanoseconds - right.nanoseconds)
   }
-  package static func * (left: Self, right: Int) -> Self {
+  @inlinable public static func * (left: Self, right: Int) -> Self {
     Interval(nanoseconds: left.nanoseconds * right)
   }
-  package static func / (left: Self, right: Int) -> Self {
+  @inlinable public static func / (left: Self, right: Int) -> Self {
     Interval(nanoseconds: left.nanoseconds / right)
   }
 }
 
 extension Interval: CustomStringConvertible {
   /// Ten years: longer than any setting needs, and far from overflow when added to a clock.
-  package static var longest: Interval { .days(3650) }
+  public static var longest: Interval { .days(3650) }
 
   private static let units: [(names: [String], length: Interval)] = [
     (["d", "day", "days"], .days(1)),
@@ -47,7 +53,7 @@ extension Interval: CustomStringConvertible {
   ]
 
   /// Reads `500ms`, `1.5h`, `1h30m`, `10 minutes` or bare seconds, up to `longest`.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let words = text.lowercased().trimmed
     var rest = Substring(words.allSatisfy { $0.isNumber || $0 == "." } ? words + "s" : words)
     var total = 0.0
@@ -66,7 +72,7 @@ extension Interval: CustomStringConvertible {
   }
 
   /// The form that the configuration accepts, to the millisecond: `1h30m`.
-  package var description: String {
+  public var description: String {
     var rest = nanoseconds
     var text = ""
     for unit in Self.units where rest >= unit.length.nanoseconds {
@@ -78,19 +84,25 @@ extension Interval: CustomStringConvertible {
 }
 
 /// A reading of the clock that runs from boot, during suspend too, and never steps.
-package struct Instant: Hashable, Comparable, Sendable {
-  package var sinceBoot: Interval
+public struct Instant: Hashable, Comparable, Sendable {
+  public var sinceBoot: Interval
 
-  package init(sinceBoot: Interval) { self.sinceBoot = sinceBoot }
+  @inlinable public init(sinceBoot: Interval) { self.sinceBoot = sinceBoot }
 
-  package static var distantFuture: Instant { Instant(sinceBoot: Interval(nanoseconds: .max)) }
+  @inlinable public static var distantFuture: Instant {
+    Instant(sinceBoot: Interval(nanoseconds: .max))
+  }
 
-  package static func < (left: Self, right: Self) -> Bool { left.sinceBoot < right.sinceBoot }
-  package static func - (left: Self, right: Self) -> Interval { left.sinceBoot - right.sinceBoot }
-  package static func + (left: Self, right: Interval) -> Self {
+  @inlinable public static func < (left: Self, right: Self) -> Bool {
+    left.sinceBoot < right.sinceBoot
+  }
+  @inlinable public static func - (left: Self, right: Self) -> Interval {
+    left.sinceBoot - right.sinceBoot
+  }
+  @inlinable public static func + (left: Self, right: Interval) -> Self {
     Instant(sinceBoot: left.sinceBoot + right)
   }
-  package static func - (left: Self, right: Interval) -> Self {
+  @inlinable public static func - (left: Self, right: Interval) -> Self {
     Instant(sinceBoot: left.sinceBoot - right)
   }
 }

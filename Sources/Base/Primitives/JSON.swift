@@ -1,5 +1,5 @@
 /// A JSON value whose objects keep their order. `Platform` adds the parser.
-package enum JSON: Equatable, Sendable {
+public enum JSON: Equatable, Sendable {
   case null
   case boolean(Bool)
   case integer(Int)
@@ -8,33 +8,33 @@ package enum JSON: Equatable, Sendable {
   case array([JSON])
   case object([Member])
 
-  package struct Member: Equatable, Sendable {
-    package var key: String
-    package var value: JSON
+  public struct Member: Equatable, Sendable {
+    public var key: String
+    public var value: JSON
 
-    package init(_ key: String, _ value: JSON) {
+    public init(_ key: String, _ value: JSON) {
       self.key = key
       self.value = value
     }
   }
 
   /// The member with this key, or null.
-  package subscript(key: String) -> JSON { members?.first { $0.key == key }?.value ?? .null }
+  public subscript(key: String) -> JSON { members?.first { $0.key == key }?.value ?? .null }
 
-  package var boolean: Bool? { if case .boolean(let value) = self { value } else { nil } }
-  package var integer: Int? { if case .integer(let value) = self { value } else { nil } }
-  package var string: String? { if case .string(let value) = self { value } else { nil } }
-  package var array: [JSON]? { if case .array(let value) = self { value } else { nil } }
-  package var members: [Member]? { if case .object(let value) = self { value } else { nil } }
-  package var number: Double? {
+  public var boolean: Bool? { if case .boolean(let value) = self { value } else { nil } }
+  public var integer: Int? { if case .integer(let value) = self { value } else { nil } }
+  public var string: String? { if case .string(let value) = self { value } else { nil } }
+  public var array: [JSON]? { if case .array(let value) = self { value } else { nil } }
+  public var members: [Member]? { if case .object(let value) = self { value } else { nil } }
+  public var number: Double? {
     if case .number(let value) = self { value } else { integer.map(Double.init) }
   }
 
   /// On one line.
-  package var text: String { rendered(indent: nil) }
+  public var text: String { rendered(indent: nil) }
 
   /// Indented, for people.
-  package var prettyText: String { rendered(indent: "\n") }
+  public var prettyText: String { rendered(indent: "\n") }
 
   private func rendered(indent: String?) -> String {
     let inner = indent.map { $0 + "  " }
@@ -73,29 +73,29 @@ package enum JSON: Equatable, Sendable {
 }
 
 /// Lets a value stand in a JSON literal: `["name": name, "rules": count] as JSON`.
-package protocol JSONConvertible {
+public protocol JSONConvertible {
   var json: JSON { get }
 }
 
 extension JSON: JSONConvertible, ExpressibleByDictionaryLiteral {
-  package var json: JSON { self }
+  public var json: JSON { self }
 
-  package init(dictionaryLiteral members: (String, any JSONConvertible)...) {
+  public init(dictionaryLiteral members: (String, any JSONConvertible)...) {
     self = .object(members.map { Member($0, $1.json) })
   }
 }
 
-extension Bool: JSONConvertible { package var json: JSON { .boolean(self) } }
-extension Int: JSONConvertible { package var json: JSON { .integer(self) } }
-extension Double: JSONConvertible { package var json: JSON { .number(self) } }
-extension String: JSONConvertible { package var json: JSON { .string(self) } }
-extension Timestamp: JSONConvertible { package var json: JSON { .string(description) } }
-extension IPAddress: JSONConvertible { package var json: JSON { .string(description) } }
+extension Bool: JSONConvertible { public var json: JSON { .boolean(self) } }
+extension Int: JSONConvertible { public var json: JSON { .integer(self) } }
+extension Double: JSONConvertible { public var json: JSON { .number(self) } }
+extension String: JSONConvertible { public var json: JSON { .string(self) } }
+extension Timestamp: JSONConvertible { public var json: JSON { .string(description) } }
+extension IPAddress: JSONConvertible { public var json: JSON { .string(description) } }
 
 extension Array: JSONConvertible where Element: JSONConvertible {
-  package var json: JSON { .array(map(\.json)) }
+  public var json: JSON { .array(map(\.json)) }
 }
 
 extension Optional: JSONConvertible where Wrapped: JSONConvertible {
-  package var json: JSON { self?.json ?? .null }
+  public var json: JSON { self?.json ?? .null }
 }

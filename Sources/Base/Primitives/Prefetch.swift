@@ -2,7 +2,7 @@ import CPrefetch
 
 extension Array {
   /// Has the processor start to load an element that will be read soon.
-  package func prefetch(at index: Int) {
+  @inlinable public func prefetch(at index: Int) {
     withUnsafeBufferPointer { pinion_prefetch($0.baseAddress?.advanced(by: index)) }
   }
 }

@@ -2,16 +2,16 @@
 ///
 /// Both factors of every multiplication contain the secret seed, so a client cannot aim keys at one
 /// bucket. It is not cryptographic: a table still compares whole keys.
-package struct SeededHash: Sendable {
-  private let first: UInt64
-  private let second: UInt64
+public struct SeededHash: Sendable {
+  @usableFromInline let first: UInt64
+  @usableFromInline let second: UInt64
 
-  package init(seed: UInt64) {
+  @inlinable public init(seed: UInt64) {
     first = Self.fold(seed ^ 0x9E37_79B9_7F4A_7C15, 0xBF58_476D_1CE4_E5B9)
     second = Self.fold(first ^ 0x94D0_49BB_1331_11EB, 0xD6E8_FEB8_6659_FD93)
   }
 
-  package func callAsFunction(_ bytes: Span<UInt8>, salt: UInt64 = 0) -> UInt64 {
+  @inlinable public func callAsFunction(_ bytes: Span<UInt8>, salt: UInt64 = 0) -> UInt64 {
     var state = self(salt, UInt64(truncatingIfNeeded: bytes.count))
     var offset = 0
     while bytes.count &- offset > 16 {
@@ -29,23 +29,23 @@ package struct SeededHash: Sendable {
     return self(state, 0)
   }
 
-  package func callAsFunction(_ left: UInt64, _ right: UInt64) -> UInt64 {
+  @inlinable public func callAsFunction(_ left: UInt64, _ right: UInt64) -> UInt64 {
     Self.fold(left ^ first, right ^ second)
   }
 
-  private static func fold(_ left: UInt64, _ right: UInt64) -> UInt64 {
+  @inlinable static func fold(_ left: UInt64, _ right: UInt64) -> UInt64 {
     let product = left.multipliedFullWidth(by: right)
     return product.high ^ product.low
   }
 }
 
 /// SplitMix64: repeatable randomness for jitter and tests. Never for anything an attacker may guess.
-package struct SeededRandom: RandomNumberGenerator, Sendable {
+public struct SeededRandom: RandomNumberGenerator, Sendable {
   private var state: UInt64
 
-  package init(seed: UInt64) { state = seed }
+  public init(seed: UInt64) { state = seed }
 
-  package mutating func next() -> UInt64 {
+  public mutating func next() -> UInt64 {
     state &+= 0x9E37_79B9_7F4A_7C15
     var value = (state ^ state >> 30) &* 0xBF58_476D_1CE4_E5B9
     value = (value ^ value >> 27) &* 0x94D0_49BB_1331_11EB

@@ -1,16 +1,17 @@
 // Checked, allocation-free reading of bytes. Each traps when out of bounds, so a parser compares
 // offsets with `count` first.
 extension Span<UInt8> {
-  package func uint16(at offset: Int) -> UInt16 { UInt16(bigEndian: load(at: offset)) }
-  package func uint32(at offset: Int) -> UInt32 { UInt32(bigEndian: load(at: offset)) }
-  package func uint64(at offset: Int) -> UInt64 { UInt64(bigEndian: load(at: offset)) }
+  @inlinable public func uint16(at offset: Int) -> UInt16 { UInt16(bigEndian: load(at: offset)) }
+  @inlinable public func uint32(at offset: Int) -> UInt32 { UInt32(bigEndian: load(at: offset)) }
+  @inlinable public func uint64(at offset: Int) -> UInt64 { UInt64(bigEndian: load(at: offset)) }
 
   /// Reads a number in this machine's byte order.
-  package func load<Number: FixedWidthInteger & BitwiseCopyable>(at offset: Int) -> Number {
+  @inlinable public func load<Number: FixedWidthInteger & BitwiseCopyable>(at offset: Int) -> Number
+  {
     bytes.unsafeLoadUnaligned(fromByteOffset: offset, as: Number.self)
   }
 
-  package func equals(_ other: Span<UInt8>) -> Bool {
+  @inlinable public func equals(_ other: Span<UInt8>) -> Bool {
     guard count == other.count else { return false }
     guard count >= 8 else {
       for offset in indices where self[offset] != other[offset] { return false }
@@ -28,7 +29,7 @@ extension Span<UInt8> {
 extension MutableSpan<UInt8> {
   /// Overwrites bytes with `source` in lower case, eight bytes at a time.
   @_lifetime(self: copy self)
-  package mutating func store(lowercasing source: Span<UInt8>, at position: Int) {
+  @inlinable public mutating func store(lowercasing source: Span<UInt8>, at position: Int) {
     guard source.count >= 8 else {
       for offset in source.indices { self[position &+ offset] = source[offset].lowercased }
       return
@@ -45,34 +46,34 @@ extension MutableSpan<UInt8> {
 }
 
 extension [UInt8] {
-  package init(_ bytes: Span<UInt8>) { self = bytes.withUnsafeBufferPointer { Array($0) } }
+  public init(_ bytes: Span<UInt8>) { self = bytes.withUnsafeBufferPointer { Array($0) } }
 
-  package mutating func append(_ bytes: Span<UInt8>) {
+  public mutating func append(_ bytes: Span<UInt8>) {
     bytes.withUnsafeBufferPointer { append(contentsOf: $0) }
   }
 
-  package mutating func append(bigEndian number: UInt64) {
+  public mutating func append(bigEndian number: UInt64) {
     Swift.withUnsafeBytes(of: number.bigEndian) { append(contentsOf: $0) }
   }
 }
 
 extension String {
   /// Decodes UTF-8, with a replacement character for each invalid sequence.
-  package init(decoding bytes: Span<UInt8>) {
+  public init(decoding bytes: Span<UInt8>) {
     self = bytes.withUnsafeBufferPointer { String(decoding: $0, as: UTF8.self) }
   }
 }
 
 extension UInt8 {
   /// DNS folds the case of ASCII letters only (RFC 4343).
-  package var lowercased: UInt8 { self &- 0x41 < 26 ? self | 0x20 : self }
-  package var isDigit: Bool { self &- 0x30 < 10 }
-  package var isLetter: Bool { (self | 0x20) &- 0x61 < 26 }
+  @inlinable public var lowercased: UInt8 { self &- 0x41 < 26 ? self | 0x20 : self }
+  @inlinable public var isDigit: Bool { self &- 0x30 < 10 }
+  @inlinable public var isLetter: Bool { (self | 0x20) &- 0x61 < 26 }
 }
 
 extension UInt64 {
   /// Adding to a byte's lower seven bits carries into its top bit, and never into the next byte.
-  package var lowercasedBytes: UInt64 {
+  @inlinable public var lowercasedBytes: UInt64 {
     let ones: UInt64 = 0x0101_0101_0101_0101
     let low = self & (ones &* 0x7F)
     let isFromA = low &+ ones &* (0x80 - 0x41)

@@ -1,6 +1,6 @@
 extension Sequence<String> {
   /// The candidate that `word` is most likely a misspelling of, if any is close enough.
-  package func nearest(to word: String) -> String? {
+  public func nearest(to word: String) -> String? {
     // No candidate is this long, and the distance costs the product of the lengths.
     let typed = word.comparableSpelling.prefix(64)
     let ranked = map { (candidate: $0, distance: editDistance(typed, $0.comparableSpelling[...])) }
@@ -14,12 +14,12 @@ extension Sequence<String> {
   }
 
   /// ` Did you mean "max_ttl"?`, to end a message with; nil if nothing is close.
-  package func suggestion(for word: String) -> String? {
+  public func suggestion(for word: String) -> String? {
     nearest(to: word).map { " Did you mean \"\($0)\"?" }
   }
 
   /// `a, b or c`.
-  package var alternatives: String {
+  public var alternatives: String {
     let words = Array(self)
     guard let last = words.last, words.count > 1 else { return words.joined() }
     return words.dropLast().joined(separator: ", ") + " or " + last
@@ -28,7 +28,7 @@ extension Sequence<String> {
 
 extension String {
   /// Without case and separators, so that `maxTTL`, `max-ttl` and `max_ttl` compare equal.
-  package var comparableSpelling: [UInt8] {
+  public var comparableSpelling: [UInt8] {
     utf8.filter { !"-_ ".utf8.contains($0) }.map(\.lowercased)
   }
 }

@@ -1,5 +1,5 @@
 extension StringProtocol {
-  package var trimmed: String {
+  public var trimmed: String {
     guard let first = firstIndex(where: { !$0.isWhitespace }),
       let last = lastIndex(where: { !$0.isWhitespace })
     else { return "" }
@@ -7,12 +7,12 @@ extension StringProtocol {
   }
 
   /// Splits at every separator, keeping empty fields.
-  package func fields(_ separator: Character) -> [SubSequence] {
+  public func fields(_ separator: Character) -> [SubSequence] {
     split(separator: separator, omittingEmptySubsequences: false)
   }
 
   /// Untrusted text made safe for one line of a terminal or log.
-  package var printable: String {
+  public var printable: String {
     var result = ""
     for scalar in unicodeScalars {
       if scalar.isUnprintable {
@@ -25,7 +25,7 @@ extension StringProtocol {
   }
 
   /// Untrusted text in quotes for a message, shortened to what a reader can use.
-  package var quoted: String {
+  public var quoted: String {
     let shown = String(String.UnicodeScalarView(unicodeScalars.prefix(200)))
     return "\"\(shown.printable)\(shown.utf8.count < utf8.count ? "…" : "")\""
   }
@@ -43,12 +43,12 @@ extension Unicode.Scalar {
 }
 
 extension BinaryInteger {
-  package func padded(to width: Int, radix: Int = 10) -> String {
+  public func padded(to width: Int, radix: Int = 10) -> String {
     let digits = String(self, radix: radix)
     return String(repeating: "0", count: Swift.max(width - digits.count, 0)) + digits
   }
 }
 
 extension Sequence<UInt8> {
-  package var hexadecimal: String { map { $0.padded(to: 2, radix: 16) }.joined() }
+  public var hexadecimal: String { map { $0.padded(to: 2, radix: 16) }.joined() }
 }

@@ -2,7 +2,7 @@
 ///
 /// A byte-order mark says whether the file is UTF-8, UTF-16 or UTF-32, and is dropped. A file without
 /// one is passed on as it is.
-package struct TextDecoder {
+public struct TextDecoder {
   private struct Encoding {
     let mark: [UInt8]
     /// The bytes in a code unit.
@@ -23,17 +23,17 @@ package struct TextDecoder {
   /// The start of the file until its mark can be told, and later the start of a character.
   private var held: [UInt8] = []
 
-  package init() {}
+  public init() {}
 
   /// Decodes a whole file.
-  package static func utf8(of file: [UInt8]) throws(Failure) -> [UInt8] {
+  public static func utf8(of file: [UInt8]) throws(Failure) -> [UInt8] {
     var decoder = TextDecoder()
     var text: [UInt8] = []
     try decoder.decode(file.span, isLast: true) { text.append($0) }
     return text
   }
 
-  package mutating func decode(
+  public mutating func decode(
     _ piece: Span<UInt8>, isLast: Bool = false, into receive: (Span<UInt8>) -> Void
   ) throws(Failure) {
     if encoding?.width == 1 { return receive(piece) }

@@ -1,25 +1,27 @@
 import Glibc
 
 /// A reading of the wall clock, for what people read and what outlives a reboot.
-package struct Timestamp: Hashable, Comparable, Sendable {
+public struct Timestamp: Hashable, Comparable, Sendable {
   /// Since 1970 in UTC. Milliseconds reach the year 9999 that certificates use; nanoseconds do not.
-  package var milliseconds: Int
+  public var milliseconds: Int
 
-  package init(milliseconds: Int) { self.milliseconds = milliseconds }
-  package init(seconds: Int) { milliseconds = seconds * 1000 }
+  @inlinable public init(milliseconds: Int) { self.milliseconds = milliseconds }
+  public init(seconds: Int) { milliseconds = seconds * 1000 }
 
-  package var seconds: Int { milliseconds / 1000 }
+  public var seconds: Int { milliseconds / 1000 }
 
-  package static func < (left: Self, right: Self) -> Bool { left.milliseconds < right.milliseconds }
-  package static func + (left: Self, right: Interval) -> Self {
+  @inlinable public static func < (left: Self, right: Self) -> Bool {
+    left.milliseconds < right.milliseconds
+  }
+  @inlinable public static func + (left: Self, right: Interval) -> Self {
     Timestamp(milliseconds: left.milliseconds + right.wholeMilliseconds)
   }
-  package static func - (left: Self, right: Interval) -> Self {
+  @inlinable public static func - (left: Self, right: Interval) -> Self {
     Timestamp(milliseconds: left.milliseconds - right.wholeMilliseconds)
   }
 
   /// Saturates at a century, because either side may come from a file or a certificate.
-  package static func - (left: Self, right: Self) -> Interval {
+  @inlinable public static func - (left: Self, right: Self) -> Interval {
     let century = Interval.days(36500).wholeMilliseconds
     let difference = Int(clamping: Int128(left.milliseconds) - Int128(right.milliseconds))
     return .milliseconds(min(max(difference, -century), century))
@@ -31,7 +33,7 @@ extension Timestamp: CustomStringConvertible {
   private static let latest = 253_402_300_799_999
 
   /// Midnight UTC at the start of a day, if the calendar has that day.
-  package init?(year: Int, month: Int, day: Int) {
+  public init?(year: Int, month: Int, day: Int) {
     guard (1970...9999).contains(year), (1...12).contains(month),
       (1...31).contains(day)
     else { return nil }
@@ -45,7 +47,7 @@ extension Timestamp: CustomStringConvertible {
   }
 
   /// Reads `2027-12-01`, or an RFC 3339 time. Without an offset it is UTC.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     let whole = text.uppercased()
     let date = whole.prefix { $0 != "T" && $0 != " " }
     let rest = whole.dropFirst(date.count + 1)
@@ -60,21 +62,21 @@ extension Timestamp: CustomStringConvertible {
   }
 
   /// `2027-12-01`, in UTC.
-  package var date: String {
+  public var date: String {
     let fields = fields
     return
       "\(fields.tm_year + 1900)-\((fields.tm_mon + 1).padded(to: 2))-\(fields.tm_mday.padded(to: 2))"
   }
 
   /// `13:05:09`, in UTC.
-  package var timeOfDay: String {
+  public var timeOfDay: String {
     let fields = fields
     return [fields.tm_hour, fields.tm_min, fields.tm_sec].map { $0.padded(to: 2) }
       .joined(separator: ":")
   }
 
   /// RFC 3339 in UTC, to the millisecond.
-  package var description: String { "\(date)T\(timeOfDay).\((shown % 1000).padded(to: 3))Z" }
+  public var description: String { "\(date)T\(timeOfDay).\((shown % 1000).padded(to: 3))Z" }
 
   private var shown: Int { min(max(milliseconds, 0), Self.latest) }
 

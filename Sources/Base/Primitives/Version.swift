@@ -1,3 +1,3 @@
 /// The one place that holds the version: the packaging and the metrics read it from here.
-package let pinionVersion = "0.1.0"
-package let pinionReleaseDate = "2026-12-25"
+public let pinionVersion = "0.1.0"
+public let pinionReleaseDate = "2026-12-25"

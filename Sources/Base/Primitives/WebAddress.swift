@@ -1,13 +1,13 @@
 /// The parts of a URL that pinion uses: for upstreams, subscriptions and pin bundles.
-package struct WebAddress: Hashable, CustomStringConvertible, Sendable {
-  package var scheme: String
+public struct WebAddress: Hashable, CustomStringConvertible, Sendable {
+  public var scheme: String
   /// In lower case, without brackets or a final dot.
-  package var host: String
-  package var explicitPort: UInt16?
+  public var host: String
+  public var explicitPort: UInt16?
   /// With the query string. Empty, or starts with `/`.
-  package var path: String
+  public var path: String
 
-  package init(scheme: String, host: String, port: UInt16? = nil, path: String = "") {
+  public init(scheme: String, host: String, port: UInt16? = nil, path: String = "") {
     self.scheme = scheme
     self.host = host
     explicitPort = port
@@ -15,7 +15,7 @@ package struct WebAddress: Hashable, CustomStringConvertible, Sendable {
   }
 
   /// Refuses user names and passwords, white space, control characters and non-ASCII hosts.
-  package init?(_ text: some StringProtocol) {
+  public init?(_ text: some StringProtocol) {
     guard text.utf8.allSatisfy({ $0 > 0x20 && $0 != 0x7F }), let colon = text.firstIndex(of: ":"),
       text[colon...].hasPrefix("://")
     else { return nil }
@@ -31,15 +31,15 @@ package struct WebAddress: Hashable, CustomStringConvertible, Sendable {
       path: path.hasPrefix("?") ? "/" + path : path)
   }
 
-  package var port: UInt16 { explicitPort ?? ["https": 443, "http": 80, "tls": 853][scheme] ?? 53 }
+  public var port: UInt16 { explicitPort ?? ["https": 443, "http": 80, "tls": 853][scheme] ?? 53 }
 
   /// The host, if it is an IP address.
-  package var address: IPAddress? { IPAddress(host) }
+  public var address: IPAddress? { IPAddress(host) }
 
   /// Scheme, host and port. Logs use this, because a path may carry a profile's secret.
-  package var origin: String {
+  public var origin: String {
     "\(scheme)://\(address?.bracketed ?? host)\(explicitPort.map { ":\($0)" } ?? "")"
   }
 
-  package var description: String { origin + path }
+  public var description: String { origin + path }
 }

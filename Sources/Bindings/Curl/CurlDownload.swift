@@ -1,6 +1,5 @@
 import CCurl
 import OpenSSL
-import Platform
 import Primitives
 
 /// One GET request through libcurl. It follows no redirect, because each host needs its own

@@ -1,5 +1,4 @@
 import CHTTPParser
-import Curl
 import Primitives
 
 /// Reads HTTP/1 messages, one at a time, with http_parser.

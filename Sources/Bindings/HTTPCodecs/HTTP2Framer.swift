@@ -1,6 +1,4 @@
 import CNGHTTP2
-import Curl
-import OpenSSL
 import Primitives
 
 /// Hears what a framer reads, and supplies the bodies that it writes.

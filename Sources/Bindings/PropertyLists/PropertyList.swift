@@ -1,5 +1,4 @@
 import CPlist
-import Curl
 import Glibc
 import Primitives
 

@@ -1,5 +1,4 @@
 import CText
-import Primitives
 
 /// A regular expression over bytes, compiled by PCRE2, that ignores case.
 package final class Expression: @unchecked Sendable {

@@ -1,6 +1,4 @@
 import CYAML
-import Curl
-import Primitives
 
 /// One step of libyaml's walk through a text.
 package struct YAMLEvent {

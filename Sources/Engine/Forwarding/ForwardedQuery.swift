@@ -34,9 +34,8 @@ final class ForwardedQuery {
   }
 
   func endAttempt(_ ticket: Ticket) -> Attempt? {
-    guard let index = attempts.firstIndex(where: { $0.serial == ticket.serial }) else { return nil }
-    let attempt = attempts.remove(at: index)
-    attempt.upstream.attemptCount -= 1
+    let attempt = attempts.removeFirst { $0.serial == ticket.serial }
+    attempt?.upstream.attemptCount -= 1
     return attempt
   }
 
@@ -51,6 +50,8 @@ final class ForwardedQuery {
 struct ForwardedQueries {
   private(set) var all: [ForwardedQuery] = []
   private var spare: [Int] = []
+
+  subscript(ticket: Ticket) -> ForwardedQuery { all[Int(ticket.queryIndex)] }
 
   var isEmpty: Bool { all.count == spare.count }
 
@@ -74,5 +75,12 @@ struct ForwardedQueries {
     query.isActive = false
     query.group = nil
     spare.append(Int(query.index))
+  }
+}
+
+extension Array {
+  fileprivate mutating func removeFirst(where isMatch: (Element) -> Bool) -> Element? {
+    guard let index = firstIndex(where: isMatch) else { return nil }
+    return index == count - 1 ? removeLast() : remove(at: index)
   }
 }

@@ -106,7 +106,7 @@ package final class Forwarder: DNSHandle {
   }
 
   func query(for ticket: Ticket) -> ForwardedQuery? {
-    let query = queries.all[Int(ticket.queryIndex)]
+    let query = queries[ticket]
     return query.attempts.contains { $0.serial == ticket.serial } ? query : nil
   }
 

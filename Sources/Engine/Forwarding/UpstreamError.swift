@@ -1,5 +1,4 @@
 import DNSWire
-import OpenSSL
 
 /// Why an upstream gave no usable answer.
 package struct UpstreamError: Error {

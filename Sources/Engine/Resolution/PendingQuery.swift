@@ -1,7 +1,5 @@
 import DNSWire
-import Forwarding
 import Primitives
-import Settings
 
 /// A question that has been put to the upstreams, with every client that waits for it. The object
 /// is used again for later ones.

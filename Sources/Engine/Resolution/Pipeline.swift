@@ -72,7 +72,7 @@ struct Pipeline: ~Copyable {
       recorder.count(.malformed, duration: .zero)
       return false
     }
-    let isAllowed = evaluator.policy.allows(client.peer.address)
+    let isAllowed = evaluator.policy.access.allows(client.peer.address)
     let identity = ClientIdentity(address: client.peer.address, device: device)
     var request = Request(client: client, evaluation: Evaluation(client: identity), arrival: now)
     do { try request.query.fill(from: message) } catch {

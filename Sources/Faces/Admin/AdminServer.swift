@@ -2,7 +2,6 @@ import Control
 import HTTP
 import Platform
 import Primitives
-import Settings
 import Trust
 
 /// The admin listener: metrics, health, the API and the dashboard. It turns HTTP into calls on the

@@ -1,7 +1,5 @@
-import Configuration
 import Platform
 import Primitives
-import Settings
 
 extension Command {
   static let root = Command(

@@ -1,4 +1,3 @@
-import Configuration
 import Platform
 import Primitives
 import Settings

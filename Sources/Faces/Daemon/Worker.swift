@@ -1,13 +1,10 @@
 import Control
-import Curl
 import Filtering
 import Listeners
 import Platform
 import Primitives
 import Resolution
-import Settings
 import Synchronization
-import Trust
 import Upstreams
 
 /// One query loop on a thread of its own, with its listeners, resolver and upstream connections.

@@ -3,7 +3,6 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
-import Settings
 import Synchronization
 import Upstreams
 

@@ -1,4 +1,4 @@
 import Commands
-import Glibc
+import Platform
 
-exit(runPinion(Array(CommandLine.arguments.dropFirst())))
+Environment.exit(status: runPinion(Array(CommandLine.arguments.dropFirst())))

@@ -1,5 +1,4 @@
 import Primitives
-import Settings
 
 /// A value as the user wrote it, in the file, a variable or a flag, before it has a type.
 struct Node: Sendable {

@@ -1,6 +1,4 @@
-import Curl
 import HTTPCodecs
-import OpenSSL
 import Platform
 import Primitives
 

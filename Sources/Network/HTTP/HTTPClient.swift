@@ -1,5 +1,4 @@
 import HTTPCodecs
-import OpenSSL
 import Platform
 import Primitives
 

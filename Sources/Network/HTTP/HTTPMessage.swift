@@ -1,5 +1,4 @@
 import HTTPCodecs
-import OpenSSL
 import Primitives
 
 /// Header fields in order.

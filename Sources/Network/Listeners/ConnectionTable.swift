@@ -45,9 +45,9 @@ package final class ConnectionTable {
 
   /// Closes the connection that is missed least: an outsider's, or else the longest idle.
   package func makeRoom() {
-    let policy = resolver.policy
+    let access = resolver.policy.access
     func rank(_ connection: any ClientConnection) -> (Int, Instant) {
-      let worth = !policy.allows(connection.peer.address) ? 0 : connection.isAnswering ? 2 : 1
+      let worth = !access.allows(connection.peer.address) ? 0 : connection.isAnswering ? 2 : 1
       return (worth, connection.lastActive)
     }
     guard let least = connections.values.min(by: { rank($0) < rank($1) }) else { return }

@@ -1,6 +1,5 @@
 import DNSWire
 import Platform
-import Primitives
 import Resolution
 
 /// DNS over UDP, on one socket.

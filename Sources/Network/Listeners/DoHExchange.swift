@@ -1,6 +1,5 @@
 import DNSWire
 import HTTP
-import OpenSSL
 import Primitives
 import Resolution
 

@@ -1,5 +1,3 @@
-import OpenSSL
-
 /// Why a TLS connection to an upstream was refused, by either side.
 package struct TrustFailure: Error, Hashable, CustomStringConvertible, Sendable {
   /// The raw value is the `reason` label in the metrics.

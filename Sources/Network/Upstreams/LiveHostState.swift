@@ -1,9 +1,6 @@
-import DNSWire
-import Forwarding
 import Platform
 import Primitives
 import Resolution
-import Settings
 
 /// This host's clock and neighbours.
 package final class LiveHostState: HostState {

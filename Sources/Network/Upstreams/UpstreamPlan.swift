@@ -1,6 +1,3 @@
-import DNSWire
-import Forwarding
-import Platform
 import Primitives
 import Settings
 import Trust

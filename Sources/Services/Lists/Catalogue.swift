@@ -1,5 +1,4 @@
 import Assets
-import Platform
 import Primitives
 import TextTools
 

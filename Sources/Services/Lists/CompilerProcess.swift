@@ -1,4 +1,3 @@
-import Curl
 import Filtering
 import Platform
 import Primitives

@@ -1,9 +1,7 @@
-import Curl
 import Downloads
 import Filtering
 import Platform
 import Primitives
-import Resolution
 import Synchronization
 
 /// Keeps the running proxy's filter up to date. It lives on the control loop, and hands everything

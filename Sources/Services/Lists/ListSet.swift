@@ -2,7 +2,6 @@ import DNSWire
 import Downloads
 import Filtering
 import Primitives
-import Resolution
 import Settings
 
 /// The lists of one configuration, loaded, and the filter that they make. Every call may block.

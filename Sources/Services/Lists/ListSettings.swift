@@ -1,4 +1,3 @@
-import Filtering
 import Primitives
 import Settings
 

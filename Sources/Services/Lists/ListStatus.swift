@@ -1,5 +1,4 @@
 import Filtering
-import OpenSSL
 import Primitives
 import Settings
 

@@ -1,4 +1,3 @@
-import Curl
 import Downloads
 import Platform
 import Primitives

@@ -1,9 +1,6 @@
-import OpenSSL
 import Primitives
 import PropertyLists
 import Settings
-import Trust
-import Upstreams
 
 /// One DNS payload of a profile, as an item of `upstreams`.
 struct ImportedUpstream: JSONConvertible {

@@ -1,7 +1,6 @@
 import Primitives
 import PropertyLists
 import Settings
-import Trust
 
 /// One entry of an app's `NSPinnedDomains`. Apple, like pinion, demands a match in each list given.
 struct PinnedDomain {

@@ -1,8 +1,6 @@
 import OpenSSL
 import Primitives
 import PropertyLists
-import Settings
-import Trust
 
 /// Gathers Apple DNS profiles and `Info.plist` files into a pinion configuration.
 package struct ProfileImport {

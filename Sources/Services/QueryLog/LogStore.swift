@@ -1,4 +1,3 @@
-import Filtering
 import Platform
 import Primitives
 import Resolution

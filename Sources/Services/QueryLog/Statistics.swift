@@ -1,4 +1,3 @@
-import Curl
 import DNSWire
 import Primitives
 import Resolution

@@ -1,5 +1,3 @@
-import Primitives
-
 /// The syntaxes that lists come in.
 package enum ListFormat: String, CaseIterable, Sendable {
   /// Decides line by line.

@@ -1,4 +1,3 @@
-import Curl
 import Primitives
 
 /// Weekly periods in local time, such as `sun-thu 21:00-07:00; sat,sun 13:00-15:00`.

@@ -1,4 +1,3 @@
-import OpenSSL
 import Primitives
 
 /// What one upstream's server must prove beyond the minimum that every server must meet.

@@ -1,4 +1,3 @@
-import Curl
 import FuzzTargets
 import Platform
 

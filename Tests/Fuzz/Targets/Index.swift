@@ -1,7 +1,5 @@
-import DNSWire
 import Filtering
 import Primitives
-import Resolution
 import Settings
 import TextTools
 

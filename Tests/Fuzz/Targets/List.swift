@@ -1,7 +1,6 @@
 import DNSWire
 import Filtering
 import Primitives
-import Resolution
 import Settings
 
 /// The input is a list, whose last byte also picks a syntax to force. Only a trusted list rewrites

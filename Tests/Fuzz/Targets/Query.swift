@@ -1,5 +1,4 @@
 import DNSWire
-import Primitives
 import Resolution
 
 /// The input is a client's message. Unless it is a response or has no header, it gets one valid

@@ -1,6 +1,4 @@
-import Configuration
 import Primitives
-import Settings
 import Testing
 
 @testable import Commands

@@ -1,10 +1,7 @@
 import DNSWire
-import Filtering
 import Primitives
 import Settings
 import Testing
-import Trust
-import Upstreams
 
 @testable import Configuration
 

@@ -1,12 +1,8 @@
 import DNSWire
-import Filtering
 import Platform
 import Primitives
-import Resolution
 import Settings
 import Testing
-import Trust
-import Upstreams
 
 @testable import Configuration
 

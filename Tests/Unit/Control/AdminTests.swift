@@ -1,4 +1,3 @@
-import Curl
 import DNSWire
 import Platform
 import Primitives

@@ -1,4 +1,3 @@
-import Curl
 import Platform
 import Primitives
 import Resolution

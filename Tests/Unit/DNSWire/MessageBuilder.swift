@@ -1,5 +1,4 @@
 import DNSWire
-import Primitives
 
 /// Writes messages byte by byte, so that tests do not check the wire code against itself.
 struct MessageBuilder {

@@ -1,4 +1,3 @@
-import Curl
 import Primitives
 import Testing
 

@@ -1,6 +1,4 @@
-import DNSWire
 import Filtering
-import OpenSSL
 import Primitives
 import Settings
 import Testing

@@ -1,6 +1,5 @@
 import DNSWire
 import Primitives
-import Resolution
 import Settings
 import Synchronization
 import Testing

@@ -1,7 +1,6 @@
 import DNSWire
 import Filtering
 import Primitives
-import Resolution
 import Settings
 import Testing
 

@@ -2,7 +2,6 @@ import DNSWire
 import Forwarding
 import Primitives
 import Resolution
-import Settings
 import Testing
 
 @Suite struct DNSHandleTests {

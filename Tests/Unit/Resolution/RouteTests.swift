@@ -1,8 +1,6 @@
-import DNSWire
 import Forwarding
 import Primitives
 import Resolution
-import Settings
 import Testing
 
 @Suite struct RouteTests {

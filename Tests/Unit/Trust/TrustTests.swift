@@ -1,4 +1,3 @@
-import Curl
 import OpenSSL
 import PinUpdates
 import Platform

@@ -148,9 +148,13 @@ package final class Connection {
   }
 
   private func offerInput() {
-    guard !input.isEmpty, !isReadingPaused else { return }
-    input.removeFirst(onInput(input.span))
-    if input.isEmpty { input.removeAll(keepingUpTo: Self.readSize) }
+    if !isReadingPaused { Self.offer(&input, to: onInput) }
+  }
+
+  private static func offer(_ input: inout ByteBuffer, to take: (Span<UInt8>) -> Int) {
+    guard !input.isEmpty else { return }
+    input.removeFirst(take(input.span))
+    if input.isEmpty { input.removeAll(keepingUpTo: readSize) }
   }
 
   private func flush() {

@@ -1,5 +1,4 @@
 import Glibc
-import Primitives
 
 package enum Environment {
   package static func value(of name: String) -> String? { getenv(name).map { String(cString: $0) } }
@@ -18,6 +17,8 @@ package enum Environment {
 
   /// Only before other threads start.
   package static func remove(_ name: String) { unsetenv(name) }
+
+  package static func exit(status: Int32) -> Never { Glibc.exit(status) }
 
   package static var isRoot: Bool { geteuid() == 0 }
 

@@ -1,4 +1,3 @@
-import OpenSSL
 import Primitives
 
 /// One name and its rules, as indexes and the sorter store them: length, `RuleForm` bits, name.

@@ -1,4 +1,3 @@
-import Curl
 import Primitives
 
 /// An external merge sort: puts any number of entries in order of hash, in a fixed amount of memory.

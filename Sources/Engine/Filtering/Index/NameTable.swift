@@ -1,4 +1,3 @@
-import Curl
 import Primitives
 
 /// The names of a compiled list, ready for lookups. Most absent names stop at the Bloom filter. Any other

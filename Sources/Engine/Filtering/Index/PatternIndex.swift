@@ -1,4 +1,3 @@
-import Curl
 import Primitives
 
 /// Finds the few patterns that a name could match, among any number of them.

@@ -1,6 +1,5 @@
 import DNSWire
 import Primitives
-import Settings
 import TextTools
 
 /// Finds the strongest rule for a question. Queries and explanations both use it.

@@ -1,5 +1,3 @@
-import Curl
-import OpenSSL
 import Primitives
 import Settings
 import TextTools

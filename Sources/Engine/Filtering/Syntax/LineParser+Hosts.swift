@@ -1,6 +1,4 @@
-import Curl
 import DNSWire
-import OpenSSL
 import Primitives
 import Settings
 

@@ -1,5 +1,3 @@
-import OpenSSL
-
 /// Why a line of a list gives no rule. The numbers are stored in index files.
 package enum SkipReason: UInt8, Error, CaseIterable, CustomStringConvertible, Sendable {
   case notUnderstood, badName, address, localName, cosmetic, path, unknownModifier, badModifier

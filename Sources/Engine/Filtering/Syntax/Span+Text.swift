@@ -1,4 +1,3 @@
-import Curl
 import Primitives
 
 extension UInt8 {

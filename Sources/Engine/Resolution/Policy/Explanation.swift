@@ -28,7 +28,7 @@ package struct Explanation: Sendable {
     _ question: Question, from client: ClientIdentity, under policy: Policy,
     host: any HostState, at now: Instant
   ) {
-    guard policy.allows(client.address) else {
+    guard policy.access.allows(client.address) else {
       verdict = .refused
       cause = .accessList
       return

@@ -1,4 +1,3 @@
-import DNSWire
 import Filtering
 import Forwarding
 import Primitives
@@ -16,7 +15,7 @@ package struct Policy: Sendable {
   /// What the query log leaves out, or nil while it is off.
   let logging: LogPrivacy?
   let rateLimiter: RateLimiter?
-  private let onLink: [IPNetwork]
+  package let access: AccessControl
 
   /// `onLink` holds the IPv6 prefixes of this host's links.
   package init(
@@ -26,7 +25,7 @@ package struct Policy: Sendable {
     self.settings = settings
     self.filter = filter
     self.overrides = overrides
-    self.onLink = onLink
+    access = AccessControl(list: settings.allowClients, onLink: onLink)
     let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes
     routing = Routing(routes, blocksPrivateRelay: settings.blocking.privateRelay)
     let probe = LoopProbe(marker: loopMarker)
@@ -38,10 +37,6 @@ package struct Policy: Sendable {
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)
   }
 
-  @_addressableSelf
-  package func allows(_ client: IPAddress) -> Bool {
-    settings.allowClients.allows(client, onLink: onLink)
-  }
 }
 
 /// What a decision needs to know about the world. It is asked only when a rule depends on it.
@@ -50,4 +45,12 @@ package protocol HostState: AnyObject {
   /// Since Monday 00:00, in local time.
   var minuteOfWeek: Int { get }
   func hardwareAddress(of address: IPAddress) -> HardwareAddress?
+}
+
+/// Who may ask, on the network that this host is on now.
+package struct AccessControl: Sendable {
+  let list: AccessList
+  let onLink: [IPNetwork]
+
+  package func allows(_ client: IPAddress) -> Bool { list.allows(client, onLink: onLink) }
 }

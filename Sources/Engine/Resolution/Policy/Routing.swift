@@ -1,10 +1,11 @@
 import DNSWire
 import Forwarding
 import Primitives
-import Settings
 
 /// Decides where a name goes that neither a record nor a rule has answered.
-struct Routing: Sendable {
+///
+/// It is a class, because calling a method of a large struct copies it.
+final class Routing: Sendable {
   enum Destination {
     /// An index into `routes`.
     case route(Int)
@@ -34,13 +35,13 @@ struct Routing: Sendable {
 
   /// The first half of `destination`, which is all that a look in the cache needs: a special-use
   /// name is never there.
-  @_addressableSelf
+
   func route(matching name: @_addressable Name, at now: Instant) -> Int? {
     matchDomains.closest(to: name) ?? defaults.first { now < routes[$0].expires }
   }
 
   /// The second half. A match domain takes even a special-use name.
-  @_addressableSelf
+
   func destination(of name: @_addressable Name, matching route: Int?) -> Destination {
     if let route, !routes[route].domain.isRoot { return .route(route) }
     if let zone = specialUse.closest(to: name) {
@@ -52,7 +53,7 @@ struct Routing: Sendable {
   }
 
   /// The scope of a route's cache keys. Nothing is stored under that of a route that does not cache.
-  @_addressableSelf
+
   func cacheScope(of route: Int?) -> UInt64 { route.flatMap { routes[$0].cacheScope } ?? 0 }
 
   /// What the log and `explain` say of a name that takes a route, if they have nothing else to say.

@@ -1,7 +1,5 @@
-import DNSWire
 import Forwarding
 import Primitives
-import Settings
 
 /// How a query ended. Each counts as exactly one of these.
 package enum QueryResult: UInt8, CaseIterable, Sendable {

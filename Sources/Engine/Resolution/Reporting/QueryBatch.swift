@@ -1,6 +1,5 @@
 import DNSWire
 import Filtering
-import Forwarding
 import Primitives
 import Settings
 

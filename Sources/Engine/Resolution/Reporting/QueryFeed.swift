@@ -1,7 +1,4 @@
-import DNSWire
-import Forwarding
 import Primitives
-import Settings
 import Synchronization
 
 /// Carries one loop's log entries to the thread that keeps the log.

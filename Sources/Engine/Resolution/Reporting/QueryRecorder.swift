@@ -1,8 +1,5 @@
-import DNSWire
 import Filtering
-import Forwarding
 import Primitives
-import Settings
 
 /// Counts one loop's queries for the metrics, and gathers them for the query log.
 struct QueryRecorder: ~Copyable {

@@ -1,4 +1,3 @@
-import Configuration
 import Control
 import DNSWire
 import HTTP
@@ -6,7 +5,6 @@ import Lists
 import Platform
 import Primitives
 import Resolution
-import Settings
 
 // The routes that change something. Each answers only once every loop has the change.
 extension API {

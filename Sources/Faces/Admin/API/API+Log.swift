@@ -1,4 +1,3 @@
-import Configuration
 import Control
 import DNSWire
 import Platform
@@ -6,7 +5,6 @@ import Primitives
 import QueryLog
 import Resolution
 import Settings
-import TextTools
 
 // The routes that read the query log.
 extension API {

@@ -1,4 +1,3 @@
-import Configuration
 import Control
 import DNSWire
 import Forwarding
@@ -10,8 +9,6 @@ import Profiles
 import QueryLog
 import Resolution
 import Settings
-import Trust
-import Upstreams
 
 // The routes that describe the proxy.
 extension API {

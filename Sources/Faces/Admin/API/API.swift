@@ -2,8 +2,6 @@ import Control
 import HTTP
 import Platform
 import Primitives
-import QueryLog
-import Settings
 
 /// The routes under `/api/v1`, for callers whom the authenticator has let in. `Dashboard/openapi.json`
 /// describes them.

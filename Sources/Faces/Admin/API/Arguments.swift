@@ -1,10 +1,7 @@
-import Configuration
 import Control
 import DNSWire
 import HTTP
-import Platform
 import Primitives
-import Settings
 import TextTools
 
 /// The values of a request, from its query string and its JSON body. An empty value or null counts

@@ -1,11 +1,8 @@
-import Configuration
 import Control
 import DNSWire
 import HTTP
-import OpenSSL
 import Platform
 import Primitives
-import Resolution
 import Settings
 import TextTools
 

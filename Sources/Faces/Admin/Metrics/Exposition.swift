@@ -1,5 +1,4 @@
 import Primitives
-import Resolution
 
 /// Writes Prometheus's text format.
 struct Exposition {

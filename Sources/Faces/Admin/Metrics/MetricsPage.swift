@@ -1,4 +1,3 @@
-import Configuration
 import Control
 import Forwarding
 import Lists
@@ -8,8 +7,6 @@ import Primitives
 import QueryLog
 import Resolution
 import Settings
-import Trust
-import Upstreams
 
 /// `/metrics`. It needs no token, so no query name or client address may appear in it.
 struct MetricsPage {

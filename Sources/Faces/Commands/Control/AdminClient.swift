@@ -1,5 +1,3 @@
-import Admin
-import Configuration
 import Control
 import HTTP
 import OpenSSL

@@ -1,9 +1,6 @@
-import Admin
 import Control
 import DNSWire
-import Platform
 import Primitives
-import Settings
 
 extension Command {
   static let control: [Command] = [

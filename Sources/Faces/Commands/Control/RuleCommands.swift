@@ -1,4 +1,3 @@
-import Platform
 import Primitives
 
 extension Command {

@@ -1,6 +1,5 @@
 import Configuration
 import Control
-import Daemon
 import Filtering
 import Lists
 import PinUpdates

@@ -1,4 +1,3 @@
-import Configuration
 import DNSWire
 import HTTP
 import Platform

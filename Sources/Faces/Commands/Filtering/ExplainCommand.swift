@@ -1,11 +1,6 @@
-import Admin
-import Configuration
 import Control
 import DNSWire
-import Daemon
-import Filtering
 import Lists
-import OpenSSL
 import Platform
 import Primitives
 import Resolution

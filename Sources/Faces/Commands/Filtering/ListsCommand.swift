@@ -1,4 +1,3 @@
-import Configuration
 import Filtering
 import Lists
 import Platform

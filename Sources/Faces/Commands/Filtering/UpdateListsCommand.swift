@@ -1,5 +1,3 @@
-import Configuration
-import Daemon
 import Lists
 import Platform
 import Primitives

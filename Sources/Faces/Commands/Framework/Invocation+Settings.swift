@@ -1,6 +1,5 @@
 import Configuration
 import Primitives
-import Resolution
 import Settings
 
 extension Option {

@@ -1,7 +1,5 @@
-import Configuration
 import Platform
 import Primitives
-import Settings
 
 /// A parsed command line. Values are looked up by the declared name: `"NAME"` or `"ca-file"`.
 package struct Invocation: Sendable {

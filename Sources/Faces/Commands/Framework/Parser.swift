@@ -1,6 +1,4 @@
-import Configuration
 import Primitives
-import Settings
 
 extension Invocation {
   /// Reads the words after the program's name. Options may stand anywhere before a `--`, also

@@ -1,6 +1,4 @@
-import Configuration
 import DNSWire
-import Platform
 import Primitives
 import Settings
 

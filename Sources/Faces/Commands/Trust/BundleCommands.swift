@@ -1,5 +1,4 @@
 import Configuration
-import OpenSSL
 import PinUpdates
 import Platform
 import Primitives

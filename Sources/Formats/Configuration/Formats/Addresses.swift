@@ -1,8 +1,5 @@
 import DNSWire
-import OpenSSL
 import Primitives
-import Resolution
-import Settings
 import TextTools
 
 extension Format<Endpoint> {

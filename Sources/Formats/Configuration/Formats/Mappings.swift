@@ -1,7 +1,4 @@
-import Curl
-import OpenSSL
 import Primitives
-import Settings
 
 /// One key of a mapping that fills a `Root`. Unknown-key errors, environment variables, the
 /// effective settings and the JSON Schema all come from the tables of these.

@@ -1,6 +1,4 @@
-import OpenSSL
 import Primitives
-import Settings
 
 extension Format<Bool> {
   static var boolean: Format {

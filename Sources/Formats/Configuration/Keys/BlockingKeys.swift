@@ -1,8 +1,5 @@
-import Filtering
 import Lists
-import OpenSSL
 import Primitives
-import Resolution
 import Settings
 
 extension KeyTable {

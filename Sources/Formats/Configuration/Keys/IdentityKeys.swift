@@ -1,7 +1,5 @@
-import OpenSSL
 import Primitives
 import Settings
-import Trust
 
 /// The keys of `client_identity`, of which only some combinations make an `IdentitySource`.
 private struct WrittenIdentity {

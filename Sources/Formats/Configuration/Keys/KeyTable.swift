@@ -1,9 +1,6 @@
-import OpenSSL
 import Platform
 import Primitives
-import Resolution
 import Settings
-import Trust
 
 /// Every key of the configuration, with its format and a line about it.
 struct KeyTable {

@@ -1,6 +1,4 @@
-import OpenSSL
 import Primitives
-import Resolution
 import Settings
 import Trust
 

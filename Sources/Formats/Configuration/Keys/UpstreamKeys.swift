@@ -1,9 +1,6 @@
-import Curl
-import OpenSSL
 import Primitives
 import Settings
 import Trust
-import Upstreams
 
 extension KeyTable {
   var upstreams: Format<[UpstreamSettings]> {

@@ -1,8 +1,5 @@
-import DNSWire
-import Forwarding
 import Platform
 import Primitives
-import Settings
 
 /// Connects to whichever address accepts first (RFC 8305). Releasing it calls the race off.
 final class AddressRace {

@@ -1,7 +1,4 @@
-import DNSWire
-import Forwarding
 import Primitives
-import Settings
 
 /// When to connect to an upstream next, and to which of its addresses first.
 struct DialPlan {

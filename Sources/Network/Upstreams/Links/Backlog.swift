@@ -1,8 +1,4 @@
-import DNSWire
 import Forwarding
-import Primitives
-import Resolution
-import Settings
 
 /// The tickets that a link cannot send yet, oldest first.
 ///

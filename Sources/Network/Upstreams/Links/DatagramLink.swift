@@ -2,7 +2,6 @@ import DNSWire
 import Forwarding
 import Platform
 import Primitives
-import Resolution
 import Settings
 
 /// Clear-text UDP, with TCP after a truncated answer.

@@ -1,9 +1,5 @@
-import DNSWire
 import Forwarding
 import Platform
-import Primitives
-import Resolution
-import Settings
 
 /// A link over TCP, which connects when it has something to send.
 protocol DialingLink: UpstreamLink {

@@ -3,7 +3,6 @@ import DNSWire
 import Forwarding
 import Platform
 import Primitives
-import Resolution
 import Settings
 import Trust
 

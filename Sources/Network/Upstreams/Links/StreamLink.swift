@@ -1,10 +1,7 @@
-import Curl
 import DNSWire
 import Forwarding
 import Platform
 import Primitives
-import Resolution
-import Settings
 import Trust
 
 /// DoT (RFC 7858) or clear-text TCP (RFC 7766): one connection, with queries pipelined on it.
@@ -18,9 +15,9 @@ final class StreamLink: DialingLink {
   let dialer: Dialer
   private var connection: Connection?
   var backlog = Backlog()
-  private var outstanding: [UInt16: Ticket] = [:]
+  private var outstanding = OutstandingQueries()
   private var tidyAt = 64
-  private var lastID: UInt16 = 0
+
   private var hasAnswered = false
 
   init(for upstream: Upstream, dialer: Dialer) {
@@ -38,7 +35,7 @@ final class StreamLink: DialingLink {
     } catch { throw .local(error) }
     connection = opened
     hasAnswered = false
-    lastID = .random(in: 0 ... .max)
+
     opened.onOpen = { [unowned self] in sendBacklog() }
     opened.onInput = { [unowned self] in $0.takeFrames(receive) }
     opened.onDrain = { [unowned self] in sendBacklog() }
@@ -48,35 +45,31 @@ final class StreamLink: DialingLink {
   func sendBacklog() {
     guard let connection, connection.isOpen else { return }
     if outstanding.count >= tidyAt {
-      outstanding = outstanding.filter { upstream.isWanted($0.value) }
+      outstanding.removeAll { !upstream.isWanted($0) }
       tidyAt = min(outstanding.count * 2 + 256, Self.outstandingLimit)
     }
     while outstanding.count < Self.outstandingLimit, connection.unsentCount < Self.unsentLimit,
       let ticket = backlog.next()
     {
-      let id = nextID()
+      let id = outstanding.add(ticket)
       connection.write { output in
         let start = output.count
         output.append(bigEndian: UInt16(0))
         guard
           upstream.appendQuery(
             for: ticket, id: id, isPadded: dialer.verifier != nil, to: &output, at: dialer.loop.now)
-        else { return output.truncate(to: start) }
+        else {
+          _ = outstanding.remove(id: id)
+          return output.truncate(to: start)
+        }
         output.store(bigEndian: UInt16(truncatingIfNeeded: output.count - start - 2), at: start)
-        outstanding[id] = ticket
+
       }
     }
   }
 
-  /// Visits all 65,536 values from a random start before one repeats, so that a late answer to a
-  /// forgotten query is not taken for a new one's.
-  private func nextID() -> UInt16 {
-    repeat { lastID = lastID &* 25173 &+ 13849 } while outstanding[lastID] != nil
-    return lastID
-  }
-
   private func receive(_ message: Span<UInt8>) -> Bool {
-    if message.count >= 2, let ticket = outstanding.removeValue(forKey: message.uint16(at: 0)) {
+    if message.count >= 2, let ticket = outstanding.remove(id: message.uint16(at: 0)) {
       if !hasAnswered { dialer.noteAnswer() }
       hasAnswered = true
       upstream.received(message, for: ticket, at: dialer.loop.now)
@@ -86,12 +79,12 @@ final class StreamLink: DialingLink {
   }
 
   private func closed(_ failure: Failure?) {
-    let wasIdle = outstanding.isEmpty && backlog.isEmpty
+    let wasIdle = outstanding.count == 0 && backlog.isEmpty
     fail(with: hasAnswered || wasIdle ? .interrupted : dialer.noteFailure(failure?.message))
   }
 
   func disconnect() -> [Ticket] {
     connection.take()?.close()
-    return Array(exchange(&outstanding, with: [:]).values) + backlog.takeAll()
+    return exchange(&outstanding, with: OutstandingQueries()).tickets + backlog.takeAll()
   }
 }

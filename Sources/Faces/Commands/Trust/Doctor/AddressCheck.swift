@@ -1,9 +1,7 @@
 import DNSWire
 import Forwarding
-import OpenSSL
 import Platform
 import Primitives
-import Resolution
 import Settings
 import Trust
 import Upstreams

@@ -1,10 +1,7 @@
-import Configuration
-import Daemon
 import PinUpdates
 import Platform
 import Primitives
 import Settings
-import Trust
 import Upstreams
 
 extension Command {

@@ -1,7 +1,5 @@
-import OpenSSL
 import Platform
 import Primitives
-import Resolution
 import Settings
 import Trust
 import Upstreams
