@@ -20,13 +20,15 @@ export PATH := $(PATH):/usr/sbin:$(CURDIR)/.build/tools/usr/bin:$(CURDIR)/.build
 sources = $(shell find . -name .build -prune -o -name .git -prune -o -type f \( $(1) \) -print)
 starting_with = $(shell awk 'FNR == 1 && /$(1)/ { print FILENAME } { nextfile }' $(call sources,-true))
 SWIFT_SOURCES := Package.swift Plugins Sources Tests
+# Strict memory safety still admits code that is marked `unsafe`.
+SAFE_SOURCES := $(filter-out Sources/Base Sources/Bindings,$(wildcard Sources/*)) Sources/Base/DNSWire
 C_SOURCES = $(call sources,-name '*.[ch]')
 SHELL_SOURCES = $(call starting_with,^.!.*[\/ ](ba)?sh( |$$))
 TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
 
 .DEFAULT_GOAL := release
 .NOTPARALLEL:
-.PHONY: help libraries release run test lint format unit end-to-end races fuzz soak bench \
+.PHONY: help libraries release run test lint format unit end-to-end sanitize races fuzz soak bench \
   kubernetes clean
 
 help: ## Lists these targets
@@ -44,12 +46,13 @@ run: release ## Serves on 127.0.0.1:5053 with the default upstreams and list
 	@printf '  .build/release/pinion query doubleclick.net --server 127.0.0.1:5053\n\n'
 	.build/release/pinion serve --listen 127.0.0.1:5053
 
-test: lint unit end-to-end ## Runs lint, the type checks and every test
+test: lint unit end-to-end sanitize ## Runs lint, the type checks and every test
 
 # A Node.js from elsewhere does not look where Debian keeps ESLint's modules.
 lint: ## Checks style and types
 	@Scripts/require-packages $(LINT_TOOLS)
 	swift format lint --strict --parallel --recursive $(SWIFT_SOURCES)
+	@echo unsafe; ! grep -rnwE 'unsafe|unchecked' $(SAFE_SOURCES)
 	@echo clang-format; clang-format --dry-run --Werror $(C_SOURCES)
 	@echo shellcheck; shellcheck $(SHELL_SOURCES)
 	$(PYTHON) -m flake8
@@ -69,6 +72,13 @@ end-to-end: release ## Tests the release binary in network namespaces; ARGS go t
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
 	@Scripts/unpack-servers prometheus
 	$(PYTHON) -m pytest -q --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
+
+SANITIZED := connections reload listeners devices
+sanitize: libraries ## Runs the connection, reload and listener tests under AddressSanitizer; ARGS go to pytest
+	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	swift build --scratch-path .build/sanitize --sanitize=address -Xswiftc -DPLAIN_MALLOC --product pinion
+	PINION=.build/sanitize/debug/pinion $(PYTHON) -m pytest -q --numprocesses 3 \
+	  $(SANITIZED:%=Tests/EndToEnd/test_%.py) $(ARGS)
 
 races: libraries ## Runs the tests of threads and reloads under ThreadSanitizer; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)

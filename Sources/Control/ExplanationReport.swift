@@ -9,9 +9,9 @@ package struct ExplanationReport: Sendable {
   /// The text is untrusted.
   package struct Rule: Sendable, JSONConvertible {
     package var text: String?
-    /// Nil for a local record.
+    /// The rule's list. A local record has none.
     package var list: String?
-    /// Nil where the list's text cannot be read again.
+    /// The rule's line, if the list's text can be read again.
     package var line: Int?
 
     package var json: JSON { ["rule": text, "list": list, "line": line] }

@@ -10,7 +10,7 @@ package enum RuleFile {
   private static let version = 1
   private static let sizeLimit = 16 << 20
 
-  /// Empty if there is no file yet.
+  /// The saved rules, of which there are none before the file exists.
   package static func read(stateFolder: String) throws(Failure) -> [ManualRule] {
     let path = path(in: stateFolder)
     guard Files.status(of: path) != nil else { return [] }
@@ -18,7 +18,7 @@ package enum RuleFile {
     do { return try rules(in: JSON(parsing: content)) } catch { throw error.within(path.printable) }
   }
 
-  /// They are on disk when this returns.
+  /// Saves the rules, which are on disk when this returns.
   static func write(_ rules: [ManualRule], stateFolder: String) throws(Failure) {
     let entries = rules.map {
       ["name": "\($0.name)", "action": $0.action.rawValue, "expires": $0.expires] as JSON

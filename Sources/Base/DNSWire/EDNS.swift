@@ -49,7 +49,7 @@ struct OptionReader {
 
   var isAtEnd: Bool { position == end }
 
-  /// Nil at the end, or at an option that overruns it.
+  /// The next pair, or nil at the end or at one that overruns it.
   mutating func next(in message: Span<UInt8>) -> (code: UInt16, value: Range<Int>)? {
     let start = position &+ 4
     guard start <= end, case let stop = start &+ Int(message.uint16(at: position &+ 2)), stop <= end

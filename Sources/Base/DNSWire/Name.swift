@@ -67,7 +67,7 @@ public struct Name: Sendable {
     isRoot ? nil : Name(wire: span.extracting(droppingFirst: Int(storage[0]) + 1))
   }
 
-  /// True for `ancestor` itself and every name below it.
+  /// Whether this is `ancestor` or a name below it.
   public func isWithin(_ ancestor: Name) -> Bool {
     var offset = 0
     while count - offset > ancestor.count { offset += Int(storage[offset]) + 1 }

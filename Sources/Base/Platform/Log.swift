@@ -10,7 +10,7 @@ package enum Log {
     var level = LogLevel.info
     var format = LogFormat.text
     var repeats: [String: (quietUntil: Instant, count: Int)] = [:]
-    /// Nil until the writer starts.
+    /// The lines that wait for the writer, once that has started.
     var queue: [String]?
     var dropped = 0
     var isWriting = false

@@ -31,7 +31,7 @@ package final class HTTP1Parser {
   private var message = Message()
   private var target: [UInt8] = []
   private var name: [UInt8] = []
-  /// Nil while the field's name is still arriving.
+  /// The field's value, once all of its name has arrived.
   private var value: [UInt8]?
   private var headLength = 0
 

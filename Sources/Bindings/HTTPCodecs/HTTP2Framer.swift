@@ -21,7 +21,7 @@ package final class HTTP2Framer {
     case enhanceYourCalm = 11
   }
 
-  /// Null if there was no memory for it, in which case the connection ends at once.
+  /// nghttp2's session. Without memory for one, the connection ends at once.
   private var state: OpaquePointer?
 
   fileprivate unowned let delegate: any HTTP2FramerDelegate
@@ -63,7 +63,7 @@ package final class HTTP2Framer {
       || (nghttp2_session_want_read(state) == 0 && nghttp2_session_want_write(state) == 0)
   }
 
-  /// False if the connection is beyond repair.
+  /// Reads frames, and returns false if the connection is beyond repair.
   package func receive(_ bytes: Span<UInt8>) -> Bool {
     state != nil
       && bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(state, $0.baseAddress, $0.count) }

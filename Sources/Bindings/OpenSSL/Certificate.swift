@@ -35,7 +35,7 @@ package final class Certificate: @unchecked Sendable {
     return certificates
   }
 
-  /// Nil if a PEM block is damaged.
+  /// The certificates in DER or PEM, or nil if a PEM block is damaged.
   package static func parse(_ content: [UInt8]) -> [Certificate]? {
     defer { ERR_clear_error() }
     if content.isEmpty { return [] }

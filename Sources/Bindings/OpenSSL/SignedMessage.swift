@@ -7,7 +7,7 @@ package struct SignedMessage {
   /// Who it says signed it. Nothing has checked that they are who they claim to be.
   package let signers: [Certificate]
 
-  /// Nil if the bytes are not such a message. Throws if the signature does not fit the content.
+  /// Opens a message. Fails if the bytes are not one, and throws if the signature does not fit.
   package init?(opening bytes: [UInt8]) throws(Failure) {
     defer { ERR_clear_error() }
     guard let message = OpenSSL.decode(bytes, { d2i_CMS_ContentInfo(nil, $0, $1) }) else {

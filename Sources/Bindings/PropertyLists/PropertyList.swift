@@ -23,7 +23,7 @@ package enum PropertyList: Equatable {
     self = .dictionary(pairs.compactMap { key, value in value.map { Member(key: key, value: $0) } })
   }
 
-  /// Nil for an empty list, so that its key is left out.
+  /// An array of strings. Fails for an empty one, so that its key is left out.
   package init?(strings: [String]) {
     guard !strings.isEmpty else { return nil }
     self = .array(strings.map(PropertyList.string))

@@ -5,7 +5,7 @@ import Primitives
 package final class Inflater {
   /// zlib's state points back to this, so it must not move.
   private let stream = UnsafeMutablePointer<z_stream>.allocate(capacity: 1)
-  /// False while the data would be cut off if it ended here.
+  /// Whether the data could end here without being cut off.
   package private(set) var isComplete = false
 
   package init() {

@@ -37,7 +37,7 @@ package final class Upstream {
   private(set) var link: (any UpstreamLink)?
   /// Cleared when the upstream leaves the configuration, and when the forwarder goes.
   var forwarder: Forwarder?
-  /// Its place among the forwarder's upstreams.
+  /// The upstream's place among the forwarder's.
   var index = 0
   /// The match domain of a route that it serves, which it can be expected to answer for.
   var domain = Name.root
@@ -55,7 +55,7 @@ package final class Upstream {
     link = makeLink(self)
   }
 
-  /// False once the query has been answered elsewhere or has timed out.
+  /// Whether the query still waits: it has neither been answered elsewhere nor timed out.
   package func isWanted(_ ticket: Ticket) -> Bool { forwarder?.query(for: ticket) != nil }
 
   /// Appends the ticket's query, unless it is no longer wanted.

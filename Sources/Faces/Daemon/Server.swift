@@ -11,7 +11,7 @@ import Settings
 /// The running process: it starts the threads, opens the ports, passes signals and the host's events
 /// to the controller, and stops.
 package final class Server {
-  /// These leave room for saving within the five seconds that an exit may take.
+  /// The times for draining, which leave room for saving within the five seconds of an exit.
   private static let queryDrainTimeout = Interval.seconds(3)
   private static let loopDrainTimeout = Interval.milliseconds(3500)
 

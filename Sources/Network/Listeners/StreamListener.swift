@@ -6,7 +6,7 @@ import Trust
 
 /// DNS over TCP (RFC 7766) or TLS (RFC 7858), on one listening socket, until it is released.
 package final class StreamListener {
-  /// Nil for clear text. A new one applies to new connections.
+  /// The certificate, or nil for clear text. A new one applies to new connections.
   package var tls: TLSServer?
 
   private var acceptor: Acceptor?

@@ -103,7 +103,7 @@ package final class LoopResolver {
         return DoHLink(for: upstream, dialer: dialer, verifier: verifier)
       case (.udp, nil): return DatagramLink(for: upstream, dialer: dialer)
       case (.tls, _?), (.tcp, nil): return StreamLink(for: upstream, dialer: dialer)
-      default: preconditionFailure("an encrypted upstream has a trust anchor, and no other has")
+      default: preconditionFailure("an encrypted upstream has a trust context, and no other has")
       }
     }
     if let role { report(upstream, verifier, as: "\(role) \(upstream.name)") }

@@ -5,7 +5,7 @@ import Trust
 /// An upstream with the files of its trust policy loaded.
 package struct UpstreamPlan: Sendable {
   package let settings: UpstreamSettings
-  /// Nil for clear text.
+  /// The loaded trust policy, or nil for clear text.
   package let trust: TrustContext?
 
   package init(_ settings: UpstreamSettings, trust: TrustContext?) {
@@ -50,7 +50,7 @@ package struct UpstreamPlan: Sendable {
 /// Every server that a loop may talk to.
 package struct ForwardingPlan: Sendable {
   package var upstreams: [UpstreamPlan] = []
-  /// Empty unless an upstream's addresses must be looked up.
+  /// The bootstrap upstreams, if some upstream's addresses must be looked up.
   package var bootstrap: [UpstreamPlan] = []
 
   package init(_ upstreams: [UpstreamPlan]) { self.upstreams = upstreams }

@@ -6,7 +6,7 @@ import TextTools
 
 /// A list as far as it is at hand.
 struct LoadedList: Sendable {
-  /// Nil for a subscription that has not been downloaded yet.
+  /// The index, which a subscription lacks until its first download.
   var compiled: CompiledList?
   var updated: Timestamp?
   var validators = Download.Validators()

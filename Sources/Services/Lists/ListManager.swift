@@ -25,7 +25,7 @@ package final class ListManager {
   private let loop: EventLoop
   private let resolve: Download.Resolve
   private var set: ListSet
-  /// These three are by the keys of subscriptions.
+  /// Plans, requests and downloads are all kept by their subscription's key.
   private var refreshes: [String: RefreshPlan] = [:]
   private var requested: Set<String> = []
   private var downloading: [String: ByteCount] = [:]

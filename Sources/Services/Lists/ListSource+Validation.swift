@@ -4,7 +4,7 @@ import Primitives
 import Settings
 
 extension ListSource {
-  /// False for an embedded list, a catalogue name and a URL.
+  /// Whether the source is a path, rather than an embedded list, a catalogue name or a URL.
   package var isFile: Bool {
     !isURL && EmbeddedList(rawValue: source) == nil && catalogueEntry == nil
   }

@@ -9,7 +9,7 @@ package struct ListStatus: Equatable, Sendable {
   /// Without a URL's query string, which may hold a key.
   package var source: String
   package var isSubscription = false
-  /// False for a subscription that has never been downloaded.
+  /// Whether its rules are in force, which a subscription's are not before its first download.
   package var isLoaded = false
   package var isUpdating = false
   /// Bytes of the download that is under way.

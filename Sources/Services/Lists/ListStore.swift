@@ -57,7 +57,8 @@ struct ListStore: Sendable {
       do {
         let value = try work(StagedFile(name: "\(key).\(kind.rawValue)", in: place))
         if let first, case .store = places[0] {
-          Log.warning("\(first). Lists work, but will not survive a restart", limitedBy: "shelf")
+          Log.warning(
+            "\(first). Lists work, but will not survive a restart", limitedBy: "list store")
         }
         return value
       } catch { first = first ?? error }
@@ -131,7 +132,7 @@ struct StagedFile {
   /// The open file serves this process even if that fails.
   func keep(isDurable: Bool) {
     do { try replacement?.commit(isDurable: isDurable) } catch {
-      Log.warning("\(error). The list will not survive a restart", limitedBy: "shelf")
+      Log.warning("\(error). The list will not survive a restart", limitedBy: "list store")
     }
   }
 

@@ -9,7 +9,7 @@ struct RefreshPlan {
   /// Since the process started.
   private(set) var failures = 0
   private var failuresInARow = 0
-  /// Nil if it has never been checked.
+  /// When it was last checked, if ever.
   private var lastAttempt: Instant?
   /// Shortens each wait by up to a tenth, so that machines started together drift apart.
   private var jitterPerMille: Int
@@ -30,7 +30,7 @@ struct RefreshPlan {
     jitterPerMille = .random(in: 0...100, using: &random)
   }
 
-  /// Nil for never: with a `refresh` of zero, a list that is at hand is updated only on request.
+  /// The next download, if any: with a `refresh` of zero, a list at hand is updated only on request.
   func due(refresh: Interval, now: Instant) -> Instant? {
     guard let lastAttempt else { return now }
     var wait = refresh > .zero ? refresh : nil

@@ -9,7 +9,7 @@ struct PinnedDomain {
   let pins: [Pin]
   let leafPins: [Pin]
 
-  /// Nil if the property list has no such key, in an `Info.plist`'s place for it or at the top.
+  /// The entries, in an `Info.plist`'s place for them or at the top, or nil without such a key.
   static func all(in root: PropertyList) throws(Failure) -> [PinnedDomain]? {
     try (root["NSAppTransportSecurity"] ?? root)["NSPinnedDomains"]?.members.map(PinnedDomain.init)
   }

@@ -6,10 +6,10 @@ import Trust
 package struct ProfileOptions: Sendable {
   package enum Transport: String, CaseIterable, Sendable { case https, tls }
 
-  /// Nil means HTTPS if there is a DoH listener, and otherwise TLS.
+  /// The protocol. The default is HTTPS if there is a DoH listener, and otherwise TLS.
   package var transport: Transport?
   package var device: DeviceName?
-  /// Empty means every name.
+  /// The domains to send to the proxy. With none, every name is sent.
   package var matchDomains: [String] = []
   package var includedNetworks: [String] = []
   package var excludedNetworks: [String] = []

@@ -49,7 +49,7 @@ final class LogDatabase {
     lastID = try sqlite.integer("SELECT max(id) FROM queries")
   }
 
-  /// Their IDs rise, from above `lastID`.
+  /// Stores entries, whose IDs rise from above `lastID`.
   func append(_ entries: [LogEntry]) throws(SQLite.Error) {
     guard let last = entries.last else { return }
     try sqlite.transaction { () throws(SQLite.Error) in
@@ -105,7 +105,7 @@ final class LogDatabase {
     return entries
   }
 
-  /// Nil while there are no entries.
+  /// The time of the oldest entry, if there is one.
   func oldestTime() throws(SQLite.Error) -> Timestamp? {
     try sqlite.integers("SELECT oldest_ms FROM blocks ORDER BY oldest_ms LIMIT 1").first
       .map(Timestamp.init(stored:))

@@ -8,7 +8,7 @@ package struct LogEntry: Equatable, Sendable {
   /// Higher for each later entry.
   package var id = 0
   package var time: Timestamp
-  /// Nil if hidden, like `name`.
+  /// The client, unless it is hidden, as `name` may be too.
   package var client: IPAddress?
   /// What an encrypted client calls itself.
   package var device: String?

@@ -12,7 +12,7 @@ package struct ActivitySlot: Sendable {
   package var blocked = 0
   /// Fresh or stale.
   package var cached = 0
-  /// Those that had to wait for an upstream, with or without success.
+  /// The queries that had to wait for an upstream, with or without success.
   package var missed = 0
   package var duration = Histogram()
 }
@@ -21,7 +21,7 @@ package struct ActivitySlot: Sendable {
 package struct Rankings: Sendable {
   package static var longest: Int { TopCounter.leaders }
 
-  /// Those that were not blocked.
+  /// The names that were not blocked.
   package var names: [(name: String, count: Int)]
   package var blocked: [(name: String, count: Int)]
   package var clients: [(address: IPAddress, device: String?, count: Int)]

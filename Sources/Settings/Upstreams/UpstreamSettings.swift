@@ -13,9 +13,9 @@ package struct UpstreamSettings: Hashable, Sendable {
   /// Unique among the upstreams. It appears in logs and metrics.
   package var name: String
   package var url: WebAddress
-  /// Empty if the URL's host is an address, or is to be found through bootstrap.
+  /// The addresses given, if the URL's host is neither an address nor left to the bootstrap.
   package var addresses: [IPAddress] = []
-  /// Empty, or holding the root, for every name that no other upstream matches.
+  /// The domains that it answers for. None, or the root, means every name that no other matches.
   package var matchDomains: [Name] = []
   package var trust = TrustPolicy()
 

@@ -111,7 +111,7 @@ package final class EventLoop {
     isStopping = false
   }
 
-  /// True if epoll has events too.
+  /// Waits, handles the busy sockets, and returns whether epoll has events too.
   private func handleBusySockets(timeout: Int32) -> Bool {
     if poll(&polled, nfds_t(polled.count), timeout) < 0 {
       // Memory is short, or the limit on descriptors has sunk below their number. Any may be ready.

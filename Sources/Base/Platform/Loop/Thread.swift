@@ -54,7 +54,7 @@ package final class Semaphore: @unchecked Sendable {
 
   package func wait() { _ = try? systemCall { sem_wait(storage) } }
 
-  /// False if the time ran out.
+  /// Waits for a signal, and returns false if the time ran out first.
   package func wait(timeout: Interval) -> Bool {
     var deadline = timespec(.milliseconds((Clock.wall + timeout).milliseconds))
     return (try? systemCall { sem_timedwait(storage, &deadline) }) != nil

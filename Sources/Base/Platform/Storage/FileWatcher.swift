@@ -73,7 +73,7 @@ package final class FileWatcher {
     watches = next
   }
 
-  /// Those that hold a link on the way, and the last one on the way that exists.
+  /// The folders that hold a link on the way, and the last one on the way that exists.
   private static func folders(leadingTo path: String) -> [String] {
     var folder = "/"
     var folders = [String]()

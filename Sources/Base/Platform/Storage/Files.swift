@@ -9,7 +9,7 @@ package enum Files {
     return stat(path, &status) == 0 ? FileStatus(status) : nil
   }
 
-  /// False only if there is certainly nothing there. A file that cannot be reached must not pass
+  /// Whether anything may be there. A file that cannot be reached must not pass
   /// for an absent one, or the defaults would silently take its place.
   package static func mayExist(_ path: String) -> Bool {
     var status = stat()

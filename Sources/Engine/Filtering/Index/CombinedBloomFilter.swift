@@ -46,7 +46,7 @@ struct CombinedBloomFilter: Sendable {
 
   var size: Int { words.count }
 
-  /// It uses the second hash, so that its mistakes are not also those of the lists' Bloom filters.
+  /// Tests the second hash, so that its mistakes are not also those of the lists' own filters.
   @inline(always)
   func mayHold(_ hash: NameHash) -> Bool {
     size > 0 && hash.second.passes(words.span, mask: hash.second.bloomMask)

@@ -6,7 +6,7 @@ struct Entry: ~Escapable {
 
   let bytes: Span<UInt8>
 
-  /// Nil where the bytes end, even in the middle of an entry.
+  /// The entry at an offset. Fails where the bytes end, even in the middle of one.
   @_lifetime(copy entries)
   init?(in entries: Span<UInt8>, at offset: Int) {
     guard offset < entries.count else { return nil }

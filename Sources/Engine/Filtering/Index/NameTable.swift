@@ -13,7 +13,7 @@ struct NameTable: Sendable {
   private let bloomFilter: SharedBytes
   private let secondBloomFilter: SharedBytes
   private let directory: SharedBytes
-  /// Empty if they are read from the store, a bucket at a time.
+  /// The mapped entries. With none mapped, they are read from the store, a bucket at a time.
   private let entries: SharedBytes
   private let storedEntries: Range<Int>
   private let store: any ByteStore

@@ -74,7 +74,7 @@ package final class Filter: Sendable {
       || rules.contains { $0.conditions?.needsHardwareAddress == true }
   }
 
-  /// Nil for group 0, the clients in no group.
+  /// A group's name. Group 0, the clients in no group, has none.
   package func groupName(_ group: Int) -> String? {
     selections.indices.contains(group) ? selections[group].groupName : nil
   }

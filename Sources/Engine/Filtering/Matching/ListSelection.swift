@@ -4,7 +4,7 @@ import Settings
 
 /// The lists that apply to some clients, each as an index into the filter's lists.
 package struct ListSelection: Equatable, Sendable {
-  /// Nil for the clients in no group.
+  /// The group, or nil for the clients in no group.
   package var group: GroupSettings?
   package var lists: [Int]
   package var allowlists: [Int]

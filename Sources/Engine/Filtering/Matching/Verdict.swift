@@ -49,7 +49,7 @@ package struct Rewrite: Hashable, Sendable {
 /// A verdict with its reasons.
 package struct ExplainedVerdict: Sendable {
   package var verdict: Verdict
-  /// Nil for a client in no group.
+  /// The client's group, if it is in one.
   package var group: String?
   /// The other rules that matched, strongest first.
   package var beaten: [RuleMatch]

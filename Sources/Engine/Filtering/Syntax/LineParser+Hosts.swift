@@ -113,7 +113,7 @@ extension LineParser {
     if !isUsed { throw reason }
   }
 
-  /// False for the `server:` line.
+  /// Reads a line of unbound's, and returns whether it is a rule rather than `server:`.
   mutating func parseUnbound(_ line: Span<UInt8>, into sink: some RuleSink) throws(SkipReason)
     -> Bool
   {

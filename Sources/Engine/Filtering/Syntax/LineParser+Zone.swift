@@ -45,7 +45,7 @@ extension LineParser {
     return nil
   }
 
-  /// False for a line that belongs to the zone's frame.
+  /// Reads a line of a zone, and returns whether it is a rule rather than the zone's frame.
   mutating func parseZone(_ whole: Span<UInt8>, into sink: some RuleSink) throws(SkipReason) -> Bool
   {
     let line = whole.extracting(first: whole.end { $0 != ";" })

@@ -18,7 +18,7 @@ package struct ManualRule: Hashable, Sendable {
 
 /// A time without blocking.
 package struct Pause: Hashable, Sendable {
-  /// Nil for everyone.
+  /// The client, or nil for everyone.
   package var client: IPAddress?
   package var until: Timestamp
 

@@ -20,7 +20,7 @@ struct LogPrivacy: Sendable {
 /// is nothing or it is hidden.
 package struct QueryRecord: Sendable {
   package var time: Timestamp
-  /// Nil if hidden.
+  /// The client, unless clients are hidden.
   package var client: IPAddress?
   package var duration: Interval
   package var type: RecordType

@@ -77,7 +77,7 @@ extension Invocation {
 }
 
 private struct LogReader {
-  /// They are all held in memory. For more, read queries.db with sqlite3.
+  /// The most entries in one listing, which is held in memory. For more, read queries.db with sqlite3.
   static let longestRun = 100_000
 
   private let admin: AdminClient

@@ -16,7 +16,7 @@ package struct Command: Sendable {
   package var subcommands: [Command]
   /// For pinion's own use: left out of help, suggestions and completions.
   package var isHidden: Bool
-  /// Nil for a command that only groups its subcommands.
+  /// What the command does. One that only groups its subcommands has no action.
   package var run: Action?
 
   /// A command that reports lists `.json` among its options. `--config` and `--help` are added.

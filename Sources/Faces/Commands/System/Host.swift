@@ -22,12 +22,12 @@ struct Host {
     root + Files.join(resolved(Files.folder(of: path)), Files.name(of: path))
   }
 
-  /// True for a dangling link too.
+  /// Whether anything is there, even a dangling link.
   func has(_ path: String) -> Bool { isLink(path) || Files.status(of: location(of: path)) != nil }
 
   func isLink(_ path: String) -> Bool { Files.linkTarget(of: location(of: path)) != nil }
 
-  /// Empty if there is nothing to read. Resolver settings are a few hundred bytes long.
+  /// A file's text, or nothing if it cannot be read. Resolver settings are a few hundred bytes long.
   func text(of path: String) -> String {
     (try? Files.readText(root + resolved(path), limit: 1 << 20)) ?? ""
   }

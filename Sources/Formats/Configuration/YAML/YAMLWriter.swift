@@ -33,7 +33,7 @@ extension JSON {
 }
 
 extension String {
-  /// True only if every YAML version reads the unquoted text back as this string, in any context.
+  /// Whether every YAML version reads the unquoted text back as this string, in any context.
   fileprivate var isPlainInYAML: Bool {
     let reserved = ["true", "false", "yes", "no", "y", "n", "on", "off", "null"]
     guard let first = utf8.first, !reserved.contains(lowercased()), last != ":",

@@ -13,7 +13,7 @@ final class Dialer {
 
   let settings: UpstreamSettings
   let loop: EventLoop
-  /// Nil for clear text.
+  /// The trust policy's verifier, or nil for clear text.
   let verifier: Verifier?
   /// What the latest connection's handshake showed, once it has ended.
   private(set) var handshake: HandshakeReport?

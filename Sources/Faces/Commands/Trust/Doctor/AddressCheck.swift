@@ -10,7 +10,7 @@ import Upstreams
 struct AddressCheck: Sendable {
   let endpoint: Endpoint
   let trial: TrialQuery
-  /// Nil if the address works.
+  /// What is wrong with the address, if anything.
   var problem: Diagnosis?
 
   /// Blocks. It asks what the proxy's own probes ask: something the upstream is there to answer.

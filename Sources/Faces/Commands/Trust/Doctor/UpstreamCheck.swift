@@ -7,7 +7,7 @@ import Upstreams
 /// One upstream, tried at each of its addresses.
 struct UpstreamCheck: Sendable {
   let plan: UpstreamPlan
-  /// Empty if bootstrap found none.
+  /// A check for each address, so none if the bootstrap found none.
   private(set) var addresses: [AddressCheck]
   private(set) var warnings: [String]
 
