@@ -88,8 +88,8 @@ let package = Package(
     safe(
       "Lists", in: .services,
       [
-        "Assets", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "Settings",
-        "TextTools",
+        "Assets", "DNSWire", "Downloads", "Filtering", "Forwarding", "Platform", "Primitives",
+        "Settings", "TextTools",
       ], cold),
     safe(
       "PinUpdates", in: .services,

@@ -81,6 +81,12 @@ public struct Answer: Sendable {
     storage = Array(scratch.span)
   }
 
+  /// Clears the AD bit, which means nothing from a server that anyone on the path could play
+  /// (RFC 4035 §4.9.3).
+  public mutating func clearAuthenticData() {
+    storage[3] &= ~UInt8(Header.Flags.authenticData.rawValue)
+  }
+
   /// A whole, valid message.
   public var message: Span<UInt8> {
     @_lifetime(borrow self) borrowing get { storage.span.extracting(first: Int(messageLength)) }

@@ -14,6 +14,8 @@ public struct ByteBuffer: ~Copyable, @unchecked Sendable {
 
   deinit { storage.deallocate() }
 
+  /// The bytes that it has allocated.
+  @inlinable public var footprint: Int { capacity }
   @inlinable public var count: Int { used }
   @inlinable public var isEmpty: Bool { count == 0 }
 

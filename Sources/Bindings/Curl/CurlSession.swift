@@ -19,6 +19,7 @@ package final class CurlSession {
 
   private var requests: [CurlRequest] = []
   private var idle: [CurlRequest] = []
+  private let bodies = ByteCount()
   /// Parsed once. Given as text, libcurl would parse and print it again for each request.
   private let url: OpaquePointer?
   private let headers: UnsafeMutablePointer<curl_slist>?
@@ -44,6 +45,8 @@ package final class CurlSession {
     guard code == CURLUE_OK else {
       throw Failure("libcurl refuses the URL: \(String(cString: curl_url_strerror(code)))")
     }
+    // So that a libcurl which lacks an option fails here, and not query by query.
+    try addRequest()
   }
 
   deinit {
@@ -63,13 +66,16 @@ package final class CurlSession {
   /// Whether libcurl has been refused a socket because none was left open.
   package var isSpent: Bool { multi.sockets.isSpent }
 
+  /// The bytes of responses that have arrived in whole or in part, and whose requests have not ended.
+  package var bodyBytes: Int { bodies.held }
+
   /// Starts a request with the content that `write` gives. Returns nil if that declines.
   package func start(_ write: (inout ByteBuffer) -> Bool) throws(Failure) -> CurlRequest? {
-    if idle.isEmpty { addRequest() }
-    guard let request = idle.last else { throw Failure("libcurl is out of memory") }
+    if idle.isEmpty { try addRequest() }
+    let request = idle[idle.count - 1]
     request.content.removeAll()
     guard write(&request.content) else { return nil }
-    request.load()
+    try request.load()
     guard multi.add(request) else { throw Failure("libcurl is out of memory") }
     request.isActive = true
     return idle.removeLast()
@@ -80,13 +86,14 @@ package final class CurlSession {
     switch code {
     case CURLE_OK: return (request, .complete)
     case CURLE_WRITE_ERROR: return (request, .tooLarge)
-    default: return (request, .failed(cause: String(cString: curl_easy_strerror(code))))
+    default: return (request, .failed(cause: code.cause))
     }
   }
 
-  /// Ends a request, finished or not. Its body stays until it is started again.
+  /// Ends a request, finished or not.
   package func end(_ request: CurlRequest) {
     multi.remove(request)
+    request.discardBody()
     request.isActive = false
     idle.append(request)
   }
@@ -100,13 +107,13 @@ package final class CurlSession {
     idle.removeFirst(spare.count)
   }
 
-  private func addRequest() {
-    guard let request = CurlRequest() else { return }
-    request.set(CURLOPT_CURLU, to: UnsafeRawPointer(url))
-    request.set(CURLOPT_HTTPHEADER, to: headers)
-    request.set(CURLOPT_RESOLVE, to: addresses)
-    multi.sockets.serve(request)
+  private func addRequest() throws(Failure) {
+    let request = try CurlRequest(sockets: multi.sockets, bodies: bodies)
+    try request.handle.set(CURLOPT_CURLU, to: UnsafeRawPointer(url))
+    try request.handle.set(CURLOPT_HTTPHEADER, to: headers)
+    try request.handle.set(CURLOPT_RESOLVE, to: addresses)
     requests.append(request)
     idle.append(request)
   }
+
 }

@@ -28,14 +28,13 @@ final class CurlSockets {
 
   func isBlocked(_ number: Int32) -> Bool { open[number]?.isBlocked == true }
 
-  func serve(_ request: CurlRequest) {
+  func serve(_ handle: EasyHandle) throws(Failure) {
     let owner = Unmanaged.passUnretained(self).toOpaque()
-    request.sockets = self
-    pinion_curl_set_socket_callbacks(
-      request.easy, owner,
+    let code = pinion_curl_set_socket_callbacks(
+      handle.pointer, owner,
       { easy, _, _ in
         guard let request = CurlRequest.owning(easy) else { return CURL_SOCKET_BAD }
-        request.lastOpened = request.sockets?.lend() ?? CURL_SOCKET_BAD
+        request.lastOpened = request.sockets.lend() ?? CURL_SOCKET_BAD
         return request.lastOpened
       },
       { owner, number, _ in
@@ -46,9 +45,10 @@ final class CurlSockets {
         CurlSockets.at(owner)?.open[number] = nil
         return 0
       })
-    _ = pinion_curl_set_context_callback(request.easy) { easy, context, _ in
+    try handle.check(code)
+    try handle.requireVerifiedTLS { easy, context, _ in
       guard let context = OpaquePointer(context), let request = CurlRequest.owning(easy),
-        let sockets = request.sockets,
+        case let sockets = request.sockets,
         TLSClient.install(
           sockets.makeHandshake(), into: context, output: sockets.open[request.lastOpened])
       else { return CURLE_SSL_CONNECT_ERROR }

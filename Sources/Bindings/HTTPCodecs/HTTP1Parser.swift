@@ -44,6 +44,9 @@ package final class HTTP1Parser {
 
   deinit { state.deallocate() }
 
+  /// The memory that an unfinished message holds.
+  package var bufferedBytes: Int { headLength * 2 + message.body.capacity }
+
   /// The words that go with a status, such as "Not Found".
   package static func reasonPhrase(of status: Int) -> String {
     String(cString: http_status_str(http_status(UInt32(clamping: status))))

@@ -12,6 +12,8 @@ package protocol HandshakeDelegate: AnyObject {
   func accepts(chain: [Certificate]) -> Bool
   /// Decides once the server has said all it has to say, if a staple or SCTs were asked for.
   func accepts(staple: [UInt8], timestamps: [SignedCertificateTimestamp], isResumed: Bool) -> Bool
+  /// The verdict on a handshake that OpenSSL has finished. Without it, nothing is sent.
+  func approves(isResumed: Bool) -> Bool
   func observe(_ event: HandshakeEvent)
 }
 

@@ -11,6 +11,7 @@ package final class TLSClient {
   private let output: RecordBuffer?
   private var hasStarted = false
   private var hasEnded = false
+  private var isApproved = false
   private var isAwaitingAcceptance = false
 
   private init(_ delegate: any HandshakeDelegate, output: RecordBuffer?) {
@@ -29,7 +30,7 @@ package final class TLSClient {
       SSL_CTX_set_alpn_protos(context, offer, UInt32(offer.count)) == 0
     else { throw Failure("cannot start TLS: \(OpenSSL.takeError())") }
     let stream = try TLSStream(over: socket, context: context) { delegate.failureMessage }
-    stream.actAsClient(of: host)
+    try stream.actAsClient(of: host)
     return stream
   }
 
@@ -46,23 +47,29 @@ package final class TLSClient {
       !options.asksForTimestamps
         || SSL_CTX_enable_ct(context, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1
     else { return false }
-    if options.asksForStaple {
-      SSL_CTX_ctrl(context, SSL_CTRL_SET_TLSEXT_STATUS_REQ_TYPE, Int(TLSEXT_STATUSTYPE_ocsp), nil)
-    }
+    guard
+      !options.asksForStaple
+        || SSL_CTX_ctrl(
+          context, SSL_CTRL_SET_TLSEXT_STATUS_REQ_TYPE, Int(TLSEXT_STATUSTYPE_ocsp), nil) == 1
+    else { return false }
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nil)
     SSL_CTX_set_keylog_callback(context, nil)
     SSL_CTX_set_post_handshake_auth(context, 0)
     let cacheMode = SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL
     SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, Int(cacheMode), nil)
-    setCallbacks(of: context)
-    return true
+    return setCallbacks(of: context)
+  }
+
+  /// Whether an `SSL` has finished its handshake under a delegate that approved of it.
+  package static func isApproved(_ connection: OpaquePointer?) -> Bool {
+    connection != nil && of(connection)?.isApproved == true
   }
 
   private static func of(_ connection: OpaquePointer?) -> TLSClient? {
     ContextAttachment.object(of: connection)
   }
 
-  private static func setCallbacks(of context: OpaquePointer) {
+  private static func setCallbacks(of context: OpaquePointer) -> Bool {
     SSL_CTX_set_cert_verify_callback(
       context,
       { store, _ in
@@ -72,7 +79,7 @@ package final class TLSClient {
     let onStatus: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
       connection, _ in TLSClient.of(connection)?.checkEvidence(of: connection) == true ? 1 : 0
     }
-    SSL_CTX_callback_ctrl(
+    let status = SSL_CTX_callback_ctrl(
       context, SSL_CTRL_SET_TLSEXT_STATUS_REQ_CB,
       unsafeBitCast(onStatus, to: (@convention(c) () -> Void).self))
     SSL_CTX_set_cert_cb(
@@ -86,6 +93,7 @@ package final class TLSClient {
       TLSClient.of(connection)?.offer(session)
       return 0
     }
+    return status == 1
   }
 
   private func checkChain(in store: OpaquePointer?) -> Bool {
@@ -127,6 +135,7 @@ package final class TLSClient {
       hasEnded = true
       // Before TLS 1.3, the server speaks last.
       if SSL_version(connection) < TLS1_3_VERSION { noteAcceptance(on: connection) }
+      isApproved = delegate.approves(isResumed: SSL_session_reused(connection) == 1)
       output?.takeOutput(of: connection)
       delegate.observe(.succeeded(TLSParameters(of: connection)))
     default: break

@@ -40,7 +40,9 @@ package final class TLSServerContext: @unchecked Sendable {
     SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, Int(SSL_SESS_CACHE_OFF), nil)
     SSL_CTX_set_session_id_context(context, fingerprint, UInt32(fingerprint.count))
     SSL_CTX_set_num_tickets(context, 1)
-    if !authorities.isEmpty { demandClientCertificates(from: authorities) }
+    guard authorities.isEmpty || demandClientCertificates(from: authorities) else {
+      throw .usage(OpenSSL.takeError())
+    }
   }
 
   deinit { SSL_CTX_free(context) }
@@ -51,16 +53,17 @@ package final class TLSServerContext: @unchecked Sendable {
     return stream
   }
 
-  private func demandClientCertificates(from authorities: [Certificate]) {
+  private func demandClientCertificates(from authorities: [Certificate]) -> Bool {
     let store = RootStore(authorities)
-    X509_STORE_set_flags(store.pointer, UInt(X509_V_FLAG_PARTIAL_CHAIN))
-    // Not the context's own store, from which OpenSSL would also extend the server's chain.
-    SSL_CTX_ctrl(context, SSL_CTRL_SET_VERIFY_CERT_STORE, 1, .init(store.pointer))
+    guard X509_STORE_set_flags(store.pointer, UInt(X509_V_FLAG_PARTIAL_CHAIN)) == 1,
+      // Not the context's own store, from which OpenSSL would also extend the server's chain.
+      SSL_CTX_ctrl(context, SSL_CTRL_SET_VERIFY_CERT_STORE, 1, .init(store.pointer)) == 1
+    else { return false }
     // Their names let a device pick the right one of its certificates.
     for authority in authorities { SSL_CTX_add_client_CA(context, authority.pointer) }
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nil)
     // Resuming checks no certificate and earns a fresh ticket, so a device could go on for ever.
-    SSL_CTX_set_session_ticket_cb(
+    return SSL_CTX_set_session_ticket_cb(
       context, nil,
       { _, session, _, _, status, _ in
         guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW,
@@ -68,7 +71,7 @@ package final class TLSServerContext: @unchecked Sendable {
           Clock.wall < Certificate(sharing: peer).notAfter
         else { return SSL_TICKET_RETURN_IGNORE_RENEW }
         return SSL_TICKET_RETURN_USE_RENEW
-      }, nil)
+      }, nil) == 1
   }
 }
 

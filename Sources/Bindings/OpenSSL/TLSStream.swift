@@ -14,6 +14,8 @@ final class TLSStream: ByteStream {
   private let explain: () -> String?
   private var readsUntilBusy = 0
   private var hasFailed = false
+  /// Whether the handshake has finished and, for a client, been approved.
+  private var isEstablished = false
 
   init(
     over socket: Socket, context: OpaquePointer, explain: @escaping () -> String? = { nil }
@@ -32,21 +34,29 @@ final class TLSStream: ByteStream {
 
   deinit { SSL_free(connection) }
 
-  func actAsClient(of host: String) {
+  func actAsClient(of host: String) throws(Failure) {
     SSL_set_connect_state(connection)
     // RFC 6066 forbids an IP address here.
     guard IPAddress(host) == nil else { return }
-    _ = host.withCString {
+    let status = host.withCString {
       SSL_ctrl(
         connection, SSL_CTRL_SET_TLSEXT_HOSTNAME, Int(TLSEXT_NAMETYPE_host_name),
         .init(mutating: $0))
     }
+    guard status == 1 else { throw Failure("cannot start TLS: \(OpenSSL.takeError())") }
   }
 
   func actAsServer() {
     SSL_set_accept_state(connection)
     setMode(SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS)
     readsUntilBusy = Self.busyReadCount
+  }
+
+  /// OpenSSL 3.0's state as measured, with the record buffers while it has them.
+  var footprint: Int {
+    guard isEstablished else { return 64 << 10 }
+    let holdsBuffers = readsUntilBusy == 0 || holdsInput || SSL_want(connection) == SSL_WRITING
+    return holdsBuffers ? 48 << 10 : 14 << 10
   }
 
   var holdsInput: Bool { SSL_has_pending(connection) == 1 }
@@ -63,7 +73,9 @@ final class TLSStream: ByteStream {
   func establish() -> StreamProgress {
     clearErrors()
     let result = SSL_do_handshake(connection)
-    return result == 1 ? .moved(0) : progress(result)
+    guard result == 1 else { return progress(result) }
+    isEstablished = SSL_is_server(connection) == 1 || TLSClient.isApproved(connection)
+    return isEstablished ? .moved(0) : Self.unverified
   }
 
   func read(into buffer: inout ByteBuffer, limit: Int) -> StreamProgress {
@@ -78,6 +90,7 @@ final class TLSStream: ByteStream {
   }
 
   func write(_ bytes: Span<UInt8>) -> StreamProgress {
+    guard isEstablished else { return Self.unverified }
     clearErrors()
     let count = bytes.withUnsafeBytes {
       SSL_write(connection, $0.baseAddress, Int32(clamping: $0.count))
@@ -89,6 +102,10 @@ final class TLSStream: ByteStream {
     guard !hasFailed, SSL_is_init_finished(connection) == 1 else { return }
     SSL_shutdown(connection)
     clearErrors()
+  }
+
+  private static var unverified: StreamProgress {
+    .failed(Failure("the peer has not been verified"))
   }
 
   private func setMode(_ command: Int32, _ mode: UInt32) {

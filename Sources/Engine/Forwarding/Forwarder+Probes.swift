@@ -7,13 +7,31 @@ import Settings
 extension Forwarder {
   /// Acts on an upstream's silence.
   func checkForStall(_ upstream: Upstream, at now: Instant) {
-    switch upstream.stallDetector.verdict(at: now) {
+    switch upstream.stallDetector.verdict(at: now, queryTimeout: timeout) {
     case .healthy: break
     case .probe:
       probe(upstream, at: now)
       // A query that has come back to pinion waits for itself, so a loop looks like silence too.
       if now >= upstream.loopCheckDue, !upstream.isLooping { probeForLoop(upstream, at: now) }
-    case .replaceConnection: reset(upstream, because: .stalled, at: now)
+    case .replaceConnection(let length): reset(upstream, because: .stalled(for: length), at: now)
+    }
+  }
+
+  /// Tells an upstream that declines some questions from one that declines them all: after a few in a
+  /// row it gets a probe, and is down only if it declines that too.
+  func noteDecline(
+    _ error: UpstreamError, of purpose: ForwardedQuery.Purpose, by upstream: Upstream,
+    at now: Instant
+  ) {
+    if purpose == .answer {
+      upstream.recordDecline(error)
+      if upstream.isDecliningMuch, !upstream.isProbing, !upstream.isDown {
+        probe(upstream, at: now)
+      }
+    } else if upstream.isDecliningMuch {
+      var failure = error
+      failure.scope = .upstream
+      upstream.record(failure, at: now)
     }
   }
 

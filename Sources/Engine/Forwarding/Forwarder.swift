@@ -14,7 +14,7 @@ package final class Forwarder: DNSHandle {
   private var groups: [UpstreamGroup] = []
   /// No query or stall detector needs attention before this. It may be early, never late.
   private var deadline: Instant?
-  private var timeout = Interval.zero
+  private(set) var timeout = Interval.zero
   private var bounds = TTLBounds()
   private var serial: UInt32 = 0
   private var scratch = ByteBuffer()
@@ -101,6 +101,7 @@ package final class Forwarder: DNSHandle {
     for upstream in upstreams where isAffected(upstream) {
       upstream.health = UpstreamHealth()
       upstream.isLooping = false
+      upstream.stallDetector = StallDetector()
       reset(upstream, because: .interrupted, at: now)
     }
   }
@@ -126,7 +127,7 @@ package final class Forwarder: DNSHandle {
     at now: Instant
   ) {
     guard let query = query(for: ticket) else { return }
-    let answer: Answer
+    var answer: Answer
     do {
       answer = try Answer(
         reading: message, to: query.question, age: age, bounds: bounds, scratch: &scratch)
@@ -138,6 +139,7 @@ package final class Forwarder: DNSHandle {
     case .noError, .nameError, .serverFailure, .nameExists: break
     case let code: return failed([ticket], at: upstream, with: .declined(code), now: now)
     }
+    if !upstream.isAuthenticated { answer.clearAuthenticData() }
     guard let winner = query.endAttempt(ticket) else { return }
     guard query.purpose == .answer else {
       return finish(probe: query, with: answer, from: upstream, at: now)
@@ -150,10 +152,13 @@ package final class Forwarder: DNSHandle {
   }
 
   func failed(_ tickets: [Ticket], at upstream: Upstream, with error: UpstreamError, now: Instant) {
-    let isOnlyProbes = tickets.allSatisfy { query(for: $0)?.purpose != .answer }
-    // An upstream that serves one zone may well refuse a probe, and a failure that no client waits
-    // for any more has been counted as a timeout.
-    if error.scope != .query || !isOnlyProbes { upstream.record(error, at: now) }
+    let isForClient = tickets.contains { query(for: $0)?.purpose == .answer }
+    if error.scope == .question {
+      noteDecline(error, of: isForClient ? .answer : .healthProbe, by: upstream, at: now)
+    } else if error.scope != .query || isForClient {
+      // A failure that no client waits for any more has been counted as a timeout.
+      upstream.record(error, at: now)
+    }
     for ticket in tickets {
       guard let query = query(for: ticket) else { continue }
       _ = query.endAttempt(ticket)
@@ -164,7 +169,7 @@ package final class Forwarder: DNSHandle {
   /// Drops an upstream's connections, and deals with its queries as `error` demands.
   func reset(_ upstream: Upstream, because error: UpstreamError, at now: Instant) {
     upstream.link?.reset()
-    upstream.stallDetector = StallDetector()
+    upstream.stallDetector.disconnected()
     let tickets = queries.all.flatMap { query in
       query.attempts.filter { $0.upstream === upstream }
         .map { Ticket(queryIndex: query.index, serial: $0.serial) }

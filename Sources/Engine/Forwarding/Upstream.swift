@@ -34,6 +34,8 @@ package final class Upstream {
   /// For the log.
   package var onEvent: (Event) -> Void = { _ in }
 
+  /// Whether what it says can be told from a forgery: it is verified over TLS, or on this host.
+  let isAuthenticated: Bool
   private(set) var link: (any UpstreamLink)?
   /// Cleared when the upstream leaves the configuration, and when the forwarder goes.
   var forwarder: Forwarder?
@@ -46,11 +48,14 @@ package final class Upstream {
   var stallDetector = StallDetector()
   var attemptCount = 0
   var isProbing = false
+  /// Questions that it has declined since its last answer.
+  private var declines = 0
   var isLooping = false
   var loopCheckDue = Instant(sinceBoot: .zero)
 
   /// The link should hold the upstream without owning it.
-  package init(name: String, makeLink: (Upstream) -> any UpstreamLink) {
+  package init(name: String, isAuthenticated: Bool, makeLink: (Upstream) -> any UpstreamLink) {
+    self.isAuthenticated = isAuthenticated
     metrics = UpstreamMetrics(name: name)
     link = makeLink(self)
   }
@@ -89,6 +94,17 @@ package final class Upstream {
     isAlive(at: now)
   }
 
+  /// Notes that the link is about to connect, which has a deadline of its own.
+  package func beganConnecting(at now: Instant) { stallDetector.beganConnecting(at: now) }
+
+  /// Notes that the link can carry queries now, or has failed to get that far.
+  package func endedConnecting(isConnected: Bool, at now: Instant) {
+    stallDetector.endedConnecting(isConnected: isConnected, at: now)
+  }
+
+  /// Waits this long for any step, where nothing is gained by trying a new connection sooner.
+  package func allowSilence(of length: Interval) { stallDetector.allow(length) }
+
   package func finished(_ phase: Phase, after elapsed: Interval, at now: Instant) {
     switch phase {
     case .connect: metrics.connectDuration.observe(elapsed)
@@ -117,6 +133,14 @@ package final class Upstream {
 
   package func countPinFailure() { metrics.pinFailures += 1 }
 
+  var isDecliningMuch: Bool { declines >= 3 }
+
+  func recordDecline(_ error: UpstreamError) {
+    declines += 1
+    metrics.errors[error.reason, default: 0] += 1
+    onEvent(.failed(error))
+  }
+
   func record(_ error: UpstreamError, at now: Instant) {
     guard error.scope != .interruption else { return }
     metrics.errors[error.reason, default: 0] += 1
@@ -129,8 +153,10 @@ package final class Upstream {
   func recordAnswer(after elapsed: Interval?, at now: Instant) {
     if health.isDown { onEvent(.recovered) }
     metrics.lastError = nil
+    declines = 0
     guard let elapsed else { return health.answeredProbe() }
     health.answered(after: elapsed, at: now)
+    stallDetector.answered(after: elapsed)
     metrics.queryDuration.observe(elapsed)
   }
 }

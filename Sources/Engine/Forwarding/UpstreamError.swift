@@ -1,10 +1,13 @@
 import DNSWire
+import Primitives
 
 /// Why an upstream gave no usable answer.
 package struct UpstreamError: Error {
   package enum Scope: Sendable {
     /// The server ended a working connection, as servers may. The query is simply sent again.
     case interruption
+    /// The server is well, but declines this question.
+    case question
     /// This query failed. Three in a row take the upstream down.
     case query
     /// The connection died. The upstream is down, but a new connection may work, so the query is
@@ -46,15 +49,15 @@ package struct UpstreamError: Error {
     Self("timeout", .query, "upstream did not answer in time", code: .noReachableAuthority)
   }
 
-  static var stalled: Self {
+  static func stalled(for length: Interval) -> Self {
     Self(
       "stalled", .connection, "upstream is silent", code: .noReachableAuthority,
-      message: "nothing has arrived for \(StallDetector.timeout). Trying a new connection.")
+      message: "nothing has arrived for \(length). Trying a new connection.")
   }
 
   static func declined(_ code: ResponseCode) -> Self {
     Self(
-      code == .refused ? "refused" : "rcode", .query, "upstream declined the query",
+      code == .refused ? "refused" : "rcode", .question, "upstream declined the query",
       code: .noReachableAuthority, message: "answered \(code)")
   }
 

@@ -14,6 +14,8 @@ final class PendingQuery {
   /// Whether it has taken so long that its clients should have stale data.
   var isSlow = false
   var waiters: [Waiter] = []
+  /// Where it is counted against the limit, together with one waiter.
+  var share: InFlightLimit.Share?
 
   fileprivate init(index: Int, question: Question, key: CacheKey) {
     self.index = index
@@ -29,6 +31,8 @@ struct Waiter {
   /// The header, the question in the client's letter case, and any local CNAMEs that led here.
   var replySoFar: [UInt8]
   var answerCount: Int
+  /// Where it is counted against the limit, unless it is the one that its query counts for.
+  var share: InFlightLimit.Share?
 }
 
 /// A loop's pending queries, found by question and route so that identical ones share one.
@@ -37,7 +41,6 @@ struct PendingQueries {
   private var spare: [Int] = []
   private var table = HashIndex()
 
-  var count: Int { all.count - spare.count }
   var active: [PendingQuery] { all.filter(\.isActive) }
 
   func find(_ question: @_addressable Question, _ key: CacheKey, route: Int) -> PendingQuery? {

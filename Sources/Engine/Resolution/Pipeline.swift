@@ -20,7 +20,7 @@ struct Pipeline: ~Copyable {
   enum Step {
     /// The reply is complete.
     case done(Outcome)
-    case waiting(PendingQuery)
+    case waiting(PendingQuery, InFlightLimit.Share)
   }
 
   /// RFC 8767 §4.
@@ -43,7 +43,7 @@ struct Pipeline: ~Copyable {
   var recorder: QueryRecorder
   var cache = Cache()
   var pending = PendingQueries()
-  var inFlightLimit = 1
+  var inFlight: InFlightLimit
   private(set) var waiterCount = 0
   private var reply = Reply()
   private var now = Instant(sinceBoot: .zero)
@@ -59,6 +59,7 @@ struct Pipeline: ~Copyable {
     self.upstreams = upstreams
     self.wake = wake
     hash = SeededHash(seed: seed)
+    inFlight = InFlightLimit(hash: hash)
   }
 
   // MARK: The way in
@@ -198,8 +199,9 @@ struct Pipeline: ~Copyable {
       evaluator.policy.settings.cache.prefetch
     {
       cache.markAsBeingRefreshed(index)
-      if pending.count < inFlightLimit, pending.find(question, key, route: route) == nil {
-        _ = try? ask(question, key, route: route)
+      let share = inFlight.share(of: request.client.peer.address, on: route)
+      if inFlight.hasRoom(for: share), pending.find(question, key, route: route) == nil {
+        _ = try? ask(question, key, route: route, share: share)
       }
     }
     let outcome = Outcome(result: .cached, code: entry.answer.responseCode)
@@ -224,8 +226,9 @@ struct Pipeline: ~Copyable {
         failure, to: question, route: route, .fixed(ttl: 0), outcome,
         error: ExtendedError(.cachedError), for: &request)
     }
+    let share = inFlight.share(of: request.client.peer.address, on: route)
     let query: PendingQuery
-    do { query = try join(question, key, route: route) } catch {
+    do { query = try join(question, key, route: route, share: share) } catch {
       return serveStale(question, key, route: route, for: &request) ?? fail(request, with: error)
     }
     // In a known outage nobody should wait to learn of it again. The query refreshes the entry.
@@ -234,27 +237,26 @@ struct Pipeline: ~Copyable {
     {
       return stale
     }
-    return .waiting(query)
+    return .waiting(query, share)
   }
 
   /// The pending query for a question, which identical questions share.
-  private mutating func join(_ question: @_addressable Question, _ key: CacheKey, route: Int)
-    throws(UpstreamError) -> PendingQuery
-  {
+  private mutating func join(
+    _ question: @_addressable Question, _ key: CacheKey, route: Int, share: InFlightLimit.Share
+  ) throws(UpstreamError) -> PendingQuery {
     let existing = pending.find(question, key, route: route)
     let isCrowded = existing?.waiters.count ?? 0 >= Self.waiterLimit
-    guard !isCrowded, waiterCount < inFlightLimit, existing != nil || pending.count < inFlightLimit
-    else {
+    guard !isCrowded, inFlight.hasRoom(for: share) else {
       recorder.count(isCrowded ? .waiters : .inFlight)
       throw .overloaded
     }
     if let existing { return existing }
-    return try ask(question, key, route: route)
+    return try ask(question, key, route: route, share: share)
   }
 
-  private mutating func ask(_ question: @_addressable Question, _ key: CacheKey, route: Int)
-    throws(UpstreamError) -> PendingQuery
-  {
+  private mutating func ask(
+    _ question: @_addressable Question, _ key: CacheKey, route: Int, share: InFlightLimit.Share
+  ) throws(UpstreamError) -> PendingQuery {
     let query = pending.add(question, key, route: route, at: now)
     do {
       try upstreams.ask(question, options: key.options, route: route, at: now) { [onResponse] in
@@ -264,6 +266,8 @@ struct Pipeline: ~Copyable {
       pending.remove(query)
       throw error
     }
+    inFlight.take(share)
+    query.share = share
     if staleDeadline == nil { wakeForStaleData(at: now + Self.staleAfter) }
     return query
   }
@@ -273,6 +277,7 @@ struct Pipeline: ~Copyable {
   /// Caches what the upstreams said, and passes it on to everyone who waits.
   mutating func complete(_ query: PendingQuery, with response: Response) {
     now = response.time
+    if let share = query.share.take() { inFlight.release(share) }
     defer { pending.remove(query) }
     guard let route = query.route else {
       return resumeWaiters(of: query) { $0.route(query.question, query.key, for: &$1) }
@@ -356,6 +361,7 @@ struct Pipeline: ~Copyable {
       reply.begin(start.span, to: waiters[index].request.query, answers: waiters[index].answerCount)
       if let step = proceed(&self, &waiters[index].request) {
         waiterCount -= 1
+        if let share = waiters[index].share { inFlight.release(share) }
         conclude(step, waiters[index].request, sink: waiters[index].sink)
       } else {
         waiters.swapAt(kept, index)
@@ -433,10 +439,14 @@ struct Pipeline: ~Copyable {
     case .done(let outcome):
       sink.deliver(reply, to: request.client)
       if !request.isInternal { recorder.record(request, outcome, at: now) }
-    case .waiting(let query):
+    case .waiting(let query, let share):
+      let ownShare = query.waiters.isEmpty ? nil : share
+      if let ownShare { inFlight.take(ownShare) }
       waiterCount += 1
       query.waiters.append(
-        Waiter(request: request, sink: sink, replySoFar: reply.copy, answerCount: reply.answerCount)
+        Waiter(
+          request: request, sink: sink, replySoFar: reply.copy, answerCount: reply.answerCount,
+          share: ownShare)
       )
     }
   }

@@ -72,7 +72,7 @@ package final class Resolver {
     let previous = policy
     pipeline.recorder.adopt(next, upstreams: upstreams.map(\.name))
     pipeline.evaluator = RuleEvaluator(next, host: host, after: pipeline.evaluator)
-    pipeline.inFlightLimit = max(next.settings.limits.inFlight / loopCount, 1)
+    pipeline.inFlight.limit = max(next.settings.limits.inFlight / loopCount, 1)
     pipeline.cache.resize(to: next.settings.cache.size / loopCount)
     if next.routing.routes != previous.routing.routes
       || next.settings.blocking.privateRelay != previous.settings.blocking.privateRelay

@@ -22,6 +22,7 @@ final class Worker {
   let resolver: Resolver
   let upstreams: LoopResolver
   private let table: ConnectionTable
+  private let loopCount: Int
   private var udp: [DatagramListener] = []
   private var tcp: [StreamListener] = []
   private var dot: [StreamListener] = []
@@ -58,7 +59,8 @@ final class Worker {
     upstreams = LoopResolver(on: loop, feed: resources.feed, loopCount: resources.loopCount)
     resolver = upstreams.resolver
     upstreams.onPinMismatch = resources.onPinMismatch
-    table = ConnectionTable(on: loop, resolver: resolver, loopCount: resources.loopCount)
+    table = ConnectionTable(on: loop, resolver: resolver, budget: upstreams.budget)
+    loopCount = resources.loopCount
     for socket in resources.sockets.udp {
       udp.append(DatagramListener(socket, on: loop, resolver: resolver))
     }
@@ -83,6 +85,7 @@ final class Worker {
       resolver.policy.filter.releasePages()
     }
     upstreams.adopt(configuration.policy, plan: configuration.forwarding)
+    table.adopt(configuration.policy, loopCount: loopCount)
     for listener in dot { listener.tls = configuration.dot ?? listener.tls }
     for listener in doh { listener.tls = configuration.doh ?? listener.tls }
   }

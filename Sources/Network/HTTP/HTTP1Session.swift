@@ -51,6 +51,10 @@ package final class HTTP1Session {
   /// Whether the handler has a request that it has not answered yet.
   package var isAnswering: Bool { phase == .answering }
 
+  /// The memory that an unfinished request holds.
+  package var bufferedBytes: Int { parser.bufferedBytes }
+  package var stateBytes: Int { 2048 }
+
   private func receive(_ bytes: Span<UInt8>) -> Int {
     if phase == .closing { return bytes.count }
     if phase == .idle { enter(.receiving, for: limits.transfer) }

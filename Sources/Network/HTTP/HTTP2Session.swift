@@ -16,6 +16,7 @@ package final class HTTP2Session: HTTP2FramerDelegate {
     var request = HTTPRequest(method: "", target: "")
     var headLength = 0
     var unsent: ArraySlice<UInt8> = []
+    var bodyLength = 0
 
     init(deadline: Instant) { self.deadline = deadline }
   }
@@ -51,6 +52,8 @@ package final class HTTP2Session: HTTP2FramerDelegate {
   private var cancellations: (count: Int, since: Instant)
   private var isFlushDue = false
   private var isClosing = false
+  /// Whether nghttp2 is calling back, when it cannot be asked for frames.
+  private var isReceiving = false
 
   /// Takes over the connection's callbacks, apart from `onOpen`, in which it may be made.
   package init(
@@ -77,18 +80,27 @@ package final class HTTP2Session: HTTP2FramerDelegate {
   /// Whether the handler has a request that it has not answered yet.
   package var isAnswering: Bool { exchanges.values.contains { $0.phase == .answering } }
 
+  /// The memory of unfinished requests and unread responses, with a kilobyte for each one's state.
+  package var bufferedBytes: Int { requestBytes * 2 + responseBytes + exchanges.count * 1024 }
+  /// The memory of nghttp2's session, as measured.
+  package var stateBytes: Int { 16 << 10 }
+
   /// Call just before closing the connection. A GOAWAY tells the client that requests it sent in the
   /// meantime were not handled, and so are safe to send again. It leaves now or not at all.
   package func sayGoodbye() {
     guard !isClosing else { return }
     isClosing = true
+    guard !isReceiving else { return }
     framer.terminate(.noError)
     sendFrames()
   }
 
   private func receive(_ bytes: Span<UInt8>) {
     guard !isClosing else { return }
-    if !framer.receive(bytes) { goAway(.protocolError) }
+    isReceiving = true
+    let isSound = framer.receive(bytes)
+    isReceiving = false
+    if !isSound { goAway(.protocolError) }
     scheduleFlush()
   }
 
@@ -142,15 +154,18 @@ package final class HTTP2Session: HTTP2FramerDelegate {
     guard let exchange = exchanges[stream] else { return ([], true) }
     let part = exchange.unsent.prefix(room)
     exchange.unsent.removeFirst(part.count)
-    responseBytes -= part.count
-    return (part, exchange.unsent.isEmpty)
+    guard exchange.unsent.isEmpty else { return (part, false) }
+    // A slice keeps all of its array, so a body counts in full until its last part has left.
+    exchange.unsent = []
+    responseBytes -= Swift.exchange(&exchange.bodyLength, with: 0)
+    return (part, true)
   }
 
   package func end(_ stream: Int32, wasCancelled: Bool) {
     guard let exchange = exchanges.removeValue(forKey: stream) else { return }
     if wasCancelled || exchange.phase != .sending { noteCancellation() }
     _ = takeRequest(of: exchange)
-    responseBytes -= exchange.unsent.count
+    responseBytes -= exchange.bodyLength
     lastActive = loop.now
   }
 
@@ -188,7 +203,8 @@ package final class HTTP2Session: HTTP2FramerDelegate {
       return framer.reset(stream)
     }
     if withBody { exchange.unsent = response.body[...] }
-    responseBytes += exchange.unsent.count
+    exchange.bodyLength = exchange.unsent.count
+    responseBytes += exchange.bodyLength
     framer.submit(
       status: response.status, headers: response.headers.fields, contentLength: response.body.count,
       withBody: !exchange.unsent.isEmpty, on: stream)
@@ -213,6 +229,7 @@ package final class HTTP2Session: HTTP2FramerDelegate {
   private func flush() {
     sendFrames()
     connection.isReadingPaused = connection.unsentCount > 0
+    connection.onActivity()
     guard framer.isFinished else { return }
     deadline.arm(noLaterThan: loop.now + Self.lingerTime)
     isClosing = true

@@ -6,6 +6,9 @@ package final class HTTPServer {
   /// Far above a few browsers, which open six each, and a few scrapers.
   package static let connectionLimit = 64
 
+  /// What all unfinished requests together may hold: ten of the largest.
+  private static let requestBudget = 1 << 20
+
   /// Wraps each new connection. Replace it to serve TLS, or a new certificate.
   package var makeStream: (Socket) throws(Failure) -> any ByteStream = { TCPStream($0) }
   /// Connections closed because they were too slow, too large or too many.
@@ -36,7 +39,16 @@ package final class HTTPServer {
     let key = ObjectIdentifier(session)
     session.onClose = { [weak self] in self?.sessions[key] = nil }
     session.onLimit = { [weak self] in self?.limitHits += 1 }
+    connection.onActivity = { [weak self] in self?.keepWithinBudget() }
     sessions[key] = session
+  }
+
+  private func keepWithinBudget() {
+    guard sessions.values.reduce(0, { $0 + $1.bufferedBytes }) > Self.requestBudget,
+      let largest = sessions.max(by: { $0.value.bufferedBytes < $1.value.bufferedBytes })
+    else { return }
+    sessions[largest.key] = nil
+    limitHits += 1
   }
 
   /// Refusing the newcomer instead would let idle connections shut out the health check.

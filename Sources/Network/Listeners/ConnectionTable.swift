@@ -11,54 +11,128 @@ package protocol ClientConnection: AnyObject {
   var lastActive: Instant { get }
   /// Whether a query is waiting for an upstream.
   var isAnswering: Bool { get }
+  /// The memory of its unsent replies and unfinished queries.
+  var bufferedBytes: Int { get }
+  /// The memory of its TLS and HTTP state.
+  var stateBytes: Int { get }
+  /// The table's note of what it has counted for this connection, or nil while it is not in the table.
+  var chargedBytes: Int? { get set }
   func close()
 }
 
-/// Owns one loop's client connections, and holds them to `limits.tcp_connections` and `tcp_idle`.
+/// Owns one loop's client connections, and holds them to `limits.tcp_connections`, to `tcp_idle`, to
+/// the loop's memory budget and to the descriptors that there are.
+///
+/// Connections report to it while the resolver delivers, so it calls nothing of that but `count`.
 package final class ConnectionTable {
+  /// More than this in a connection's buffers is a backlog, not a message or two on their way.
+  private static let backlogBytes = 32 << 10
+
   private let loop: EventLoop
   private let resolver: Resolver
-  private let loopCount: Int
+  private let budget: MemoryBudget
+  private var access: AccessControl
+  private var limit = 1
+  private var idleLimit = Interval.zero
   private var connections: [ObjectIdentifier: any ClientConnection] = [:]
+  private var countsByClient: [IPAddress: Int] = [:]
   private lazy var timer = Timer(on: loop) { [unowned self] in closeIdle() }
 
-  package init(on loop: EventLoop, resolver: Resolver, loopCount: Int) {
+  package init(on loop: EventLoop, resolver: Resolver, budget: MemoryBudget) {
     self.loop = loop
     self.resolver = resolver
-    self.loopCount = loopCount
+    self.budget = budget
+    access = resolver.policy.access
+    budget.onExcess = { [weak self] in self?.keepWithinBudget() }
   }
 
-  package var count: Int { connections.count }
-  package var idleLimit: Interval { resolver.policy.settings.limits.tcpIdle }
-
-  package func add(_ connection: any ClientConnection) {
-    let limit = max(resolver.policy.settings.limits.tcpConnections / loopCount, 1)
-    while count >= limit { makeRoom() }
-    connections[ObjectIdentifier(connection)] = connection
-    timer.arm(noLaterThan: loop.now + idleLimit)
+  /// Takes this loop's part of the limits. Whoever raises them gets more memory in proportion.
+  package func adopt(_ policy: Policy, loopCount: Int) {
+    let limits = policy.settings.limits
+    let usual = Limits()
+    access = policy.access
+    limit = max(limits.tcpConnections / loopCount, 1)
+    idleLimit = limits.tcpIdle
+    budget.limit = max(
+      MemoryBudget.usual, MemoryBudget.usual / usual.tcpConnections * limit,
+      MemoryBudget.usual / usual.inFlight * (limits.inFlight / loopCount))
   }
 
-  package func remove(_ connection: any ClientConnection) {
+  /// Accepts connections from a listening socket into the table, until the result is released.
+  func accept(
+    from listener: Socket, _ open: @escaping (Socket, Endpoint) throws -> any ClientConnection
+  ) throws(Failure) -> Acceptor {
+    let acceptor = try Acceptor(listener, on: loop) { [unowned self] socket, peer in
+      guard let socket = outsideReserve(socket), let connection = try? open(socket, peer) else {
+        return
+      }
+      while connections.count >= limit { makeRoom(for: .tcpConnections) }
+      connections[ObjectIdentifier(connection)] = connection
+      countsByClient[peer.address, default: 0] += 1
+      connection.chargedBytes = 0
+      update(connection)
+      timer.arm(noLaterThan: loop.now + idleLimit)
+    }
+    acceptor.onExhaustion = { [unowned self] in makeRoom(for: .tcpConnections) }
+    return acceptor
+  }
+
+  /// Counts what a connection holds now. This may close it, or others.
+  func update(_ connection: some ClientConnection) {
+    guard let charged = connection.chargedBytes else { return }
+    let held = connection.bufferedBytes + connection.stateBytes
+    guard held != charged else { return }
+    connection.chargedBytes = held
+    budget.clientBytes += held - charged
+    keepWithinBudget()
+  }
+
+  func remove(_ connection: any ClientConnection) {
+    guard let charged = connection.chargedBytes.take() else { return }
+    let address = connection.peer.address
+    budget.clientBytes -= charged
+    countsByClient[address] = countsByClient[address].flatMap { $0 > 1 ? $0 - 1 : nil }
     connections[ObjectIdentifier(connection)] = nil
     if connections.isEmpty { timer.cancel() }
   }
 
-  /// Closes the connection that is missed least: an outsider's, or else the longest idle.
-  package func makeRoom() {
-    let access = resolver.policy.access
-    func rank(_ connection: any ClientConnection) -> (Int, Instant) {
-      let worth = !access.allows(connection.peer.address) ? 0 : connection.isAnswering ? 2 : 1
-      return (worth, connection.lastActive)
+  func close(_ connection: any ClientConnection) {
+    remove(connection)
+    connection.close()
+  }
+
+  private func outsideReserve(_ socket: Socket) -> Socket? {
+    guard socket.isInReserve else { return socket }
+    makeRoom(for: .tcpConnections)
+    return socket.renumbered().flatMap { $0.isInReserve ? nil : $0 }
+  }
+
+  private func keepWithinBudget() {
+    while budget.isExceeded, !connections.isEmpty { makeRoom(for: .memory) }
+  }
+
+  /// Closes the connection that is missed least: an outsider's; or the one with the largest backlog;
+  /// or the longest idle of the client that has the most.
+  private func makeRoom(for reason: Limit) {
+    let ranked = connections.values.lazy.map { [self] connection in
+      let address = connection.peer.address
+      let backlog =
+        reason == .memory && connection.bufferedBytes > Self.backlogBytes
+        ? connection.bufferedBytes : 0
+      let rank = (
+        access.allows(address) ? 1 : 0, -backlog, -(countsByClient[address] ?? 0),
+        connection.isAnswering ? 1 : 0, connection.lastActive
+      )
+      return (connection: connection, rank: rank)
     }
-    guard let least = connections.values.min(by: { rank($0) < rank($1) }) else { return }
-    resolver.count(.tcpConnections)
-    close(least)
+    guard let least = ranked.min(by: { $0.rank < $1.rank }) else { return }
+    resolver.count(reason)
+    close(least.connection)
   }
 
   private func closeIdle() {
-    let limit = idleLimit
     for connection in connections.values {
-      let due = (connection.isAnswering ? loop.now : connection.lastActive) + limit
+      let due = (connection.isAnswering ? loop.now : connection.lastActive) + idleLimit
       // Spaced out, because each look visits every connection.
       if due <= loop.now {
         close(connection)
@@ -66,10 +140,5 @@ package final class ConnectionTable {
         timer.arm(noLaterThan: max(due, loop.now + .milliseconds(100)))
       }
     }
-  }
-
-  private func close(_ connection: any ClientConnection) {
-    remove(connection)
-    connection.close()
   }
 }

@@ -16,16 +16,11 @@ package final class DoHListener {
     _ socket: Socket, tls: TLSServer, on loop: EventLoop, resolver: Resolver, table: ConnectionTable
   ) throws(Failure) {
     self.tls = tls
-    acceptor = try Acceptor(socket, on: loop) { [unowned self] socket, peer in
-      guard let connection = try? Connection(self.tls.stream(over: socket), on: loop) else {
-        return
-      }
-      table.add(
-        DoHConnection(
-          connection, from: peer, isCertified: self.tls.demandsClientCertificates, on: loop,
-          resolver: resolver, table: table))
+    acceptor = try table.accept(from: socket) { [unowned self] socket, peer in
+      DoHConnection(
+        try Connection(self.tls.stream(over: socket), on: loop), from: peer,
+        isCertified: self.tls.demandsClientCertificates, on: loop, resolver: resolver, table: table)
     }
-    acceptor?.onExhaustion = table.makeRoom
   }
 }
 
@@ -41,6 +36,7 @@ private final class DoHConnection: ClientConnection {
   }
 
   let peer: Endpoint
+  var chargedBytes: Int?
 
   private let connection: Connection
   /// The client must show a certificate, which then is all that can name its device.
@@ -64,11 +60,15 @@ private final class DoHConnection: ClientConnection {
     self.table = table
     accepted = loop.now
     connection.onOpen = { [weak self] in self?.beginSession() }
+    connection.onActivity = { [weak self] in self?.updateTable() }
     connection.onClose = { [weak self] _ in self?.leaveTable() }
   }
 
   var lastActive: Instant { session?.lastActive ?? accepted }
   var isAnswering: Bool { session?.isAnswering ?? false }
+
+  var bufferedBytes: Int { connection.bufferedBytes + (session?.bufferedBytes ?? 0) }
+  var stateBytes: Int { connection.stream.footprint + (session?.stateBytes ?? 0) }
 
   func close() {
     (session as? HTTP2Session)?.sayGoodbye()
@@ -89,20 +89,28 @@ private final class DoHConnection: ClientConnection {
   private func serve(_ request: HTTPRequest, respond: @escaping (HTTPResponse) -> Void) {
     do throws(DoHRequest.Refusal) {
       let query = try DoHRequest(request)
+      let responder = DoHResponder { [weak self] in
+        respond($0)
+        // One answer may go to hundreds of connections before any of them has its turn.
+        self?.updateTable()
+      }
       let isQuery = resolver.handle(
         query.message.span, from: Client(peer, channel: .https),
-        device: isCertified ? certifiedDevice : query.device, replyTo: DoHResponder(respond),
+        device: isCertified ? certifiedDevice : query.device, replyTo: responder,
         at: loop.now)
       if !isQuery { throw .init(400, "This is not a DNS query.") }
     } catch { respond(error.response) }
   }
 
+  private func updateTable() { table.update(self) }
   private func leaveTable() { table.remove(self) }
 }
 
 private protocol HTTPSession: AnyObject {
   var lastActive: Instant { get }
   var isAnswering: Bool { get }
+  var bufferedBytes: Int { get }
+  var stateBytes: Int { get }
   var onClose: () -> Void { get set }
   var onLimit: () -> Void { get set }
 }

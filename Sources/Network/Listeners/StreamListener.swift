@@ -16,15 +16,11 @@ package final class StreamListener {
     table: ConnectionTable
   ) throws(Failure) {
     self.tls = tls
-    acceptor = try Acceptor(socket, on: loop) { [unowned self] socket, peer in
-      guard
-        let connection = try? Connection(
-          self.tls?.stream(over: socket) ?? TCPStream(socket), on: loop)
-      else { return }
+    acceptor = try table.accept(from: socket) { [unowned self] socket, peer in
+      let connection = try Connection(self.tls?.stream(over: socket) ?? TCPStream(socket), on: loop)
       let client = Client(peer, channel: self.tls == nil ? .tcp : .tls)
-      table.add(StreamSession(connection, client, on: loop, resolver: resolver, table: table))
+      return StreamSession(connection, client, on: loop, resolver: resolver, table: table)
     }
-    acceptor?.onExhaustion = table.makeRoom
   }
 }
 
@@ -33,12 +29,12 @@ private final class StreamSession: ClientConnection, ReplySink {
   /// At either of these, reading pauses until the client has had some replies.
   private static let pipelineLimit = 256
   private static let unsentLimit = 16 << 10
-  /// Replies to queries that were already read can pile up further. Here the client is dropped.
-  private static let unsentCeiling = 1 << 20
 
   private(set) var lastActive: Instant
 
-  private let connection: Connection
+  var chargedBytes: Int?
+  /// The connection, until it closes. Queries that still wait keep the session, but none of its memory.
+  private var connection: Connection?
   private let client: Client
   private let loop: EventLoop
   private let resolver: Resolver
@@ -58,7 +54,7 @@ private final class StreamSession: ClientConnection, ReplySink {
     self.table = table
     lastActive = loop.now
     connection.onOpen = { [weak self] in
-      self?.device = self?.connection.stream.clientName.flatMap { DeviceName($0) }
+      self?.device = self?.connection?.stream.clientName.flatMap { DeviceName($0) }
     }
     connection.onInput = { [weak self] in self?.receive($0) ?? 0 }
     connection.onDrain = { [weak self] in self?.regulate() }
@@ -66,26 +62,32 @@ private final class StreamSession: ClientConnection, ReplySink {
       self?.hasInputEnded = true
       self?.regulate()
     }
+    connection.onActivity = { [weak self] in
+      if let self { self.table.update(self) }
+    }
     connection.onClose = { [weak self] _ in
-      if let self { self.table.remove(self) }
+      if let self { self.table.close(self) }
     }
   }
 
   var peer: Endpoint { client.peer }
   var isAnswering: Bool { pending > 0 }
 
-  func close() { connection.close() }
+  var bufferedBytes: Int { connection?.bufferedBytes ?? 0 }
+  var stateBytes: Int { 1024 + (connection?.stream.footprint ?? 0) }
+
+  func close() { connection.take()?.close() }
 
   func deliver(_ reply: Span<UInt8>, to client: Client) {
     pending = pending - 1
     lastActive = loop.now
-    connection.write {
+    connection?.write {
       $0.append(bigEndian: UInt16(truncatingIfNeeded: reply.count))
       $0.append(reply)
     }
-    guard connection.unsentCount > Self.unsentCeiling else { return regulate() }
-    table.remove(self)
-    close()
+    regulate()
+    // One answer may go to hundreds of connections before any of them has its turn.
+    if connection?.unsentCount ?? 0 >= Self.unsentLimit { table.update(self) }
   }
 
   private func receive(_ input: Span<UInt8>) -> Int {
@@ -95,11 +97,12 @@ private final class StreamSession: ClientConnection, ReplySink {
         pending -= 1
       }
       regulate()
-      return !connection.isReadingPaused
+      return connection?.isReadingPaused == false
     }
   }
 
   private func regulate() {
+    guard let connection else { return }
     connection.isReadingPaused =
       pending >= Self.pipelineLimit || connection.unsentCount >= Self.unsentLimit
     if hasInputEnded, pending == 0 { connection.finish() }

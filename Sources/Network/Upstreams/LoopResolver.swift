@@ -20,6 +20,7 @@ package final class LoopResolver {
   package private(set) lazy var resolver = Resolver(
     host: LiveHostState(), seed: .random(in: 0 ... .max), feed: feed, loopCount: loopCount,
     wake: { [unowned self] in timer.arm(noLaterThan: $0) })
+  package let budget: MemoryBudget
   private(set) var members: [Member] = []
   private let loop: EventLoop
   private let role: String?
@@ -33,8 +34,10 @@ package final class LoopResolver {
 
   /// `role` is what the log calls an upstream, or nil to log nothing.
   package init(
-    on loop: EventLoop, role: String? = "upstream", feed: QueryFeed? = nil, loopCount: Int = 1
+    on loop: EventLoop, role: String? = "upstream", feed: QueryFeed? = nil, loopCount: Int = 1,
+    budget: MemoryBudget = MemoryBudget()
   ) {
+    self.budget = budget
     self.loop = loop
     self.role = role
     self.feed = feed
@@ -44,10 +47,11 @@ package final class LoopResolver {
   /// Switches to a policy and the upstreams that it names. Those that are unchanged keep their connections.
   package func adopt(_ policy: Policy, plan: ForwardingPlan) {
     if !plan.bootstrap.isEmpty, bootstrap == nil {
-      bootstrap = LoopResolver(on: loop, role: "bootstrap upstream")
+      bootstrap = LoopResolver(on: loop, role: "bootstrap upstream", budget: budget)
       bootstrap?.onPinMismatch = { [weak self] in self?.onPinMismatch() }
     }
-    bootstrap?.adopt(plan.bootstrapPolicy, plan: ForwardingPlan(plan.bootstrap))
+    bootstrap?.adopt(
+      plan.bootstrapPolicy(timeout: policy.settings.timeout), plan: ForwardingPlan(plan.bootstrap))
     members = plan.upstreams.map { upstream in
       let key = upstream.connectionKey
       return members.first { $0.key == key } ?? makeMember(upstream)
@@ -91,7 +95,9 @@ package final class LoopResolver {
   private func makeMember(_ plan: UpstreamPlan) -> Member {
     let verifier = plan.trust.map(Verifier.init)
     var made: Dialer?
-    let upstream = Upstream(name: plan.settings.name) { upstream in
+    let isAuthenticated = verifier != nil || plan.settings.knownAddresses.allSatisfy(\.isLoopback)
+    let upstream = Upstream(name: plan.settings.name, isAuthenticated: isAuthenticated) {
+      upstream in
       let dialer = Dialer(plan.settings, verifier: verifier, for: upstream, on: loop) {
         [weak self, loop] host, completion in
         guard let bootstrap = self?.bootstrap else { return loop.afterEvents { completion([]) } }
@@ -100,7 +106,7 @@ package final class LoopResolver {
       made = dialer
       switch (plan.settings.transport, verifier) {
       case (.https, let verifier?):
-        return DoHLink(for: upstream, dialer: dialer, verifier: verifier)
+        return DoHLink(for: upstream, dialer: dialer, verifier: verifier, budget: budget)
       case (.udp, nil): return DatagramLink(for: upstream, dialer: dialer)
       case (.tls, _?), (.tcp, nil): return StreamLink(for: upstream, dialer: dialer)
       default: preconditionFailure("an encrypted upstream has a trust context, and no other has")
@@ -132,8 +138,9 @@ package final class LoopResolver {
 }
 
 extension ForwardingPlan {
-  fileprivate var bootstrapPolicy: Policy {
+  fileprivate func bootstrapPolicy(timeout: Interval) -> Policy {
     var settings = Settings()
+    settings.timeout = timeout
     settings.cache.size = 256 << 10
     settings.cache.serveStale = .days(30)
     // A match domain lets a host such as dns.home.arpa past the special-use names.

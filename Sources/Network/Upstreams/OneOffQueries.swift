@@ -37,6 +37,7 @@ package struct TrialQuery: Sendable {
       outcome = outcome ?? first
       loop.stop()
     }
+    client.members[0].upstream.allowSilence(of: timeout)
     client.members[0].upstream.onEvent = {
       if case .failed(let error) = $0 { end(.failure(error)) }
     }
@@ -55,10 +56,13 @@ package struct TrialQuery: Sendable {
 
 extension ForwardingPlan {
   /// Resolves a host through these upstreams. Empty if they give no address.
-  package func findAddresses(of host: String, records: [LocalRecord] = []) -> [IPAddress] {
+  package func findAddresses(of host: String, records: [LocalRecord] = [], timeout: Interval)
+    -> [IPAddress]
+  {
     guard let loop = try? EventLoop() else { return [] }
     var settings = Settings()
     settings.records = records
+    settings.timeout = timeout
     settings.upstreams = upstreams.map(\.settings)
     let resolver = LoopResolver(on: loop)
     resolver.adopt(Policy(settings), plan: self)

@@ -1,3 +1,4 @@
+import Forwarding
 import Primitives
 
 /// When one subscription is next downloaded.

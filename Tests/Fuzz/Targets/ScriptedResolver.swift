@@ -34,7 +34,7 @@ final class ScriptedResolver {
   private let world = World()
 
   init() throws {
-    upstream = Upstream(name: "only") { [world] _ in world }
+    upstream = Upstream(name: "only", isAuthenticated: true) { [world] _ in world }
     resolver = Resolver(host: world, seed: 1, feed: feed) { _ in }
     resolver.adopt(try Self.policy.get(), upstreams: [upstream], at: now)
   }

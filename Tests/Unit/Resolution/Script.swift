@@ -17,7 +17,9 @@ final class Script: HostState, ReplySink {
     var waiting: [Asked] = []
     private(set) var names: [String] = []
     private(set) var resets = 0
-    private(set) lazy var upstream = Upstream(name: name) { _ in self }
+    private(set) lazy var upstream = Upstream(
+      name: name, isAuthenticated: !name.hasPrefix("portal")
+    ) { _ in self }
     fileprivate var unsent: [Ticket] = []
     private let name: String
 

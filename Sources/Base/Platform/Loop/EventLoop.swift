@@ -33,6 +33,8 @@ package final class EventLoop {
 
   let timers = TimerHeap()
   let mailbox: Mailbox
+  /// An input buffer that connections borrow while they read.
+  var spareInput = ByteBuffer()
   private let epoll: Descriptor
   private var watchers: [Watcher?] = []
   /// The epoll descriptor, then the sockets that are watched beside it.

@@ -22,6 +22,8 @@ package protocol ByteStream: AnyObject {
   /// The name in the peer's verified client certificate.
   var clientName: String? { get }
 
+  /// An estimate of the memory that the stream itself holds.
+  var footprint: Int { get }
   /// Advances the handshake.
   func establish() -> StreamProgress
   func read(into buffer: inout ByteBuffer, limit: Int) -> StreamProgress
@@ -38,6 +40,7 @@ package final class TCPStream: ByteStream {
   package init(_ socket: Socket) { self.socket = socket }
 
   package var holdsInput: Bool { false }
+  package var footprint: Int { 0 }
   package var applicationProtocol: String? { nil }
   package var clientName: String? { nil }
 

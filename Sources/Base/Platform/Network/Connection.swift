@@ -2,13 +2,15 @@ import Primitives
 
 /// A buffered stream on a loop. Writes leave together at the end of the turn. Releasing it closes it.
 ///
-/// It bounds neither buffer: its owner knows the largest message, and pauses reading when
-/// `unsentCount` grows. No callback runs inside a call that the owner makes.
+/// It bounds neither buffer: its owner knows the largest message, pauses reading when `unsentCount`
+/// grows, and counts `bufferedBytes` against a budget. No callback runs inside a call that the owner makes.
 package final class Connection {
   private enum State { case establishing, open, finishing, closed }
 
   /// One TLS record.
   private static let readSize = 16384
+  /// Room for output that an idle connection keeps: enough for a few ordinary messages.
+  private static let keptOutput = 2048
 
   package let stream: any ByteStream
 
@@ -23,6 +25,9 @@ package final class Connection {
   /// The connection has closed for any reason other than `close()`: nil if nothing went wrong.
   package var onClose: (Failure?) -> Void = { _ in }
 
+  /// Called after the connection has read or written, so that what it holds may have changed.
+  package var onActivity: () -> Void = {}
+
   private let loop: EventLoop
   private let descriptor: Int32
   private var state = State.establishing
@@ -33,6 +38,8 @@ package final class Connection {
   private var isWriteBlocked = false
   private var isServiceDue = false
   private var isInputDue = false
+  /// The memory of `input`, which cannot be asked while `onInput` runs.
+  private var inputBytes = 0
 
   package init(_ stream: any ByteStream, on loop: EventLoop) throws(Failure) {
     self.stream = stream
@@ -47,6 +54,7 @@ package final class Connection {
 
   package var isOpen: Bool { state == .open }
   package var unsentCount: Int { output.count }
+  package var bufferedBytes: Int { inputBytes + output.footprint }
 
   /// While set, nothing is read or offered. Clearing it offers the unused input again.
   package var isReadingPaused = false {
@@ -79,6 +87,7 @@ package final class Connection {
     guard state != .closed else { return }
     if state != .establishing { stream.shutDown() }
     state = .closed
+    output = ByteBuffer()
     loop.unwatch(descriptor)
   }
 
@@ -126,16 +135,26 @@ package final class Connection {
     }
   }
 
+  /// Gives an empty input buffer to the loop, so that idle connections hold none and a busy one
+  /// allocates nothing.
+  private func returnInput() {
+    guard input.footprint > 0 else { return }
+    if loop.spareInput.footprint == 0, input.footprint <= Self.readSize {
+      swap(&input, &loop.spareInput)
+    } else {
+      input = ByteBuffer()
+    }
+  }
+
   private func receive() {
+    if input.footprint == 0 { swap(&input, &loop.spareInput) }
     while isReading {
       switch stream.read(into: &input, limit: Self.readSize) {
       case .moved:
         offerInput()
         // What is still in the socket brings another event, which saves a read that finds nothing.
         if !stream.holdsInput { return }
-      case .wantsRead:
-        if input.isEmpty { input.removeAll(keepingUpTo: 0) }
-        return
+      case .wantsRead: return
       case .wantsWrite:
         isWriteBlocked = true
         return
@@ -154,7 +173,7 @@ package final class Connection {
   private static func offer(_ input: inout ByteBuffer, to take: (Span<UInt8>) -> Int) {
     guard !input.isEmpty else { return }
     input.removeFirst(take(input.span))
-    if input.isEmpty { input.removeAll(keepingUpTo: readSize) }
+
   }
 
   private func flush() {
@@ -174,7 +193,7 @@ package final class Connection {
         return end(failure)
       }
     }
-    output.removeAll(keepingUpTo: Self.readSize)
+    output.removeAll(keepingUpTo: Self.keptOutput)
     if state == .finishing { end(nil) } else if hadOutput { onDrain() }
   }
 
@@ -184,6 +203,9 @@ package final class Connection {
     if isReading { interest.insert(.readable) }
     if isWriteBlocked { interest.insert(.writable) }
     loop.change(descriptor, to: interest)
+    if input.isEmpty { returnInput() }
+    inputBytes = input.footprint
+    onActivity()
   }
 
   private func end(_ failure: Failure?) {

@@ -62,6 +62,8 @@ package final class Socket: Sendable {
     var peer = SocketAddress()
     let socket = Socket(adopting: try systemCall { peer.fill { pinion_accept(number, $0, $1) } })
     socket.set(TCP_NODELAY, at: IPPROTO_TCP)
+    // What a client does not read waits where it is counted, not in megabytes of the kernel's memory.
+    socket.set(TCP_NOTSENT_LOWAT, at: IPPROTO_TCP, to: 32 << 10)
     return (socket, peer.endpoint)
   }
 
@@ -75,6 +77,18 @@ package final class Socket: Sendable {
       bytes.withUnsafeBytes { Glibc.send(number, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
     }
   }
+
+  /// Whether its descriptor is among the last that the process may open. Those are left for health
+  /// checks, commands, files and connections to upstreams, so clients' traffic must not keep one.
+  package var isInReserve: Bool { number >= Self.firstReserved }
+
+  /// The same socket under the lowest descriptor that is free.
+  package func renumbered() -> Socket? {
+    (try? systemCall { fcntl(number, F_DUPFD_CLOEXEC, 0) }).map(Socket.init(adopting:))
+  }
+
+  private static let firstReserved =
+    ProcessFigures.descriptorLimit - min(ProcessFigures.descriptorLimit / 4, 128)
 
   package var pendingError: SystemError? {
     let code = option(SO_ERROR)

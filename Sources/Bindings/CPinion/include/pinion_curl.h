@@ -24,17 +24,29 @@ static inline CURLcode pinion_curl_set_context_callback(CURL *easy,
   return curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, callback);
 }
 
+static inline CURLcode pinion_curl_set_request_callback(CURL *easy, curl_prereq_callback callback) {
+  CURLcode code = curl_easy_setopt(easy, CURLOPT_PREREQDATA, easy);
+  return code ? code : curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, callback);
+}
+
 // `open` is given the easy handle, and the others `owner`.
-static inline void pinion_curl_set_socket_callbacks(CURL *easy, void *owner,
-                                                    curl_opensocket_callback open,
-                                                    curl_sockopt_callback prepare,
-                                                    curl_closesocket_callback close) {
-  curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open);
-  curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, easy);
-  curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare);
-  curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, owner);
-  curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close);
-  curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, owner);
+static inline CURLcode pinion_curl_set_socket_callbacks(CURL *easy, void *owner,
+                                                        curl_opensocket_callback open,
+                                                        curl_sockopt_callback prepare,
+                                                        curl_closesocket_callback close) {
+  CURLcode code = curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open);
+  if (!code) code = curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, easy);
+  if (!code) code = curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, prepare);
+  if (!code) code = curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, owner);
+  if (!code) code = curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close);
+  return code ? code : curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, owner);
+}
+
+// The SSL object of the handle's connection, or null if OpenSSL does not run it.
+static inline void *pinion_curl_get_openssl(CURL *easy) {
+  struct curl_tlssessioninfo *session = NULL;
+  if (curl_easy_getinfo(easy, CURLINFO_TLS_SSL_PTR, &session) || !session) return NULL;
+  return session->backend == CURLSSLBACKEND_OPENSSL ? session->internals : NULL;
 }
 
 static inline CURLMcode pinion_curl_multi_set_number(CURLM *multi, CURLMoption option, long value) {

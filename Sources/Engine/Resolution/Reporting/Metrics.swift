@@ -19,6 +19,8 @@ package enum Limit: String, CaseIterable, Sendable {
   case tcpConnections = "tcp_connections"
   /// A DoH client was too slow, sent too much or cancelled too often.
   case dohRequests = "doh_requests"
+  /// A connection was closed to keep a loop within its `MemoryBudget`.
+  case memory
 }
 
 /// One loop's counters, or the sum of several.

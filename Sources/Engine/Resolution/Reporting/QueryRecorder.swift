@@ -3,6 +3,11 @@ import Primitives
 
 /// Counts one loop's queries for the metrics, and gathers them for the query log.
 struct QueryRecorder: ~Copyable {
+  /// Entries from clients in `allow_clients` that earn one for a client outside it. With at most this
+  /// many in hand, outsiders can be seen in the log but cannot push the others out of it.
+  private static var outsiderRatio: Int { 20 }
+
+  private var outsiderCredit = outsiderRatio * outsiderRatio
   private var counters = ResolverMetrics()
   /// Hits since the filter was adopted, by index into its lists.
   private var listHits: [Int] = []
@@ -37,6 +42,12 @@ struct QueryRecorder: ~Copyable {
     count(outcome.result, duration: now - request.arrival)
     if let match = request.evaluation.match { listHits[match.list] &+= 1 }
     guard let privacy else { return }
+    if request.evaluation.cause == .accessList {
+      guard outsiderCredit >= Self.outsiderRatio else { return }
+      outsiderCredit -= Self.outsiderRatio
+    } else {
+      outsiderCredit = min(outsiderCredit + 1, Self.outsiderRatio * Self.outsiderRatio)
+    }
     if buffer.deadline == nil { wake(buffer.begin(at: now, wallTime: host.wallTime)) }
     buffer.add(request, outcome, privacy: privacy, at: now)
   }

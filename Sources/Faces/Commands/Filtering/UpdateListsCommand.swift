@@ -61,7 +61,8 @@ private func updateHere(_ settings: Settings, display: UpdateDisplay) throws(Fai
   }
   let plan = try ForwardingPlan(settings)
   return try ListSet.update(
-    ListSettings(settings), resolve: { plan.findAddresses(of: $0, records: settings.records) },
+    ListSettings(settings),
+    resolve: { plan.findAddresses(of: $0, records: settings.records, timeout: settings.timeout) },
     progress: display.show)
 }
 

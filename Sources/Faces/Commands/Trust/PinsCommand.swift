@@ -76,7 +76,8 @@ private enum PinSurvey {
     guard upstream.knownAddresses.isEmpty else { return upstream.knownAddresses }
     let settings = try invocation.settings()
     let host = upstream.url.host
-    let found = try ForwardingPlan(upstreams: settings.bootstrap).findAddresses(of: host)
+    let found = try ForwardingPlan(upstreams: settings.bootstrap).findAddresses(
+      of: host, timeout: settings.timeout)
     guard found.isEmpty else { return found }
     throw Failure(
       "the bootstrap upstreams gave no address for \(host). Check the name, or give --address.")

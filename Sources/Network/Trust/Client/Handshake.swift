@@ -13,6 +13,8 @@ final class Handshake: HandshakeDelegate {
   /// When sessions from this connection may be resumed, or nil for never.
   private var trusted: ClosedRange<Timestamp>?
 
+  private var hasCheckedEvidence = false
+
   init(_ verifier: Verifier) { self.verifier = verifier }
 
   private var trust: TrustContext { verifier.trust }
@@ -54,6 +56,7 @@ final class Handshake: HandshakeDelegate {
 
   func accepts(staple: [UInt8], timestamps: [SignedCertificateTimestamp], isResumed: Bool) -> Bool {
     guard let chain = report.chain else { return isResumed }
+    hasCheckedEvidence = true
     return passes { () throws(TrustFailure) in
       let now = Clock.wall
       report.staple = try Staple(staple, for: chain, mode: trust.policy.ocsp, at: now)
@@ -62,6 +65,14 @@ final class Handshake: HandshakeDelegate {
         trusted = trusted?.clamped(to: Timestamp(seconds: 0)...max(end, now))
       }
     }
+  }
+
+  /// Requires that each check really ran, so that a callback which was skipped cannot pass for one that agreed.
+  func approves(isResumed: Bool) -> Bool {
+    guard report.failure == nil else { return false }
+    if isResumed { return trusted != nil }
+    return report.pins != nil
+      && (hasCheckedEvidence || (trust.policy.ocsp == .off && trust.logs == nil))
   }
 
   func observe(_ event: HandshakeEvent) {

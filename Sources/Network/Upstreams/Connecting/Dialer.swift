@@ -50,6 +50,7 @@ final class Dialer {
   func dial(_ completion: @escaping (Outcome) -> Void) {
     guard self.completion == nil else { return }
     self.completion = completion
+    upstream.beganConnecting(at: loop.now)
     timer.arm(at: plan.notBefore ?? loop.now)
   }
 
@@ -58,6 +59,7 @@ final class Dialer {
   /// Starts the back-off after a connection that ended without an answer, and says what went wrong.
   func noteFailure(_ cause: String?) -> UpstreamError {
     plan.failed(at: loop.now, using: &random)
+    upstream.endedConnecting(isConnected: false, at: loop.now)
     if let refusal = verifier?.takeFailure() {
       return UpstreamError(
         refusal.reason.rawValue, .upstream, refusal.reason.summary, message: refusal.message)
@@ -113,18 +115,21 @@ final class Dialer {
     }
     connectedAt = loop.now
     handshake = nil
+    if verifier == nil { upstream.endedConnecting(isConnected: true, at: loop.now) }
     upstream.finished(.connect, after: elapsed, at: loop.now)
     completion.take()?(.success(socket))
   }
 
   private func noteHandshake(_ report: HandshakeReport) {
     handshake = report
+    upstream.endedConnecting(isConnected: report.failure == nil, at: loop.now)
     guard report.failure == nil, let started = connectedAt.take() else { return }
     upstream.finished(.tls, after: Clock.now - started, at: loop.now)
   }
 
   private func fail(_ reason: String, _ summary: StaticString, _ message: String) {
     plan.failed(at: loop.now, using: &random)
+    upstream.endedConnecting(isConnected: false, at: loop.now)
     let error = UpstreamError(
       reason, .upstream, summary, code: .noReachableAuthority, message: message)
     completion.take()?(.failure(error))

@@ -60,6 +60,10 @@ final class DatagramLink: UpstreamLink {
       else { continue }
       do {
         let socket = try Socket.connecting(.datagram, to: endpoint)
+        guard !socket.isInReserve else {
+          upstream.failed([ticket], with: .local(Failure("too many open files")), at: loop.now)
+          continue
+        }
         _ = try socket.send(buffer.span)
         try loop.watch(socket.number, for: .readable) { [unowned self] _ in receive(on: socket) }
         exchanges[socket.number] = Exchange(socket: socket, ticket: ticket, id: id)

@@ -21,7 +21,10 @@ extension DialingLink {
     backlog.add(ticket, for: upstream)
     if isConnected { return sendBacklog() }
     dialer.dial { [unowned self] outcome in
-      do throws(UpstreamError) { try open(outcome.get()) } catch { fail(with: error) }
+      do throws(UpstreamError) { try open(outcome.get()) } catch {
+        upstream.endedConnecting(isConnected: false, at: dialer.loop.now)
+        fail(with: error)
+      }
     }
   }
 

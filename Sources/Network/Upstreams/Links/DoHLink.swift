@@ -18,8 +18,13 @@ final class DoHLink: DialingLink {
   }
 
   private static let mediaType = "application/dns-message"
-  /// Requests inside libcurl at once: 4,000 a second at 96 ms. The rest wait in the backlog.
-  private static let activeLimit = 384
+  /// What a request holds while it is inside libcurl, beside its response, as measured.
+  private static let requestBytes = 20 << 10
+  /// Requests that may start however much of the budget other upstreams hold. The rest wait in the
+  /// backlog while that is spent.
+  private static let reservedRequests = 8
+  /// The most that unfinished responses may hold: sixteen of the largest.
+  private static let bodyLimit = 1 << 20
   /// A request that nobody waits for is left this long, since its answer is a sign of life.
   private static let grace = Interval.seconds(1)
 
@@ -27,17 +32,22 @@ final class DoHLink: DialingLink {
   let dialer: Dialer
   var backlog = Backlog()
   private let verifier: Verifier
+  private let budget: MemoryBudget
+  private var chargedBytes = 0
   private var session: CurlSession?
   private var active: [ObjectIdentifier: ActiveRequest] = [:]
   /// Whether a response has come since requests were last cut off.
   private var hasAnswered = false
   private lazy var sweeper = Timer(on: dialer.loop) { [unowned self] in sweep() }
 
-  init(for upstream: Upstream, dialer: Dialer, verifier: Verifier) {
+  init(for upstream: Upstream, dialer: Dialer, verifier: Verifier, budget: MemoryBudget) {
+    self.budget = budget
     self.upstream = upstream
     self.dialer = dialer
     self.verifier = verifier
   }
+
+  deinit { budget.addUpstreamBytes(-chargedBytes) }
 
   var isConnected: Bool { session != nil }
 
@@ -55,7 +65,9 @@ final class DoHLink: DialingLink {
   func sendBacklog() {
     guard let session else { return }
     let now = dialer.loop.now
-    while active.count < Self.activeLimit, let ticket = backlog.next() {
+    while active.count < Self.reservedRequests || budget.hasRoomForUpstreams,
+      let ticket = backlog.next()
+    {
       do {
         // RFC 8484 §4.1: with ID 0, equal questions are equal to an HTTP cache.
         let request = try session.start {
@@ -64,6 +76,7 @@ final class DoHLink: DialingLink {
         guard let request else { continue }
         active[ObjectIdentifier(request)] = ActiveRequest(
           request: request, ticket: ticket, started: now)
+        settleBudget()
       } catch {
         backlog.add(ticket, for: upstream)
         break
@@ -76,7 +89,20 @@ final class DoHLink: DialingLink {
     let tickets = active.values.map(\.ticket) + backlog.takeAll()
     active = [:]
     session = nil
+    settleBudget()
     return tickets
+  }
+
+  private func settleBudget() {
+    let change = active.count * Self.requestBytes + (session?.bodyBytes ?? 0) - chargedBytes
+    chargedBytes += change
+    budget.addUpstreamBytes(change)
+  }
+
+  private static var tooMuchAtOnce: UpstreamError {
+    UpstreamError(
+      "oversized", .upstream, "upstream sent too much at once",
+      message: "its unfinished answers passed \(bodyLimit >> 20) MiB. Trying a new connection.")
   }
 
   private func collect() {
@@ -95,6 +121,8 @@ final class DoHLink: DialingLink {
       }
       session.end(request)
     }
+    settleBudget()
+    if session?.bodyBytes ?? 0 > Self.bodyLimit { return fail(cutOff, with: Self.tooMuchAtOnce) }
     if !cutOff.isEmpty { recover(cutOff, from: lastCause) }
     if !backlog.isEmpty { sendBacklog() }
   }
@@ -145,6 +173,8 @@ final class DoHLink: DialingLink {
 
   private func sweep() {
     guard let session else { return }
+    // Ending its requests would end a slow handshake too. The stall detector limits that.
+    guard dialer.handshake != nil || active.isEmpty else { return sweeper.arm(after: Self.grace) }
     let isMultiplexed = dialer.handshake?.applicationProtocol == "h2"
     for (key, entry) in active where dialer.loop.now - entry.started >= Self.grace {
       if !upstream.isWanted(entry.ticket) {
@@ -157,6 +187,7 @@ final class DoHLink: DialingLink {
         backlog.add(entry.ticket, for: upstream)
       }
     }
+    settleBudget()
     session.emptyPool()
     if !active.isEmpty || !backlog.isEmpty {
       sendBacklog()

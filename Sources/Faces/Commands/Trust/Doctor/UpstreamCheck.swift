@@ -16,7 +16,8 @@ struct UpstreamCheck: Sendable {
     self.plan = plan
     warnings = plan.trust?.warnings(at: Clock.wall) ?? []
     let known = plan.settings.knownAddresses
-    let targets = known.isEmpty ? bootstrap.findAddresses(of: plan.settings.url.host) : known
+    let targets =
+      known.isEmpty ? bootstrap.findAddresses(of: plan.settings.url.host, timeout: timeout) : known
     addresses = try targets.mapInParallel { address throws(Failure) in
       try AddressCheck(address, of: plan, timeout: timeout)
     }

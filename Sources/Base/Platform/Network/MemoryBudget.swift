@@ -1,0 +1,25 @@
+/// The memory that one loop's client connections and DoH requests may hold between them.
+///
+/// Each holder says what it holds. DoH requests wait when they have used their part, and clients'
+/// connections are closed when all together are over the limit.
+package final class MemoryBudget {
+  /// What is left of 50 MB beside the code, a million names, a full cache and the queries in flight.
+  package static var usual: Int { 10 << 20 }
+
+  package var limit = usual
+  /// Called when upstreams' requests have taken the total over the limit.
+  package var onExcess: () -> Void = {}
+  package var clientBytes = 0
+  package private(set) var upstreamBytes = 0
+
+  package init() {}
+
+  package var isExceeded: Bool { clientBytes + upstreamBytes > limit }
+  /// Whether upstreams hold less than their part, which is three quarters.
+  package var hasRoomForUpstreams: Bool { upstreamBytes < limit - limit / 4 }
+
+  package func addUpstreamBytes(_ count: Int) {
+    upstreamBytes += count
+    if count > 0, isExceeded { onExcess() }
+  }
+}
