@@ -33,9 +33,10 @@ import PackagePlugin
   }
 
   private func imports(of file: URL) throws -> [String] {
-    try String(contentsOf: file, encoding: .utf8).split(separator: "\n").compactMap { line in
-      let words = line.split(separator: " ").drop { $0.hasPrefix("@") }
-      return words.count == 2 && words.first == "import" ? words.last.map(String.init) : nil
-    }
+    let declaration = try Regex<(Substring, Substring)>(
+      #"^\s*(?:@\S+\s+)*(?:[a-z]+\s+)?import\s+(?:[a-z]+\s+)?([A-Z]\w*)"#)
+    return try String(contentsOf: file, encoding: .utf8).split(separator: "\n")
+      .filter { $0.contains("import ") }
+      .compactMap { $0.firstMatch(of: declaration).map { String($0.1) } }
   }
 }

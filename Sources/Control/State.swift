@@ -44,8 +44,7 @@ package struct State: Sendable {
 
   package private(set) var admin: AdminCredentials
   package private(set) var portal: Portal?
-  /// Counts the changes.
-  private(set) var revision = 0
+
   private(set) var loaded: LoadedSettings
   private(set) var filter: Filter
   private(set) var pinBundle: PinBundle?
@@ -96,7 +95,7 @@ package struct State: Sendable {
   /// The state after a change. Throws if the change is not valid.
   func applying(_ change: Change, at now: Moment) throws(Failure) -> State {
     var next = self
-    next.revision += 1
+
     next.rules = rules(at: now.wall)
     next.pauses = pauses(at: now.wall)
     if let portal, portal.until <= now.instant { next.portal = nil }

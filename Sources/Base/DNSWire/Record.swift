@@ -120,7 +120,7 @@ public struct RecordReader {
     guard end <= message.count else { throw .cutOff(at: fields) }
     defer {
       position = end
-      index = index &+ 1
+      index &+= 1
     }
     return Record(
       section: index < authorityStart

@@ -28,7 +28,7 @@ public enum Base64 {
     for digit in digits {
       guard let value = value(of: digit) else { return nil }
       bits = (bits << 6 | Int(value)) & 0xFFFF
-      width = width + 6
+      width += 6
       if width >= 8 {
         width -= 8
         bytes.append(UInt8(truncatingIfNeeded: bits >> width))

@@ -1,4 +1,4 @@
-/// A JSON value whose objects keep their order. `Platform` adds the parser.
+/// A JSON value whose objects keep their order. `TextTools` adds the parser.
 public enum JSON: Equatable, Sendable {
   case null
   case boolean(Bool)

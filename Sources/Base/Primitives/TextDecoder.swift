@@ -48,7 +48,10 @@ public struct TextDecoder {
 
   private mutating func readMark() throws(Failure) {
     let found = Self.encodings.first { held.starts(with: $0.mark) } ?? Encoding(mark: [], width: 1)
-    guard !found.mark.isEmpty || !held.prefix(2).contains(0) else {
+    // A power cut can leave a run of NUL bytes in any file, which is another matter.
+    let start = held.prefix(4)
+    guard !found.mark.isEmpty || !start.prefix(2).contains(0) || start.allSatisfy({ $0 == 0 })
+    else {
       throw .usage("it has NUL bytes, as UTF-16 without a byte-order mark has. Save it as UTF-8")
     }
     held.removeFirst(found.mark.count)

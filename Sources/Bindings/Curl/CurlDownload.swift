@@ -12,6 +12,17 @@ package final class CurlDownload {
     package var lastModified: String?
   }
 
+  /// The policy for an https:// URL.
+  package struct TLS {
+    fileprivate let makeHandshake: MakeHandshake
+    fileprivate let explainFailure: () -> String?
+
+    package init(makeHandshake: @escaping MakeHandshake, explainFailure: @escaping () -> String?) {
+      self.makeHandshake = makeHandshake
+      self.explainFailure = explainFailure
+    }
+  }
+
   private static let connectSeconds = 15
   /// A transfer ends once it has averaged under 100 bytes a second for this long.
   private static let stallSeconds = 30
@@ -23,17 +34,16 @@ package final class CurlDownload {
   private let limit: Int
   private let receive: (Span<UInt8>) throws(Failure) -> Void
   private var received = 0
-  private let handshake: (any HandshakeDelegate)?
+  private let tls: TLS?
   private var failure: Failure?
   private var lists: [UnsafeMutablePointer<curl_slist>?] = []
 
-  /// An https:// URL needs a `handshake`.
   package init(
-    _ url: WebAddress, limit: Int, handshake: (any HandshakeDelegate)?,
+    _ url: WebAddress, limit: Int, tls: TLS?,
     receive: @escaping (Span<UInt8>) throws(Failure) -> Void
   ) throws(Failure) {
     handle = try EasyHandle()
-    self.handshake = handshake
+    self.tls = tls
     self.url = url
     self.limit = limit
     self.receive = receive
@@ -44,7 +54,6 @@ package final class CurlDownload {
   }
 
   package func run(addresses: [IPAddress], headers: [String]) throws(Failure) -> Response {
-
     try configure()
     try set(CURLOPT_HTTPHEADER, list: headers)
     if url.address == nil {
@@ -80,7 +89,7 @@ package final class CurlDownload {
     try handle.set(CURLOPT_SSL_CTX_DATA, to: Unmanaged.passUnretained(self).toOpaque())
     try handle.requireVerifiedTLS { _, context, download in
       guard let context = OpaquePointer(context),
-        let handshake = CurlDownload.at(download)?.handshake,
+        let handshake = CurlDownload.at(download)?.tls?.makeHandshake(),
         TLSClient.install(handshake, into: context)
       else { return CURLE_SSL_CONNECT_ERROR }
       return CURLE_OK
@@ -121,7 +130,7 @@ package final class CurlDownload {
       case CURLE_COULDNT_CONNECT: "cannot connect"
       case CURLE_OPERATION_TIMEDOUT: "it took too long"
       default:
-        (isHandshake ? handshake?.failureMessage : nil)
+        (isHandshake ? tls?.explainFailure() : nil)
           ?? code.cause
       }
     return Failure(cause).within(url.origin)

@@ -4,16 +4,16 @@ import Primitives
 /// The one way to get a question answered by upstreams. `Forwarder` is the real thing, and a
 /// validator is another handle that wraps it.
 package protocol DNSHandle: AnyObject {
-  /// Asks on a route, given as an index into the routes in force.
+  /// Asks on a route. Throws `noRoute` if that is no longer in force.
   ///
   /// Unless this throws, `completion` runs exactly once, and never inside this call. It may ask again.
   func ask(
-    _ question: @_addressable Question, options: QueryOptions, route: Int, at now: Instant,
+    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, at now: Instant,
     completion: @escaping (Response) -> Void
   ) throws(UpstreamError)
 
   /// Whether every upstream of the route has been failing.
-  func isDown(route: Int) -> Bool
+  func isDown(route: Route.ID) -> Bool
 }
 
 /// How asking ended.

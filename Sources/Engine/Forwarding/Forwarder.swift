@@ -10,8 +10,7 @@ package final class Forwarder: DNSHandle {
   package private(set) var upstreams: [Upstream] = []
   var queries = ForwardedQueries()
   private(set) var loopProbe = LoopProbe(marker: 0)
-  /// One for each route.
-  private var groups: [UpstreamGroup] = []
+  private var groups: [Route.ID: UpstreamGroup] = [:]
   /// No query or stall detector needs attention before this. It may be early, never late.
   private var deadline: Instant?
   private(set) var timeout = Interval.zero
@@ -23,11 +22,11 @@ package final class Forwarder: DNSHandle {
   /// `wake` asks for `advance` to be called no later than the time that it gets.
   package init(wake: @escaping (Instant) -> Void) { self.wake = wake }
 
-  /// Switches to new routes and upstreams. `reroute` says which route a name in flight takes now.
-  /// A query starts again only if it is with an upstream that is not on that route.
+  /// Switches to new routes and upstreams. A query never changes its route: it fails with `noRoute`
+  /// if that has gone, and starts again if its upstream has been replaced.
   package func adopt(
     routes: [Route], upstreams next: [Upstream], settings: Settings, loopProbe: LoopProbe,
-    at now: Instant, reroute: (Name) -> Int?
+    at now: Instant
   ) {
     timeout = settings.timeout
     bounds = settings.cache.bounds
@@ -42,14 +41,15 @@ package final class Forwarder: DNSHandle {
       upstream.forwarder = self
       upstream.index = index
     }
-    groups = routes.map { route in
+    groups = [:]
+    for route in routes {
       let members = route.upstreams.compactMap { name in next.first { $0.name == name } }
       for member in members { member.domain = route.domain }
-      return UpstreamGroup(members, strategy: settings.strategy)
+      groups[route.id] = UpstreamGroup(members, of: route.id, strategy: settings.strategy)
     }
     var stranded: [(query: ForwardedQuery, error: UpstreamError)] = []
     for query in queries.all where query.isActive {
-      do { try move(query, reroute, at: now) } catch { stranded.append((query, error)) }
+      do { try move(query, at: now) } catch { stranded.append((query, error)) }
     }
     for (query, error) in stranded { finish(query, with: .failure(error), from: nil, at: now) }
     if !queries.isEmpty { wake(noLaterThan: now) }
@@ -59,11 +59,10 @@ package final class Forwarder: DNSHandle {
   package func close() { for upstream in upstreams { upstream.forwarder = nil } }
 
   package func ask(
-    _ question: @_addressable Question, options: QueryOptions, route: Int, at now: Instant,
+    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, at now: Instant,
     completion: @escaping (Response) -> Void
   ) throws(UpstreamError) {
-    guard groups.indices.contains(route) else { throw .noRoute }
-    let group = groups[route]
+    guard let group = groups[route] else { throw .noRoute }
     let first = group.first(at: now)
     for member in group.members where member !== first && member.health.isDown {
       if !member.isProbing, member.health.claimProbe(at: now) { probe(member, at: now) }
@@ -75,7 +74,7 @@ package final class Forwarder: DNSHandle {
     send(query, to: first, at: now)
   }
 
-  package func isDown(route: Int) -> Bool { groups[route].isDown }
+  package func isDown(route: Route.ID) -> Bool { groups[route]?.isDown ?? true }
 
   /// Does what has fallen due, and asks to be woken for what comes next.
   package func advance(to now: Instant) {
@@ -235,8 +234,8 @@ package final class Forwarder: DNSHandle {
     completion?(Response(result: result, upstream: upstream?.index, time: now))
   }
 
-  /// Carries a query over to the new routes, or throws why it cannot go on.
-  private func move(_ query: ForwardedQuery, _ reroute: (Name) -> Int?, at now: Instant)
+  /// Carries a query over to the new upstreams, or throws why it cannot go on.
+  private func move(_ query: ForwardedQuery, at now: Instant)
     throws(UpstreamError)
   {
     let asked = query.attempts.map(\.upstream)
@@ -244,8 +243,7 @@ package final class Forwarder: DNSHandle {
       if asked.contains(where: { $0.forwarder == nil }) { throw .noRoute }
       return
     }
-    guard let route = reroute(query.question.name) else { throw .noRoute }
-    let group = groups[route]
+    guard let route = query.group?.route, let group = groups[route] else { throw .noRoute }
     guard let best = group.best(at: now, among: { _ in true }) else { throw .loop }
     query.group = group
     query.asked = asked.map(\.index)

@@ -16,6 +16,7 @@ package struct Route: Hashable, Sendable {
   /// Whether these are the resolvers of the network that the host is on. They may know names in
   /// private zones, and give private addresses.
   package let isLocalNetwork: Bool
+  package let id: ID
 
   package init(
     domain: Name, upstreams: [String], cacheScope: UInt64?, expires: Instant = .distantFuture,
@@ -26,6 +27,15 @@ package struct Route: Hashable, Sendable {
     self.cacheScope = cacheScope
     self.expires = expires
     self.isLocalNetwork = isLocalNetwork
+    let terms = [UInt8]("\(upstreams) \(domain.isRoot) \(isLocalNetwork)".utf8)
+    id = ID(digest: SeededHash(seed: cacheScope ?? 0)(terms.span))
+  }
+}
+
+extension Route {
+  /// Names a route for as long as its servers stay the same, whatever else a new policy changes.
+  package struct ID: Hashable, Sendable {
+    fileprivate let digest: UInt64
   }
 }
 

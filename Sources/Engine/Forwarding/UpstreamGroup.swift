@@ -7,14 +7,15 @@ final class UpstreamGroup {
   private static var explorationSpacing: Int { 20 }
 
   let members: [Upstream]
+  let route: Route.ID
 
   private let strategy: Strategy
   private var queriesSinceExploration = 0
 
-  init(_ members: [Upstream], strategy: Strategy) {
+  init(_ members: [Upstream], of route: Route.ID, strategy: Strategy) {
     self.members = members
+    self.route = route
     self.strategy = strategy
-
   }
 
   var isDown: Bool { members.allSatisfy(\.health.isDown) }

@@ -7,7 +7,8 @@ final class PendingQuery {
   fileprivate let index: Int
   fileprivate(set) var question: Question
   var key: CacheKey
-  /// An index into the policy's routes. It is nil once a new policy has left the name without one.
+  /// An index into the policy's routes. It is nil once a new policy has given the name another route,
+  /// or none, and then the response is of no use.
   var route: Int?
   fileprivate(set) var isActive = false
   fileprivate(set) var started = Instant(sinceBoot: .zero)

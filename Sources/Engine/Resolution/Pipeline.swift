@@ -232,7 +232,7 @@ struct Pipeline: ~Copyable {
       return serveStale(question, key, route: route, for: &request) ?? fail(request, with: error)
     }
     // In a known outage nobody should wait to learn of it again. The query refreshes the entry.
-    if query.isSlow || upstreams.isDown(route: route),
+    if query.isSlow || upstreams.isDown(route: evaluator.policy.routing.routes[route].id),
       let stale = serveStale(question, key, route: route, for: &request)
     {
       return stale
@@ -258,8 +258,9 @@ struct Pipeline: ~Copyable {
     _ question: @_addressable Question, _ key: CacheKey, route: Int, share: InFlightLimit.Share
   ) throws(UpstreamError) -> PendingQuery {
     let query = pending.add(question, key, route: route, at: now)
+    let id = evaluator.policy.routing.routes[route].id
     do {
-      try upstreams.ask(question, options: key.options, route: route, at: now) { [onResponse] in
+      try upstreams.ask(question, options: key.options, route: id, at: now) { [onResponse] in
         onResponse(query, $0)
       }
     } catch {
@@ -279,9 +280,7 @@ struct Pipeline: ~Copyable {
     now = response.time
     if let share = query.share.take() { inFlight.release(share) }
     defer { pending.remove(query) }
-    guard let route = query.route else {
-      return resumeWaiters(of: query) { $0.route(query.question, query.key, for: &$1) }
-    }
+    guard let route = query.route else { return reroute(query) }
     switch response.result {
     case .failure(let error): fail(query, with: error, from: response.upstream)
     case .success(let answer):
@@ -298,6 +297,12 @@ struct Pipeline: ~Copyable {
         $0.serve(answer, to: query.question, route: route, ageing, outcome, for: &$1)
       }
     }
+  }
+
+  /// Sends on their way again the clients whose names a new policy has given another route.
+  mutating func reroute(at time: Instant) {
+    now = time
+    for query in pending.active where query.route == nil { reroute(query) }
   }
 
   /// Gives stale data to the clients of each query that has turned slow, and flushes the query log
@@ -322,6 +327,11 @@ struct Pipeline: ~Copyable {
   mutating func abandonClients(at time: Instant) {
     now = time
     for query in pending.active { fail(query, with: .timeout, from: nil) }
+  }
+
+  private mutating func reroute(_ query: PendingQuery) {
+    if let share = query.share.take() { inFlight.release(share) }
+    resumeWaiters(of: query) { $0.route(query.question, query.key, for: &$1) }
   }
 
   private mutating func wakeForStaleData(at deadline: Instant) {

@@ -79,15 +79,16 @@ package final class Resolver {
     {
       pipeline.cache.removeAll { name, scope in next.routing.lastingCacheScope(of: name) != scope }
     }
-    func route(of name: Name) -> Int? { next.routing.destination(of: name, at: now).route }
     for query in pipeline.pending.active {
-      query.route = route(of: query.question.name)
-      query.key.scope = next.routing.cacheScope(of: query.route)
+      let asked = query.route.map { previous.routing.routes[$0].id }
+      let route = next.routing.destination(of: query.question.name, at: now).route
+      query.route = route.map { next.routing.routes[$0].id } == asked ? route : nil
       if next.filter !== previous.filter { identifyWaitersAgain(of: query) }
     }
     forwarder.adopt(
       routes: next.routing.routes, upstreams: upstreams, settings: next.settings,
-      loopProbe: next.loopProbe, at: now, reroute: route)
+      loopProbe: next.loopProbe, at: now)
+    pipeline.reroute(at: now)
   }
 
   /// Does what has fallen due, and asks to be woken for what comes next.

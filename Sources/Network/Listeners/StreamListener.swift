@@ -79,7 +79,7 @@ private final class StreamSession: ClientConnection, ReplySink {
   func close() { connection.take()?.close() }
 
   func deliver(_ reply: Span<UInt8>, to client: Client) {
-    pending = pending - 1
+    pending -= 1
     lastActive = loop.now
     connection?.write {
       $0.append(bigEndian: UInt16(truncatingIfNeeded: reply.count))

@@ -59,8 +59,12 @@ package struct Download: Sendable {
       let trust =
         location.scheme == "https"
         ? try TrustContext(host: location.host, policy: TrustPolicy()) : nil
-      let handshake = trust.map { Verifier($0).makeHandshake() }
-      let reply = try CurlDownload(location, limit: limit, handshake: handshake, receive: receive)
+      let tls = trust.map(Verifier.init).map { verifier in
+        CurlDownload.TLS(
+          makeHandshake: verifier.makeHandshake, explainFailure: { verifier.takeFailure()?.message }
+        )
+      }
+      let reply = try CurlDownload(location, limit: limit, tls: tls, receive: receive)
         .run(addresses: addresses, headers: headers)
       switch reply.status {
       case 200:

@@ -107,7 +107,7 @@ struct ListStore: Sendable {
   }
 }
 
-/// A file being written. Unless it is on the store and is kept, it lasts only while it is open.
+/// A file being written. Unless it is in the state folder and is kept, it lasts only while it is open.
 struct StagedFile {
   let file: File
   private let place: ListStore.Place

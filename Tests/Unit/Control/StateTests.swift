@@ -103,7 +103,7 @@ private final class StateScript: HostState {
     for number in 0..<State.pauseLimit {
       try script.apply(.pause(IPAddress(version4: UInt32(number)), .hours(1)))
     }
-    let revision = script.state.revision
+
     let changes: [State.Change] = [
       .pause(nil, .hours(1)), .openPortal([router], .hours(2)),
       .openPortal(Settings.defaultListen, .minutes(1)),
@@ -112,7 +112,8 @@ private final class StateScript: HostState {
     for change in changes {
       #expect(#expect(throws: Failure.self) { try script.apply(change) }?.kind == .usage)
     }
-    #expect(script.state.revision == revision)
+    #expect(script.state.pauses.count == State.pauseLimit)
+    #expect(script.state.portal == nil && script.state.rules.isEmpty)
   }
 
   @Test func aReloadKeepsWhatPeopleAskedForAndWhatTheNetworkSaid() throws {

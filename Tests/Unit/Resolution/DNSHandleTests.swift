@@ -11,16 +11,22 @@ import Testing
 
     init(_ inner: any DNSHandle) { self.inner = inner }
 
-    func isDown(route: Int) -> Bool { inner.isDown(route: route) }
+    func isDown(route: Route.ID) -> Bool { inner.isDown(route: route) }
 
     func ask(
-      _ question: @_addressable Question, options: QueryOptions, route: Int, at now: Instant,
+      _ question: @_addressable Question, options: QueryOptions, route: Route.ID, at now: Instant,
       completion: @escaping (Response) -> Void
     ) throws(UpstreamError) {
       try inner.ask(question, options: options, route: route, at: now) { [inner] first in
-        try? inner.ask(Question(.root, .ns), options: [], route: route, at: first.time) { second in
+        do throws(UpstreamError) {
+          try inner.ask(Question(.root, .ns), options: [], route: route, at: first.time) { second in
+            var response = first
+            response.time = second.time
+            completion(response)
+          }
+        } catch {
           var response = first
-          response.time = second.time
+          response.result = .failure(error)
           completion(response)
         }
       }
@@ -57,6 +63,31 @@ import Testing
     script.answer(script.first)
     script.wait(milliseconds: 910)
     #expect(script.heard() == ["192.0.2.1 10", "192.0.2.1 30 error 3"])
+  }
+
+  @Test func aPortalThatOpensBetweenTheStepsLeavesAMatchedNameOnItsRoute() {
+    let script = Script(wrap: TwoStepHandle.init)
+    let routes: KeyValuePairs = [".": [script.first], "corp.net": [script.second]]
+    script.adopt(routes: routes)
+    script.ask("a.corp.net")
+    script.openPortal(for: .seconds(5), routes: routes)
+    script.answer(script.second)
+    script.adopt(routes: routes)
+    script.answer(script.second)
+    #expect(script.heard() == ["192.0.2.2 300"] && script.second.names == ["a.corp.net", "."])
+    #expect(script.first.names.isEmpty && script.router.names.isEmpty)
+  }
+
+  @Test func anAnswerOfAPortalThatClosesBetweenTheStepsIsNeitherServedNorCached() {
+    let script = Script(wrap: TwoStepHandle.init)
+    script.openPortal(for: .seconds(5), routes: [".": [script.first]])
+    script.ask("a.net")
+    script.answer(script.router)
+    script.adopt(routes: [".": [script.first]])
+    for _ in 0..<2 { script.answer(script.first) }
+    script.ask("a.net")
+    #expect(script.heard() == ["192.0.2.1 300", "192.0.2.1 300"])
+    #expect(script.first.names == ["a.net", "."])
   }
 
   @Test func aLookUpMayStartAnotherFromItsCompletion() throws {

@@ -44,9 +44,16 @@ import Testing
     #expect(!script.resolver.hasWaitingClients)
   }
 
-  @Test func aQueryStaysWithAnUpstreamThatIsStillOnItsRoute() {
+  @Test func aQueryIsAskedOfTheNewServersOfItsRoute() {
     script.ask("a.net")
-    script.adopt(routes: [".": [script.first, script.second]])
+    script.adopt(routes: [".": [script.second]])
+    script.answer(script.second)
+    #expect(script.heard() == ["192.0.2.2 300"])
+  }
+
+  @Test func aQueryIsNotAskedAgainWhileItsRouteStaysTheSame() {
+    script.ask("a.net")
+    script.adopt(routes: [".": [script.first], "corp.net": [script.second]])
     script.answer(script.first)
     script.ask("a.net")
     #expect(script.heard() == ["192.0.2.1 300", "192.0.2.1 300"])

@@ -30,7 +30,7 @@ final class Script: HostState, ReplySink {
     func reset() {
       waiting = []
       unsent = []
-      resets = resets + 1
+      resets += 1
     }
 
     fileprivate func depart(at now: Instant) {

@@ -8,9 +8,9 @@ import TextTools
 ///     entries      for each name: its length, its `RuleForm` bits, the name; in order of hash
 ///     patterns     the text of each `PatternRule`, and a line feed
 ///     examples     of skipped lines: line number, reason, length, text
-///     second Bloom filter   8 bits a name; left out of a list too large to keep it in memory
+///     second Bloom 8 bits a name; left out of a list too large to keep it in memory
 ///     directory    where each bucket of entries starts, and where the last one ends
-///     Bloom filter        9 bits a name, or 7 in the largest lists
+///     first Bloom  9 bits a name, or 7 in the largest lists
 ///     trailer      the fields below, then a checksum of all that precedes it
 ///
 /// Ordering by hash, not by name, doubles the size on disk, because neighbours share no prefix. In
@@ -95,8 +95,8 @@ extension Range<Int> {
 
 /// A name's hash, which is the same in every index, so that a query computes it once for all lists.
 ///
-/// A Bloom filter is a Bloom filter in which all of a name's bits lie in one word. With 9 bits a name it
-/// lets one absent name in 40 through, and the fine one stops all but one in 30 of those. A name
+/// The Bloom filters are blocked: all of a name's bits lie in one word. With 9 bits a name the first
+/// lets one absent name in 40 through, and the second stops all but one in 30 of those. A name
 /// *clears* its bits.
 struct NameHash {
   private(set) var bits: UInt64 = 0

@@ -108,8 +108,8 @@ extension Span<UInt8> {
     var offset = 0
     var labels = 0
     while offset < count {
-      offset = offset &+ Int(self[offset]) &+ 1
-      labels = labels &+ 1
+      offset &+= Int(self[offset]) &+ 1
+      labels &+= 1
     }
     return labels
   }

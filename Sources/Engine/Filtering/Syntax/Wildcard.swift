@@ -70,8 +70,8 @@ struct Wildcard: Sendable {
         afterStar = position
         starOffset = offset
       } else if position < pattern.count && pattern[position] == dotted[offset] {
-        position = position + 1
-        offset = offset + 1
+        position += 1
+        offset += 1
       } else if afterStar >= 0 {
         starOffset += 1
         position = afterStar

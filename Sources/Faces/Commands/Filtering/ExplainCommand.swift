@@ -102,7 +102,7 @@ private func client(in invocation: Invocation) throws(Failure) -> ClientIdentity
   return client
 }
 
-/// The real circumstances, except for a MAC address that was given on the command line.
+/// The host as it is, except for a MAC address that was given on the command line.
 private final class AssumedHostState: HostState {
   private let real = LiveHostState()
   private let given: HardwareAddress?

@@ -70,9 +70,9 @@ struct TransparencyLogs: Sendable {
     guard let log = logs[stamp.logID], stamp.time <= now + Self.skew,
       log.retired.map({ stamp.time < $0 }) ?? true,
       let entry = entry(chain, isEmbedded: stamp.isEmbedded),
-      let key = Key(subjectPublicKeyInfo: log.key)
+      let key = Key(subjectPublicKeyInfo: log.key), !key.isEd25519
     else { return false }
-    // RFC 6962 §3.2: version 1 and the signature type are both zero.
+    // RFC 6962 §2.1.4 has ECDSA and RSA only. §3.2: version 1 and the signature type are both zero.
     var signed = [0, 0] + bigEndian(stamp.time.milliseconds, width: 8)
     signed += entry + bigEndian(stamp.extensions.count, width: 2) + stamp.extensions
     return key.verifies(stamp.signature, of: signed)
