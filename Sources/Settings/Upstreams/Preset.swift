@@ -75,7 +75,8 @@ extension Provider {
       else { return nil }
       self.init(
         dohHost: "dns.nextdns.io", dotHost: "\(profile).dns.nextdns.io", path: "/\(profile)",
-        addresses: ["45.90.28.0", "45.90.30.0"], operators: [.sectigo])
+        addresses: ["45.90.28.0", "45.90.30.0", "2a07:a8c0::", "2a07:a8c1::"],
+        operators: [.sectigo])
     default: return nil
     }
   }

@@ -28,12 +28,14 @@ extension TrustFailure {
   }
 
   static func unknownIssuer(of certificate: Certificate, caFile: String?) -> TrustFailure {
-    TrustFailure(
+    // A provider may move to a root that is newer than this host's store.
+    let update = caFile == nil ? " If it is a public CA, update the ca-certificates package." : ""
+    return TrustFailure(
       .unknownIssuer,
       "the server's chain ends at \"\(certificate.issuer)\", which is not "
         + (caFile.map { "in \($0.printable)" } ?? "among the system's roots")
         + ". A proxy or a captive portal may be intercepting the connection. If this is the "
-        + "server's own CA, name its certificate in ca_file.")
+        + "server's own CA, name its certificate in ca_file.\(update)")
   }
 
   static func wrongHost(_ host: String, in leaf: Certificate) -> TrustFailure {
