@@ -35,8 +35,9 @@ help: ## Lists these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
 
 libraries:
-	@command -v swift >/dev/null || { echo "Install Swift 6.3 first: https://www.swift.org/install"; exit 1; }
+	@Scripts/check-versions swift
 	@Scripts/require-packages $(LIBRARIES)
+	@Scripts/check-versions libcurl openssl
 
 release: libraries ## Builds .build/release/pinion, which needs no Swift runtime
 	swift build -c release --static-swift-stdlib --product pinion
@@ -46,7 +47,7 @@ run: release ## Serves on 127.0.0.1:5053 with the default upstreams and list
 	@printf '  .build/release/pinion query doubleclick.net --server 127.0.0.1:5053\n\n'
 	.build/release/pinion serve --listen 127.0.0.1:5053
 
-test: lint unit end-to-end sanitize ## Runs lint, the type checks and every test
+test: libraries lint unit end-to-end sanitize ## Runs lint, the type checks and every test
 
 # A Node.js from elsewhere does not look where Debian keeps ESLint's modules.
 lint: ## Checks style and types
