@@ -5,16 +5,22 @@ LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-de
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
-# Without dbus-x11, Chromium brings in the system bus, which is a service, and makes systemd the init.
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
-  python3-selenium dbus-x11 chromium chromium-driver bind9-dnsutils curl openssl \
-  debhelper lintian mandoc zsh fish systemd
+  bind9-dnsutils curl openssl debhelper lintian mandoc zsh fish systemd
+DISTRIBUTION := $(shell . /etc/os-release && echo "$$ID")
+# Ubuntu has Chromium only as a snap, so there the dashboard's tests say that they are skipped.
+# Without dbus-x11, Chromium brings in the system bus, which is a service, and makes systemd the init.
+BROWSER_TOOLS := $(if $(filter debian,$(DISTRIBUTION)),python3-selenium dbus-x11 chromium chromium-driver)
 
 # Debian's interpreter, because another one on the PATH would not see Debian's packages.
 PYTHON := /usr/bin/python3
+# Its summary gives the reason for each skipped test.
+PYTEST := $(PYTHON) -m pytest -q -ra
 # Most end-to-end tests wait rather than compute, so workers may outnumber processors.
 WORKERS ?= 6
 export PINION ?= $(CURDIR)/.build/release/pinion
+# The release binary, unless PINION names one that is ready.
+BINARY_UNDER_TEST := $(if $(filter file,$(origin PINION)),release)
 export PATH := $(PATH):/usr/sbin:$(CURDIR)/.build/tools/usr/bin:$(CURDIR)/.build/tools/usr/sbin
 
 sources = $(shell find . -name .build -prune -o -name .git -prune -o -type f \( $(1) \) -print)
@@ -28,8 +34,8 @@ TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
 
 .DEFAULT_GOAL := release
 .NOTPARALLEL:
-.PHONY: help libraries release run test lint format unit end-to-end sanitize races fuzz soak bench \
-  kubernetes clean
+.PHONY: help libraries release run test lint format unit end-to-end debian13 sanitize races fuzz \
+  soak bench kubernetes clean
 
 help: ## Lists these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
@@ -69,16 +75,25 @@ format: ## Rewrites Swift and C in the project's style
 unit: libraries ## Runs the unit tests
 	swift test
 
-end-to-end: release ## Tests the release binary in network namespaces; ARGS go to pytest
-	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+end-to-end: $(BINARY_UNDER_TEST) ## Tests the release binary in network namespaces; ARGS go to pytest
+	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS) $(BROWSER_TOOLS)
 	@Scripts/unpack-servers prometheus
-	$(PYTHON) -m pytest -q --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
+	$(PYTEST) --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
+
+DEBIAN13 := .build/debian13
+$(DEBIAN13)/root: Makefile Scripts/unpack-debian13
+	Scripts/unpack-debian13 $(DEBIAN13) $(LIBRARIES) libstdc++6
+
+debian13: $(BINARY_UNDER_TEST) $(DEBIAN13)/root ## Runs the end-to-end tests on Debian 13's libraries; ARGS go to pytest
+	@Scripts/require-packages patchelf
+	Scripts/relink "$(PINION)" $(DEBIAN13)/root $(DEBIAN13)/bin
+	$(MAKE) end-to-end PINION="$(CURDIR)/$(DEBIAN13)/bin/pinion"
 
 SANITIZED := connections reload listeners devices
 sanitize: libraries ## Runs the connection, reload and listener tests under AddressSanitizer; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
 	swift build --scratch-path .build/sanitize --sanitize=address -Xswiftc -DPLAIN_MALLOC --product pinion
-	PINION=.build/sanitize/debug/pinion $(PYTHON) -m pytest -q --numprocesses 3 \
+	PINION=.build/sanitize/debug/pinion $(PYTEST) --numprocesses 3 \
 	  $(SANITIZED:%=Tests/EndToEnd/test_%.py) $(ARGS)
 
 races: libraries ## Runs the tests of threads and reloads under ThreadSanitizer; ARGS go to pytest
@@ -87,13 +102,13 @@ races: libraries ## Runs the tests of threads and reloads under ThreadSanitizer;
 	clang -std=gnu2x -fPIC -Wall -Werror -c Tests/EndToEnd/annotate_mutex.c -o .build/races/mutex.o
 	swift build --scratch-path .build/races --sanitize=thread --product pinion \
 	  -Xlinker $(CURDIR)/.build/races/mutex.o
-	PINION=.build/races/debug/pinion TSAN_OPTIONS=halt_on_error=1 $(PYTHON) -m pytest -q \
+	PINION=.build/races/debug/pinion TSAN_OPTIONS=halt_on_error=1 $(PYTEST) \
 	  --numprocesses 2 Tests/EndToEnd/test_threads.py Tests/EndToEnd/test_reload.py $(ARGS)
 
 fuzz: libraries ## Fuzzes each target for ten minutes; ARGS="SECONDS TARGET..."
 	Tests/Fuzz/run $(ARGS)
 
-soak: release ## Ten minutes of load, faults and reloads; ARGS=--help
+soak: $(BINARY_UNDER_TEST) ## Ten minutes of load, faults and reloads, within 50 MB; ARGS=--help
 	@Scripts/require-packages $(HARNESS)
 	PYTHONPATH=Tests/EndToEnd $(PYTHON) Tests/Soak/soak.py $(ARGS)
 
@@ -110,7 +125,7 @@ bench: release ## Measures pinion beside dnsdist and unbound; ARGS=--help
 kubernetes: release .build/kubernetes ## Checks the sidecar and the chart against a real API server
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
 	PATH="$(CURDIR)/.build/kubernetes/bin:$$PATH" \
-	  $(PYTHON) -m pytest -q -m cluster Tests/EndToEnd/test_cluster.py $(ARGS)
+	  $(PYTEST) -m cluster Tests/EndToEnd/test_cluster.py $(ARGS)
 
 clean: ## Removes everything that was built
 	rm -rf .build

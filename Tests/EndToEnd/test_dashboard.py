@@ -1,12 +1,25 @@
 """The dashboard in headless Chromium."""
 
+import importlib.util
+import platform
+import shutil
+
 import pytest
-from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.ui import WebDriverWait
+
+DRIVER = "/usr/bin/chromedriver"
+# On Ubuntu the driver alone may be there, as a launcher for the snap.
+HAS_BROWSER = shutil.which(DRIVER) and shutil.which("/usr/bin/chromium") and importlib.util.find_spec("selenium")
+# Debian packages all three, so there a missing one is a failure.
+if not HAS_BROWSER and platform.freedesktop_os_release()["ID"] != "debian":
+    pytest.skip("the dashboard is not tested: that needs chromium, chromedriver and Selenium, as Debian packages them",
+                allow_module_level=True)
+
+from selenium import webdriver  # noqa: E402
+from selenium.common.exceptions import StaleElementReferenceException  # noqa: E402
+from selenium.webdriver.chrome.service import Service  # noqa: E402
+from selenium.webdriver.common.by import By  # noqa: E402
+from selenium.webdriver.common.keys import Keys  # noqa: E402
+from selenium.webdriver.support.ui import WebDriverWait  # noqa: E402
 
 ADS = "ads.example"
 VIEWS = ["overview", "queries", "why", "rules", "upstreams", "lists"]
@@ -19,7 +32,7 @@ class Browser(webdriver.Chrome):
         for argument in ["--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage"]:
             options.add_argument(argument)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        super().__init__(service=Service("/usr/bin/chromedriver"), options=options)
+        super().__init__(service=Service(DRIVER), options=options)
 
     def resize(self, width, height):
         self.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",

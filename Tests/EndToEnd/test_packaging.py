@@ -58,7 +58,9 @@ def test_the_compose_file_configures_the_image(world):
     assert service["volumes"] == [f"state:{settings['state_dir']}"]
 
 
-@pytest.mark.skipif("libswiftCore" in run("ldd", BINARY), reason="only a release binary runs without Swift")
+@pytest.mark.skipif(BINARY.with_name("ossl-modules").exists(), reason="a package needs this machine's own libraries")
+@pytest.mark.skipif("libswiftCore" in run("readelf", "--dynamic", BINARY),
+                    reason="only a release binary runs without Swift")
 def test_the_package_is_sound_and_its_removal_restores_the_resolver(network, world):
     make("deb", f"DEB_FOLDER={world.folder}")
     [package] = world.folder.glob("*.deb")

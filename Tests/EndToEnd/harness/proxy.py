@@ -29,6 +29,9 @@ def environment(home: Path, changes: dict[str, Any] | None) -> dict[str, str]:
     """Nothing of the developer's own set-up, apart from what sanitizers and coverage need."""
     kept = {name: value for name, value in os.environ.items()
             if name in ("PATH", "LD_LIBRARY_PATH", "LLVM_PROFILE_FILE") or name.endswith("SAN_OPTIONS")}
+    # Scripts/relink puts them there for a binary that does not use this machine's OpenSSL.
+    if (modules := BINARY.with_name("ossl-modules")).exists():
+        kept["OPENSSL_MODULES"] = str(modules)
     return kept | {"HOME": str(home)} | {name: str(value) for name, value in (changes or {}).items()}
 
 
