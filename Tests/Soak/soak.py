@@ -1,6 +1,8 @@
 """A steady load while upstreams are killed, frozen and restored in turn and the configuration is reloaded.
 
-Passes if no query goes unanswered, 99.99% get the right answer, and memory and descriptors stay flat.
+Meanwhile a million names are blocked, and hundreds of clients ask for large answers that they never read.
+Passes if no query goes unanswered, 99.99% get the right answer, memory and descriptors stay flat, and the
+peak resident memory is at most 50 MB.
 """
 
 import argparse
@@ -20,12 +22,19 @@ from pathlib import Path
 
 import dns.rcode
 
-from harness import World, expected_address, isolate, usual_answer
+from device_support import encrypted
+from harness import Response, World, asked_name, expected_address, isolate, question, usual_answer, wait_until
+from non_readers import LARGE_ANSWER_BYTES, NonReaders, sockets_held_for_non_readers, text_answer
 
 # Longer than the proxy's timeout of four seconds, after which it owes at least a SERVFAIL.
 PATIENCE = 6
 FAULT_SECONDS, CALM_SECONDS, RELOAD_SECONDS = 5, 3, 3
+FULL_CACHE_SECONDS = 10
 ALLOWED_GROWTH_MB, ALLOWED_GROWTH_DESCRIPTORS = 1, 4
+ALLOWED_PEAK_MB = 50
+BLOCKED_NAMES = 1_000_000
+# Together, half as much again as the default cache holds.
+FILLER_ANSWERS, FILLER_BYTES = 6144, 2048
 
 
 notes = []
@@ -56,7 +65,8 @@ class Load:
         chance = random.Random(self.label)
         for number in itertools.count():
             yield chance.choices([f"popular{chance.randrange(300)}.example", f"ad{chance.randrange(1000)}.example",
-                                  f"{self.label}{number}.example"], [5, 2, 3])[0]
+                                  f"ad{chance.randrange(BLOCKED_NAMES)}.bulk.example",
+                                  f"{self.label}{number}.example"], [5, 1, 1, 3])[0]
 
     def ask(self, rate, seconds):
         started = time.monotonic()
@@ -87,6 +97,26 @@ class Load:
         self.outcomes["right" if is_right else f"wrong ({dns.rcode.to_text(wire[3] & 15)})"] += 1
         if not is_right:
             note(f"{name} over {self.label} was answered wrongly after {self.latencies[-1]:.1f} s")
+
+
+def upstream_script(query):
+    name = asked_name(query)
+    if name.startswith("large"):
+        # Never cached, and late, so that the proxy has read a whole pipeline before its first reply backs up.
+        return Response(text_answer(query, LARGE_ANSWER_BYTES, ttl=0), delay=0.1)
+    if name.startswith("filler"):
+        return text_answer(query, FILLER_BYTES, ttl=300)
+    return usual_answer(query, ttl=20)
+
+
+def fill_default_cache(proxy):
+    """The load runs with a small cache, so that memory settles early. The peak must allow for the default one."""
+    proxy.reload(cache=None)
+    with proxy.stream() as stream:
+        for batch in range(FILLER_ANSWERS // 16):
+            stream.send(*(question(f"filler{batch}-{number}.example", "TXT") for number in range(16)))
+            for _ in range(16):
+                stream.receive_bytes()
 
 
 def disturb(upstreams, finished):
@@ -124,7 +154,9 @@ def keep_reloading(world, proxy, finished):
             first, *others = world.upstreams[shift:] + world.upstreams[:shift]
             proxy.reload(upstreams=[first.entry(pins=[world.root.pin, world.leaf.pin]), *others],
                          strategy=("ordered", "fastest")[turn // 3 % 2])
-        samples.append((proxy.memory() / 1e6, proxy.descriptors()))
+        # Those connections come and go by the hundred, which would hide a trend.
+        descriptors = proxy.descriptors() - sockets_held_for_non_readers()
+        samples.append((proxy.memory() / 1e6, descriptors))
 
 
 def report(loads, samples):
@@ -151,11 +183,18 @@ def report(loads, samples):
     return [complaint for complaint, holds in checks.items() if not holds]
 
 
-def soak(world, options):
+def start_proxy(world, threads):
     for transport in ("dot", "doh", "doh1"):
-        world.upstream(transport, script=lambda query: usual_answer(query, ttl=20))
-    proxy = world.proxy(*world.upstreams, threads=options.threads, cache={"size": "1MiB"},
-                        blocking={"lists": [write_list(world, 0)]})
+        world.upstream(transport, script=upstream_script)
+    bulk = world.file("bulk.txt", "".join(f"ad{number}.bulk.example\n" for number in range(BLOCKED_NAMES)))
+    proxy = world.proxy(*world.upstreams, threads=threads, cache={"size": "1MiB"}, encrypted=encrypted(world),
+                        blocking={"lists": [write_list(world, 0), bulk]})
+    wait_until(lambda: proxy.metric("pinion_list_rules") > BLOCKED_NAMES, timeout=60)
+    return proxy
+
+
+def run_load(world, proxy, options):
+    """Prints the figures and returns what fell short."""
     loads, finished = [Load(proxy, tcp=False), Load(proxy, tcp=True)], threading.Event()
     started = time.monotonic()
     with ThreadPoolExecutor(6) as pool:
@@ -170,11 +209,34 @@ def soak(world, options):
             finished.set()
         for listener in listeners:
             listener.result()
-    print(f"{seconds:.0f} s, {faults.result()} faults, {len(samples.result())} reloads, "
-          f"peak {proxy.memory('VmHWM') / 1e6:.1f} MB")
+    print(f"{seconds:.0f} s, {faults.result()} faults, {len(samples.result())} reloads")
     if any(load.outcomes["right"] != load.sent for load in loads):
         print(*sorted(notes + proxy.log.splitlines()), sep="\n", file=sys.stderr)
     return report(loads, samples.result())
+
+
+def soak(world, options):
+    """Prints the figures and returns what fell short."""
+    proxy = start_proxy(world, options.threads)
+    non_readers = NonReaders(world, proxy, options.non_readers)
+    finished = threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        pressure = pool.submit(non_readers.run, finished)
+        try:
+            complaints = run_load(world, proxy, options)
+            fill_default_cache(proxy)
+            time.sleep(FULL_CACHE_SECONDS)
+        finally:
+            finished.set()
+        pressure.result()
+    peak = proxy.memory("VmHWM") / 1e6
+    print(f"connections of {options.non_readers} clients that never read: {non_readers.connections()}")
+    print(f"peak resident memory: {peak:.1f} MB, with {proxy.metric('pinion_cache_entries'):.0f} answers cached")
+    if peak > ALLOWED_PEAK_MB:
+        complaints.append(f"the peak resident memory passed {ALLOWED_PEAK_MB} MB")
+    for protocol in sorted(non_readers.unanswered_protocols()):
+        complaints.append(f"no large answer was sent over {protocol}")
+    return complaints
 
 
 def main():
@@ -182,6 +244,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=600,
                         help="at least 30; memory may not settle in under 300 (default: 600)")
     parser.add_argument("--rate", type=int, default=500, help="queries a second (default: 500)")
+    parser.add_argument("--non-readers", type=int, default=300, help="clients that never read (default: 300)")
     parser.add_argument("--threads", type=int, default=1)
     options = parser.parse_args()
     if options.seconds < 30:
