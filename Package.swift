@@ -69,7 +69,8 @@ let package = Package(
       "Filtering", in: .engine, ["DNSWire", "Primitives", "Settings", "TextTools"], neverReentered),
     safe("Forwarding", in: .engine, ["DNSWire", "Primitives", "Settings"]),
     safe(
-      "Resolution", in: .engine, ["DNSWire", "Filtering", "Forwarding", "Primitives", "Settings"]),
+      "Resolution", in: .engine,
+      ["DNSWire", "Filtering", "Forwarding", "Platform", "Primitives", "Settings"]),
 
     safe(
       "Trust", in: .network, ["OpenSSL", "Platform", "Primitives", "Settings", "TextTools"], cold),
@@ -109,8 +110,9 @@ let package = Package(
     safe(
       "Control", in: .control,
       [
-        "Configuration", "DNSWire", "Filtering", "Lists", "OpenSSL", "PinUpdates", "Platform",
-        "Primitives", "QueryLog", "Resolution", "Settings", "TextTools", "Trust", "Upstreams",
+        "Configuration", "DNSWire", "Filtering", "Forwarding", "Lists", "OpenSSL", "PinUpdates",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
+        "Upstreams",
       ], cold),
 
     safe(

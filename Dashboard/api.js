@@ -7,7 +7,8 @@
  * @typedef {{
  *   version: string, uptime_seconds: number, memory_bytes: number, listen: string[],
  *   caller: string, pauses: Pause[], portal: Portal | null, cache: {entries: number},
- *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[]
+ *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[],
+ *   problems: {kind: string, message: string}[]
  * }} Status
  * @typedef {{
  *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,

@@ -29,7 +29,7 @@ export function showState(latest) {
  * @param {Status} status
  * @returns {Notice[]}
  */
-function notices({ pauses, portal, upstreams, query_log: log }) {
+function notices({ pauses, portal, problems, upstreams, query_log: log }) {
   /** @type {Notice[]} */
   const list = pauses.map(({ client, client_name: name, remaining_seconds: seconds }) => ({
     text: `Blocking is paused for ${name || client || "everyone"}. It starts again in `,
@@ -45,6 +45,7 @@ function notices({ pauses, portal, upstreams, query_log: log }) {
       action: ["End now", () => request("DELETE", "portal")],
     });
   }
+  list.push(...problems.map(({ message }) => ({ text: message, tone: "bad" })));
   const down = upstreams.filter(({ up }) => !up).map(({ name }) => name);
   if (down.length > 0) {
     list.push({ text: `Not answering: ${down.join(", ")}.`, tone: "bad" });

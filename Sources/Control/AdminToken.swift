@@ -12,28 +12,15 @@ package struct AdminToken: Sendable {
 
   init(_ text: String) { digest = sha256(Array(text.utf8)) }
 
-  /// Reads the token, or makes the default one. Nil if there is nowhere to keep it.
-  init?(_ settings: Settings, canMakeToken: Bool) throws(Failure) {
+  /// Reads the token. The default one is made if it is not there yet.
+  init(_ settings: Settings) throws(Failure) {
     let path = settings.adminTokenPath
-    if settings.admin.tokenFile != nil {
-      do { self.init(try Self.read(path)) } catch {
-        throw .usage("admin.token_file: \(error.message)")
-      }
-      return
+    if settings.admin.tokenFile == nil, Files.status(of: path)?.size ?? 0 == 0 {
+      // The prefix is the format's version. The generator reads the kernel's secure source.
+      let fresh = "pinion1_" + (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal
+      try Files.write(Array((fresh + "\n").utf8), to: path)
     }
-    guard canMakeToken else { return nil }
-    do throws(Failure) {
-      if Files.status(of: path)?.size ?? 0 == 0 {
-        // The prefix is the format's version. The generator reads the kernel's secure source.
-        let fresh = "pinion1_" + (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal
-        try Files.write(Array((fresh + "\n").utf8), to: path)
-      }
-      self.init(try Self.read(path))
-    } catch {
-      // DNS matters more than the API.
-      Log.warning("the API and the dashboard are closed: \(error)")
-      return nil
-    }
+    self.init(try Self.read(path))
   }
 
   /// The text of a token file, for the proxy and the commands alike.

@@ -14,7 +14,7 @@ import Upstreams
 /// Slow work, such as compiling a list, comes before `apply` and on another thread, so that a pause
 /// never waits for it.
 package final class Controller {
-  package let started = Moment.now
+  package let started = Clock.now
   package let loops: any QueryLoops
   package let lists: ListManager
   package let pins: PinUpdater
@@ -26,29 +26,29 @@ package final class Controller {
   package private(set) var isStopping = false
   package private(set) lazy var clientNames = ClientNames(for: self)
   let loop: EventLoop
-  /// The state folder, or nil if it cannot be written.
-  let stateFolder: String?
-  private let ruleStore: RuleStore
+  package let stateFolder: StateFolder
+  let ruleStore: RuleStore
+  private lazy var recovery = RetryTimer(on: loop) { [unowned self] in recover() }
   private lazy var expiry = Timer(on: loop) { [unowned self] in note(.expire) }
   private lazy var reminder = Timer(on: loop) { [unowned self] in logWarnings() }
 
   /// Blocks until the lists and whatever else the last run left have been read. `resolve` finds the
   /// hosts of lists and pin bundles, and is not used before `start`.
   package init(
-    _ loaded: LoadedSettings, stateFolder: String?, onLink: [IPNetwork], loops: any QueryLoops,
+    _ loaded: LoadedSettings, stateFolder: StateFolder, onLink: [IPNetwork], loops: any QueryLoops,
     on loop: EventLoop, resolve: @escaping @Sendable (String) -> [IPAddress]
   ) throws(Failure) {
     let settings = loaded.settings
     self.loops = loops
     self.loop = loop
     self.stateFolder = stateFolder
-    pins = PinUpdater(loop: loop, resolve: resolve)
-    pins.configure(settings.pinUpdates, stateFolder: stateFolder)
+    pins = PinUpdater(stateFolder: stateFolder.path, loop: loop, resolve: resolve)
+    pins.configure(settings.pinUpdates)
     lists = try ListManager(
-      ListSettings(settings, stateFolder: stateFolder), loop: loop, resolve: resolve)
-    let admin = try AdminCredentials(settings, canMakeToken: stateFolder != nil)
-    queryLog = try QueryLog(settings.queryLog, stateFolder: stateFolder)
-    ruleStore = RuleStore(stateFolder: stateFolder, loop: loop)
+      ListSettings(settings), loop: loop, resolve: resolve)
+    let admin = try AdminCredentials(settings)
+    queryLog = try QueryLog(settings.queryLog, stateFolder: stateFolder.path)
+    ruleStore = RuleStore(in: stateFolder, loop: loop)
     state = State(
       loaded, admin: admin, filter: lists.filter, pinBundle: pins.bundle, onLink: onLink,
       rules: ruleStore.load(),
@@ -61,6 +61,8 @@ package final class Controller {
   /// Begins the downloads and the timers, once the loops run.
   package func start() {
     scheduleExpiry()
+    if needsRecovery { recovery.failed() }
+    if stateFolder.failure == nil { logMissingToken() }
     pins.start()
     lists.start()
   }
@@ -77,10 +79,11 @@ package final class Controller {
     throws(Failure)
   {
     let previous = state
-    state = try previous.applying(change, at: .now)
+    state = try previous.applying(change, at: Clock.now)
     configuration = LoopConfiguration(state)
     log(change, after: previous)
     scheduleExpiry()
+    if needsRecovery { recovery.failed() }
     // The change may hold a filter, which must not live on in the closure.
     let isSaved = change.isSaved
     loops.publish(configuration) { [self] in
@@ -118,15 +121,33 @@ package final class Controller {
     reminder.arm(after: .days(1))
   }
 
+  private func logMissingToken() {
+    guard let failure = state.admin.tokenFailure else { return }
+    Log.warning("the API and the dashboard are closed: \(failure)")
+  }
+
+  private var needsRecovery: Bool { stateFolder.failure != nil || state.admin.tokenFailure != nil }
+
+  /// Tries again what a state folder that was full or read-only has kept from happening.
+  private func recover() {
+    try? stateFolder.claim()
+    if state.admin.tokenFailure != nil, let admin = try? AdminCredentials(state.settings),
+      admin.token != nil
+    {
+      note(.admin(admin))
+    }
+    if needsRecovery { recovery.failed() } else { recovery.succeeded() }
+  }
+
   private func scheduleExpiry() {
-    if let next = state.nextExpiry(after: .now) { expiry.arm(at: next) } else { expiry.cancel() }
+    if let next = state.nextExpiry { expiry.arm(at: next) } else { expiry.cancel() }
   }
 
   private func log(_ change: State.Change, after previous: State) {
     switch change {
     case .pause(let client, let length):
       Log.info("blocking is paused for \(client == nil ? "everyone" : "one client"), for \(length)")
-    case .resume where state.pauses.count < previous.pauses(at: Clock.wall).count:
+    case .resume where state.pauses.count < previous.pauses(at: Clock.now).count:
       Log.info("a pause of blocking was ended early")
     case .openPortal(let resolvers, let length):
       let names = resolvers.map(\.description).joined(separator: ", ")
@@ -136,12 +157,9 @@ package final class Controller {
       if state.warnings(at: Clock.wall) != previous.warnings(at: Clock.wall) { logWarnings() }
     default: break
     }
+    if previous.admin.token != nil { logMissingToken() }
     if previous.portal != nil, state.portal == nil {
       Log.info("portal mode has ended: names go to the configured upstreams again")
     }
   }
-}
-
-extension Moment {
-  fileprivate static var now: Moment { Moment(instant: Clock.now, wall: Clock.wall) }
 }

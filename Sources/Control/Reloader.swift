@@ -15,6 +15,10 @@ package final class Reloader {
   package var onEnd: () -> Void = {}
   package private(set) var succeeded = 0
   package private(set) var failed = 0
+  /// Why the last reload was refused, if it was.
+  private(set) var refusal: Failure?
+  /// The keys whose change waits for a restart.
+  private(set) var postponed: [String] = []
   private let controller: Controller
   private let source: SettingsSource
   private let files: FileWatcher?
@@ -40,8 +44,10 @@ package final class Reloader {
   private func reloadChangedFiles() {
     // An empty file means the public default upstreams, which a full disk must not choose for anyone.
     if let path = source.path, Files.status(of: path)?.size == 0 {
-      return Log.warning(
+      let failure = Failure(
         "\(path.printable) is empty, so nothing is reloaded. SIGHUP would accept it.")
+      refusal = failure
+      return Log.warning(failure.message)
     }
     reload()
   }
@@ -55,6 +61,7 @@ package final class Reloader {
     prepare { [unowned self] failure in
       if let failure { Log.error("reload refused, and nothing has changed: \(failure)") }
       if failure == nil { succeeded += 1 } else { failed += 1 }
+      refusal = failure
       isRunning = false
       onEnd()
       for completion in completions { completion(failure) }
@@ -68,11 +75,14 @@ package final class Reloader {
       var settings = try source.load()
       let postponed = settings.keepFixedSettings(of: controller.state.settings)
       let loaded = try LoadedSettings(settings, after: controller.state.loaded)
-      let admin = try AdminCredentials(settings, canMakeToken: controller.stateFolder != nil)
-      controller.lists.prepare(ListSettings(settings, stateFolder: controller.stateFolder)) {
+      let admin = try AdminCredentials(settings)
+      controller.lists.prepare(ListSettings(settings)) {
         [unowned self] lists in
         do throws(Failure) {
-          try commit(loaded, admin, lists.get()) { _ in completion(nil) }
+          try commit(loaded, admin, lists.get()) { _ in
+            self.postponed = postponed
+            completion(nil)
+          }
           for key in postponed { Log.warning("the change to \(key) needs a restart") }
         } catch { completion(error) }
       }
@@ -88,7 +98,7 @@ package final class Reloader {
     controller.queryLog.configure(settings.queryLog)
     controller.clientNames.forget()
     controller.lists.commit(lists)
-    controller.pins.configure(settings.pinUpdates, stateFolder: controller.stateFolder)
+    controller.pins.configure(settings.pinUpdates)
     try controller.apply(
       .reload(loaded, admin, controller.lists.filter, controller.pins.bundle),
       completion: completion)

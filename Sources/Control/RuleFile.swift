@@ -21,9 +21,13 @@ package enum RuleFile {
   /// Saves the rules, which are on disk when this returns.
   static func write(_ rules: [ManualRule], stateFolder: String) throws(Failure) {
     let entries = rules.map {
-      ["name": "\($0.name)", "action": $0.action.rawValue, "expires": $0.expires] as JSON
+      [
+        "name": "\($0.name)", "action": $0.action.rawValue,
+        "expires": $0.expires.map(Clock.wall(at:)),
+      ] as JSON
     }
-    let text = (["version": version, "rules": entries] as JSON).prettyText + "\n"
+    let text =
+      (["version": version, "saved": Clock.wall, "rules": entries] as JSON).prettyText + "\n"
     try Files.write(Array(text.utf8), to: path(in: stateFolder))
   }
 
@@ -33,13 +37,16 @@ package enum RuleFile {
     guard document["version"].integer == version, let entries = document["rules"].array else {
       throw Failure("this is not a file of rules in format \(version)")
     }
+    // A host without a clock of its own starts in the past, which must not lengthen a rule.
+    let lag = max(
+      (document["saved"].string.flatMap { Timestamp($0) } ?? Clock.wall) - Clock.wall, .zero)
     return try entries.enumerated().map { index, entry throws(Failure) in
       let expires = entry["expires"].string.flatMap { Timestamp($0) }
       guard let name = entry["name"].string.flatMap({ Name($0) }),
         let action = entry["action"].string.flatMap(ManualRule.Action.init),
         expires != nil || entry["expires"] == .null
       else { throw Failure("rule \(index + 1) is not valid") }
-      return ManualRule(action, name, expires: expires)
+      return ManualRule(action, name, expires: expires.map { Clock.instant(at: $0 - lag) })
     }
   }
 }

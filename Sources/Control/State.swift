@@ -12,9 +12,12 @@ package struct State: Sendable {
     /// New settings, with all that had to be read for them.
     case reload(LoadedSettings, AdminCredentials, Filter, PinBundle?)
     case filter(Filter)
+    case admin(AdminCredentials)
     case pinBundle(PinBundle?)
     /// The IPv6 prefixes of this host's links.
     case onLink([IPNetwork])
+    /// The wall clock has been set, so the saved rules end at other times of day.
+    case clockSet
     case addRule(ManualRule)
     case removeRules(Name)
     /// A pause for one client, or for everyone.
@@ -30,7 +33,7 @@ package struct State: Sendable {
     /// blocking and encryption on.
     var isSaved: Bool {
       switch self {
-      case .addRule, .removeRules: true
+      case .addRule, .removeRules, .clockSet: true
       default: false
       }
     }
@@ -50,7 +53,7 @@ package struct State: Sendable {
   private(set) var pinBundle: PinBundle?
   private(set) var onLink: [IPNetwork]
   /// The manual rules, oldest first.
-  private(set) var rules: [ManualRule]
+  package private(set) var rules: [ManualRule]
   private(set) var pauses: [Pause] = []
   let loopMarker: UInt64
 
@@ -70,11 +73,11 @@ package struct State: Sendable {
 
   package var settings: Settings { loaded.settings }
 
-  package func rules(at now: Timestamp) -> [ManualRule] {
+  package func rules(at now: Instant) -> [ManualRule] {
     rules.filter { $0.expires.map { now < $0 } ?? true }
   }
 
-  package func pauses(at now: Timestamp) -> [Pause] { pauses.filter { now < $0.until } }
+  package func pauses(at now: Instant) -> [Pause] { pauses.filter { now < $0.until } }
 
   /// The configured upstreams, with the pins that a bundle has brought.
   package var upstreamsInForce: [UpstreamSettings] {
@@ -83,22 +86,18 @@ package struct State: Sendable {
 
   func warnings(at now: Timestamp) -> [String] { loaded.warnings(with: pinBundle, at: now) }
 
-  /// When an `expire` is next due. What has expired no longer applies anyway, but would make every
-  /// query read the clock.
-  func nextExpiry(after now: Moment) -> Instant? {
-    let ends = (rules.compactMap(\.expires) + pauses.map(\.until)).map {
-      now.instant + ($0 - now.wall) + .seconds(1)
-    }
-    return (ends + [portal?.until].compactMap { $0 }).min()
+  /// When an `expire` is next due. What has expired no longer applies anyway.
+  var nextExpiry: Instant? {
+    (rules.compactMap(\.expires) + pauses.map(\.until) + [portal?.until].compactMap { $0 }).min()
   }
 
   /// The state after a change. Throws if the change is not valid.
-  func applying(_ change: Change, at now: Moment) throws(Failure) -> State {
+  func applying(_ change: Change, at now: Instant) throws(Failure) -> State {
     var next = self
 
-    next.rules = rules(at: now.wall)
-    next.pauses = pauses(at: now.wall)
-    if let portal, portal.until <= now.instant { next.portal = nil }
+    next.rules = rules(at: now)
+    next.pauses = pauses(at: now)
+    if let portal, portal.until <= now { next.portal = nil }
     switch change {
     case .reload(let loaded, let admin, let filter, let pinBundle):
       next.loaded = loaded
@@ -106,17 +105,18 @@ package struct State: Sendable {
       next.filter = filter
       next.pinBundle = pinBundle
     case .filter(let filter): next.filter = filter
+    case .admin(let admin): next.admin = admin
     case .pinBundle(let bundle): next.pinBundle = bundle
     case .onLink(let prefixes): next.onLink = prefixes
     case .addRule(let rule): try next.add(rule)
     case .removeRules(let name): next.rules.removeAll { $0.name == name }
     case .pause(let client, let length):
-      try next.add(Pause(client: client, until: now.wall + length))
+      try next.add(Pause(client: client, until: now + length))
     case .resume(let client): next.pauses.removeAll { client == nil || $0.client == client }
     case .openPortal(let resolvers, let length):
-      try next.openPortal(to: resolvers, for: length, at: now.instant)
+      try next.openPortal(to: resolvers, for: length, at: now)
     case .closePortal: next.portal = nil
-    case .expire: break
+    case .expire, .clockSet: break
     }
     return next
   }
@@ -157,10 +157,4 @@ package struct State: Sendable {
       throw .usage("duration: portal mode lasts at most \(longestPortal).")
     }
   }
-}
-
-/// One reading of both clocks.
-package struct Moment: Sendable {
-  package var instant: Instant
-  package var wall: Timestamp
 }

@@ -34,5 +34,6 @@ package struct Settings: Equatable, Sendable {
   package init() {}
 
   package var adminTokenPath: String { admin.tokenFile ?? stateFolder + "/admin.token" }
+  package var adminSocketPath: String { stateFolder + "/admin.sock" }
 
 }

@@ -11,6 +11,24 @@ package enum Clock {
   /// How long this machine has been suspended since it booted.
   package static var timeAsleep: Interval { read(CLOCK_BOOTTIME) - read(CLOCK_MONOTONIC) }
 
+  static var timeAwake: Interval { read(CLOCK_MONOTONIC) }
+
+  /// What the wall clock will read at an instant, unless it is set before then.
+  package static func wall(at instant: Instant) -> Timestamp {
+    Timestamp(
+      milliseconds: (bootTime + instant.sinceBoot + Interval(nanoseconds: 500_000))
+        .wholeMilliseconds)
+  }
+
+  /// The inverse of `wall(at:)`, as far ahead as any duration reaches.
+  package static func instant(at time: Timestamp) -> Instant {
+    let reading = wall
+    let bounded = reading + min(max(time - reading, .zero), .longest)
+    return Instant(sinceBoot: .milliseconds(bounded.milliseconds) - bootTime)
+  }
+
+  private static var bootTime: Interval { read(CLOCK_REALTIME) - read(CLOCK_BOOTTIME) }
+
   /// The processor time that this process has used.
   package static var processorTime: Interval { read(CLOCK_PROCESS_CPUTIME_ID) }
 

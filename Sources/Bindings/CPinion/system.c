@@ -25,6 +25,10 @@ int pinion_accept(int socket, struct sockaddr *address, socklen_t *length) {
 
 int pinion_open_memory_file(const char *name) { return memfd_create(name, MFD_CLOEXEC); }
 
+int pinion_wait_monotonic(sem_t *semaphore, const struct timespec *deadline) {
+  return sem_clockwait(semaphore, CLOCK_MONOTONIC, deadline);
+}
+
 void pinion_end_with_parent(void) { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 int pinion_usable_processors(void) {

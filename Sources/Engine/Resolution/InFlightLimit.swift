@@ -1,3 +1,4 @@
+import Platform
 import Primitives
 
 /// Holds a loop to its part of `limits.in_flight`, so that no route or client can starve another.

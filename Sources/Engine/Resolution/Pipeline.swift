@@ -75,7 +75,7 @@ struct Pipeline: ~Copyable {
     }
     let isAllowed = evaluator.policy.access.allows(client.peer.address)
     let identity = ClientIdentity(address: client.peer.address, device: device)
-    var request = Request(client: client, evaluation: Evaluation(client: identity), arrival: now)
+    var request = Request(client: client, evaluation: Evaluation(client: identity, time: now))
     do { try request.query.fill(from: message) } catch {
       let isQuery = header.flags.isDisjoint(with: .opcode)
       reply.reject(
@@ -103,8 +103,8 @@ struct Pipeline: ~Copyable {
     question.appendQuery(id: 0, to: &message)
     let client = Client(Endpoint(.loopbackVersion4, port: 0), channel: .tcp)
     let evaluation = Evaluation(
-      client: ClientIdentity(address: client.peer.address), isExempt: true)
-    var request = Request(client: client, evaluation: evaluation, arrival: now, isInternal: true)
+      client: ClientIdentity(address: client.peer.address), time: now, isExempt: true)
+    var request = Request(client: client, evaluation: evaluation, isInternal: true)
     guard (try? request.query.fill(from: message.span)) != nil else {
       return sink.deliver(Span(), to: client)
     }

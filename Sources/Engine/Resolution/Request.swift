@@ -27,7 +27,7 @@ struct Request {
   var query = Query()
   var client: Client
   var evaluation: Evaluation
-  var arrival: Instant
+
   /// pinion's own look-ups pass the rules, and are neither counted nor logged.
   var isInternal = false
   /// The name that a rule matched, where that is a CNAME target and not the name asked.

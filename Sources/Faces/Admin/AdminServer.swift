@@ -2,24 +2,33 @@ import Control
 import HTTP
 import Platform
 import Primitives
+import Settings
 import Trust
 
-/// The admin listener: metrics, health, the API and the dashboard. It turns HTTP into calls on the
-/// controller, on the control loop, until it is released.
+/// The admin listener, with metrics, health, the API and the dashboard, and the same on the commands'
+/// socket. It turns HTTP into calls on the controller, on the control loop, until it is released.
 package final class AdminServer {
   private let controller: Controller
   private let reloader: Reloader
   private let authenticator: Authenticator
   private let api: API
+  private let loop: EventLoop
   private var server: HTTPServer?
+  /// Apart from `server`, so that nothing that comes over the network can crowd the commands out.
+  private var commands: HTTPServer?
 
-  package init(_ socket: Socket, controller: Controller, reloader: Reloader, on loop: EventLoop)
+  private lazy var retry = RetryTimer(on: loop) { [unowned self] in listenForCommands() }
+
+  package init(_ socket: Socket?, controller: Controller, reloader: Reloader, on loop: EventLoop)
     throws(Failure)
   {
     self.controller = controller
     self.reloader = reloader
+    self.loop = loop
     authenticator = Authenticator(for: controller, on: loop)
     api = API(controller: controller, reloader: reloader, loop: loop)
+    listenForCommands()
+    guard let socket else { return }
     server = try HTTPServer(socket, on: loop) { [unowned self] peer in
       { self.answer($0, from: peer.address, respond: $1) }
     }
@@ -28,11 +37,33 @@ package final class AdminServer {
     }
   }
 
+  deinit { if commands != nil { Files.remove(controller.state.settings.adminSocketPath) } }
+
+  /// Only this user and root can open the socket, and they could read the token, so it asks for none.
+  private func listenForCommands() {
+    guard controller.stateFolder.failure == nil else { return retry.failed() }
+    let path = controller.state.settings.adminSocketPath
+    do {
+      commands = try HTTPServer(.listening(at: path), on: loop) { [unowned self] _ in
+        { self.answer($0, from: .loopbackVersion4, isTrusted: true, respond: $1) }
+      }
+    } catch {
+      if !retry.isRetrying {
+        Log.warning(
+          "commands must use admin.listen for now: cannot listen at \(path.printable): \(error)")
+      }
+
+      retry.failed()
+    }
+  }
+
   private func answer(
-    _ request: HTTPRequest, from peer: IPAddress, respond: @escaping (HTTPResponse) -> Void
+    _ request: HTTPRequest, from peer: IPAddress, isTrusted: Bool = false,
+    respond: @escaping (HTTPResponse) -> Void
   ) {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
     if request.path.hasPrefix(API.prefix) {
+      if isTrusted { return api.answer(request, from: peer, respond: respond) }
       return authenticator.admit(request, from: peer, respond: respond) { [api] in
         api.answer(request, from: peer, respond: respond)
       }

@@ -10,8 +10,8 @@ struct CacheFile: Sendable {
   /// A snapshot is a list of the names that were asked, which some settings forbid.
   let isWanted: Bool
 
-  init(in folder: String, for settings: Settings) {
-    path = Files.join(folder, "cache.snapshot")
+  init(for settings: Settings) {
+    path = Files.join(settings.stateFolder, "cache.snapshot")
     sizeLimit = max(settings.cache.size * 2, 64 << 20)
     isWanted =
       settings.cache.persist && settings.cache.size > 0 && settings.queryLog.privacy != .hideNames

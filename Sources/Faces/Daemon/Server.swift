@@ -17,8 +17,7 @@ package final class Server {
 
   private let loop: EventLoop
   private let manager: ServiceManager
-  /// The state folder, or nil if it cannot be written.
-  private let stateFolder: String?
+
   private let network: NetworkWatcher?
   private let workers: Workers
   private let controller: Controller
@@ -66,14 +65,7 @@ package final class Server {
   ) throws(Failure) {
     self.loop = loop
     self.manager = manager
-    stateFolder = Self.optional("Nothing is kept across restarts; set state_dir") {
-      () throws(Failure) in
-      let folder = loaded.settings.stateFolder
-      try Files.makeFolder(folder)
-      _ = try File.temporary(in: folder)
-      Replacement.removeLeftovers(in: folder)
-      return folder
-    }
+    let stateFolder = try StateFolder(at: loaded.settings.stateFolder)
     network = Self.optional("A dead connection is still replaced within 2 s") {
       () throws(Failure) in try NetworkWatcher(on: loop)
     }
@@ -96,7 +88,7 @@ package final class Server {
   }
 
   private var cacheFile: CacheFile? {
-    stateFolder.map { CacheFile(in: $0, for: controller.state.settings) }
+    controller.stateFolder.failure == nil ? CacheFile(for: controller.state.settings) : nil
   }
 
   private func start(on ports: Ports) throws(Failure) {
@@ -110,9 +102,7 @@ package final class Server {
       workers.add(try Worker.start(resources, controller.configuration, restoring: cacheFile))
     }
     cacheFile?.remove()
-    if let socket = ports.admin {
-      admin = try AdminServer(socket, controller: controller, reloader: reloader, on: loop)
-    }
+    admin = try AdminServer(ports.admin, controller: controller, reloader: reloader, on: loop)
     try Log.writeInBackground()
     controller.logWarnings()
     let upstreams = controller.state.settings.upstreams.map(\.name).joined(separator: ", ")
@@ -135,6 +125,9 @@ package final class Server {
       controller.resetConnections(because: "the network has changed")
     }
     sleep = try SleepWatcher(on: loop) { [unowned self] slept in
+      if controller.state.rules.contains(where: { $0.expires != nil }) {
+        controller.note(.clockSet)
+      }
       // A clock that has been set may be what certificates were waiting for.
       guard let slept else { return workers.resetConnections(isEverywhere: false) }
       controller.resetConnections(

@@ -40,10 +40,44 @@ package struct SettingsSource: Sendable {
   }
 
   package func load(document: [UInt8], checkingFiles: Bool) throws(Failure) -> Settings {
+    try load(
+      YAMLReader.read(document) { [path] in .file(path ?? "", line: $0) },
+      checkingFiles: checkingFiles)
+  }
+
+  /// What a file with a mistake in it still says of where the proxy is. The rest has its defaults.
+  package func loadAddresses() -> Settings? {
+    guard let path, let text = try? Files.readText(path, limit: YAMLReader.sizeLimit) else {
+      return nil
+    }
+    func entries(in text: String) -> [Node.Entry]? {
+      (try? YAMLReader.read(Array(text.utf8)) { .file(path, line: $0) })?.entries
+    }
+    func settings(_ entries: [Node.Entry]) -> Settings? {
+      try? load(Node(.mapping(entries), at: .file(path, line: 1)), checkingFiles: false)
+    }
+    let all = entries(in: text) ?? Self.blocks(of: text).compactMap(entries).flatMap { $0 }
+    let usable = ["listen", "state_dir", "user", "admin"].compactMap { key in
+      all.first { $0.key == key }.flatMap { settings([$0]) == nil ? nil : $0 }
+    }
+    return settings(usable)
+  }
+
+  /// Each top-level key with the lines that belong to it.
+  private static func blocks(of text: String) -> [String] {
+    var blocks: [String] = []
+    for line in text.split(whereSeparator: \.isNewline) {
+      if blocks.isEmpty || line.first?.isLetter == true { blocks.append("") }
+      blocks[blocks.count - 1] += line + "\n"
+    }
+    return blocks
+  }
+
+  private func load(_ document: Node, checkingFiles: Bool) throws(Failure) -> Settings {
     let format = KeyTable(
       environment: environment, workingFolder: workingFolder, checksFiles: checkingFiles
     ).settings
-    var root = try YAMLReader.read(document) { [path] in .file(path ?? "", line: $0) }
+    var root = document
     for leaf in format.leaves {
       // Compose sets a variable to nothing when its own is missing, which must change nothing.
       guard let value = try variable(for: leaf.path), !value.isNull || leaf.readsNull else {

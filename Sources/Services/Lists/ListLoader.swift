@@ -11,6 +11,8 @@ struct LoadedList: Sendable {
   var updated: Timestamp?
   var validators = Download.Validators()
   var lastError: String?
+  /// The size of a download that the state folder had no room for.
+  var unstoredSize: Int?
 }
 
 /// Brings lists from files, the state folder and the web into compiled form. Every call blocks.
@@ -113,7 +115,7 @@ extension ListLoader {
   }
 
   private func readRecord(of list: PlannedList) -> JSON {
-    guard let path = store.path(list.key, .record), let bytes = try? Files.read(path, limit: 16384),
+    guard let bytes = try? Files.read(store.path(list.key, .record), limit: 16384),
       let record = try? JSON(parsing: bytes), record["version"].integer == Self.recordVersion
     else { return .null }
     return record
@@ -126,20 +128,26 @@ extension ListLoader {
   ) -> LoadedList {
     guard let url = list.url else { return current }
     var download = Download(
-      url: url, limit: ListCompiler.sizeLimit, validators: current.validators, resolve: resolve)
+      url: url, limit: ListCompiler.sizeLimit,
+      validators: current.unstoredSize == nil ? current.validators : .init(), resolve: resolve)
     download.acceptsGzip = !list.shownSource.hasSuffix(".gz")
     var next = current
     do throws(Failure) {
       let (staged, outcome) = try fetch(download, for: list, progress: progress)
       if case .fetched(let validators) = outcome {
-        next.compiled = try compileDownload(
-          FileStore(staged.file), as: list, after: current.compiled)
+        let text = FileStore(staged.file)
+        // The index of a download that was not stored is missing from the state folder too.
+        let checksum = try text.checksum(of: 0..<text.count)
+        let isKnown = current.unstoredSize == nil && checksum == current.compiled?.source
+        if !isKnown { next.compiled = try compileDownload(text, as: list, after: current.compiled) }
         next.validators = validators
-        staged.keep(isDurable: true)
+        next.unstoredSize = staged.keep(isDurable: true) ? nil : text.count
       }
       next.updated = Clock.wall
       next.lastError = nil
     } catch { next.lastError = error.message }
+    // The record must go on describing the copy that is there.
+    guard next.unstoredSize == nil else { return next }
     store.save(
       record: [
         "version": Self.recordVersion, "checked": next.updated, "error": next.lastError,
@@ -176,7 +184,7 @@ extension ListLoader {
     throws(Failure) -> CompiledList
   {
     guard text.count > 0 else { throw Failure("the download is empty") }
-    if let last, try text.checksum(of: 0..<text.count) == last.source { return last }
+
     return try compile(text, as: list) { compiled throws(Failure) in
       guard compiled.rules > 0 else { throw .usage("the download has no rules") }
       // A stray word in an error message or a binary file can pass for a name.

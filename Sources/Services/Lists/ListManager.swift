@@ -34,6 +34,8 @@ package final class ListManager {
   /// Counts commits, so that a filter built for older settings is dropped.
   private var generation = 0
   private var timer: Timer?
+  private lazy var storing = RetryTimer(on: loop) { [weak self] in self?.storeLists() }
+  private lazy var rebuilding = RetryTimer(on: loop) { [weak self] in self?.advance() }
   private var random = SystemRandomNumberGenerator()
 
   /// Blocks until every list that is available without a network is in force.
@@ -186,10 +188,28 @@ package final class ListManager {
       refreshes[list.key]?.finished(
         isSuccess: result.lastError == nil, at: Clock.now, using: &random)
     }
+    if result.unstoredSize != nil { storing.failed() }
     if let failure = list.status(of: result, inForce: result.compiled).updateFailure {
       Log.warning("list \(list.name): \(failure)", limitedBy: list.key)
     }
     advance()
+  }
+
+  /// Downloads again the lists that the state folder had no room for, once it has. A copy, its index and
+  /// the compiler's scratch file take up to four times the download.
+  private func storeLists() {
+    let missing = set.loaded.filter { refreshes[$0.key] != nil && $0.value.lastError == nil }
+      .compactMapValues(\.unstoredSize)
+    guard !missing.isEmpty else { return storing.succeeded() }
+    let store = Self.loader(for: set.plan.settings).store
+    loop.offload {
+      missing.filter { store.hasRoom(for: 4 * $0.value) }.map(\.key)
+    } completion: { [weak self] keys in
+      guard let self else { return }
+      requested.formUnion(keys.filter { self.refreshes[$0] != nil && self.downloading[$0] == nil })
+      storing.failed()
+      advance()
+    }
   }
 
   private func rebuild() {
@@ -205,10 +225,12 @@ package final class ListManager {
           onChange(next.filter)
         }
         isRebuilding = false
+        rebuilding.succeeded()
         advance()
       case .failure(let failure):
         Log.error("cannot put the updated lists in force: \(failure)", limitedBy: "rebuild")
         isRebuilding = false
+        rebuilding.failed()
         for waiter in exchange(&waiters, with: []) { waiter.completion(statuses) }
       }
     }

@@ -6,15 +6,13 @@ package struct ListSettings: Equatable, Sendable {
   let sources: RuleSources
   let groups: [GroupSettings]
   let refresh: Interval
-  let stateFolder: String?
+  let stateFolder: String
 
-  /// `stateFolder` is nil when there is none to keep lists in.
-  package init(_ settings: Settings, stateFolder: String?) {
+  package init(_ settings: Settings) {
     sources = settings.blocking.sources
     groups = settings.groups
     refresh = settings.blocking.refresh
-    self.stateFolder = stateFolder
+    stateFolder = settings.stateFolder
   }
 
-  package init(_ settings: Settings) { self.init(settings, stateFolder: settings.stateFolder) }
 }

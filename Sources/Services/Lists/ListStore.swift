@@ -21,27 +21,28 @@ struct ListStore: Sendable {
   /// The copy of a subscription outlives it for a while, in case it comes back without a network.
   private static let gracePeriod = Interval.days(30)
 
-  private let folder: String?
+  private let folder: String
   private let isWritable: Bool
 
-  init(stateFolder: String?, isWritable: Bool) {
-    folder = stateFolder.map { Files.join($0, "lists") }
+  init(stateFolder: String, isWritable: Bool) {
+    folder = Files.join(stateFolder, "lists")
     self.isWritable = isWritable
   }
 
   /// Best first. `/var/tmp` comes before `/tmp`, which is often memory.
   var places: [Place] {
     let temporary = [Environment.value(of: "TMPDIR"), "/var/tmp", "/tmp"].compactMap { $0 }
-    return (folder.flatMap { isWritable ? [.store($0)] : nil } ?? [])
+    return (isWritable ? [.store(folder)] : [])
       + temporary.filter { !$0.isEmpty }.map(Place.temporary) + [.memory]
   }
 
-  func path(_ key: String, _ kind: Kind) -> String? {
-    folder.map { Files.join($0, "\(key).\(kind.rawValue)") }
+  func path(_ key: String, _ kind: Kind) -> String {
+    Files.join(folder, "\(key).\(kind.rawValue)")
   }
 
   func open(_ key: String, _ kind: Kind) -> FileStore? {
-    guard let path = path(key, kind), Files.status(of: path)?.isRegular == true else { return nil }
+    let path = path(key, kind)
+    guard Files.status(of: path)?.isRegular == true else { return nil }
     return (try? File(reading: path)).map(FileStore.init)
   }
 
@@ -66,6 +67,14 @@ struct ListStore: Sendable {
     throw first ?? Failure("there is nowhere to write")
   }
 
+  /// Whether a file of this size could be written now. It tries, since quotas show in no other way.
+  func hasRoom(for size: Int) -> Bool {
+    guard isWritable, let staged = try? StagedFile(name: "probe", in: .store(folder)) else {
+      return false
+    }
+    return staged.file.reserve(size)
+  }
+
   /// Losing this file costs only a download.
   func save(record: JSON, for key: String) {
     guard case .store = places[0],
@@ -78,7 +87,7 @@ struct ListStore: Sendable {
   /// For a command whose whole point is to fill the store. Run by root, it first becomes the state
   /// folder's owner, because the proxy runs as that user and must be able to read the files.
   func requireWriting() throws(Failure) {
-    guard let folder else { return }
+
     let stateFolder = Files.folder(of: folder)
     if Environment.isRoot, let owner = Files.status(of: stateFolder)?.owner, !owner.isRoot {
       do { try owner.become() } catch {
@@ -91,11 +100,11 @@ struct ListStore: Sendable {
   }
 
   func removeLeftovers() {
-    if let folder, isWritable { Replacement.removeLeftovers(in: folder) }
+    if isWritable { Replacement.removeLeftovers(in: folder) }
   }
 
   func removeAll(except keys: Set<String>) {
-    guard let folder, isWritable else { return }
+    guard isWritable else { return }
     for name in Files.names(in: folder) {
       let key = String(name.prefix { $0 != "." })
       let path = Files.join(folder, name)
@@ -129,11 +138,14 @@ struct StagedFile {
   /// Another file in the same place, without a name.
   func scratch() throws(Failure) -> File { try Self.scratch(in: place) }
 
-  /// The open file serves this process even if that fails.
-  func keep(isDurable: Bool) {
+  /// False if it is not in the state folder now. The open file serves this process either way.
+  @discardableResult
+  func keep(isDurable: Bool) -> Bool {
     do { try replacement?.commit(isDurable: isDurable) } catch {
       Log.warning("\(error). The list will not survive a restart", limitedBy: "list store")
+      return false
     }
+    return replacement != nil
   }
 
   private static func scratch(in place: ListStore.Place) throws(Failure) -> File {

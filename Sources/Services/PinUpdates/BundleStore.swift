@@ -17,9 +17,9 @@ package struct BundleStore: Sendable {
   private var path: String?
 
   /// Reads what an earlier run saved. A bundle from another key, or a damaged one, is passed over.
-  package init(key: BundleKey, stateFolder: String?) {
+  package init(key: BundleKey, stateFolder: String) {
     self.key = key
-    path = stateFolder.map { Files.join($0, "pin-bundle.json") }
+    path = Files.join(stateFolder, "pin-bundle.json")
     guard let path, Files.status(of: path) != nil else { return }
     do {
       let saved = try JSON(parsing: try Files.read(path, limit: 2 * SignedBundle.sizeLimit))
@@ -65,7 +65,7 @@ package struct BundleStore: Sendable {
 extension PinUpdateSettings {
 
   /// The bundle that a proxy with these settings would use now. Opens no socket and writes nothing.
-  package func currentBundle(stateFolder: String?) -> PinBundle? {
+  package func currentBundle(stateFolder: String) -> PinBundle? {
     var store = BundleStore(key: publicKey, stateFolder: stateFolder)
     if url == nil {
       do {

@@ -24,14 +24,18 @@ package final class PinUpdater {
   private let loop: EventLoop
   private let resolve: @Sendable (String) -> [IPAddress]
   private var settings: PinUpdateSettings?
-  private var stateFolder: String?
+  private let stateFolder: String
   private var store: BundleStore?
   private var lastFetch: Instant?
   private var isStarted = false
   private var isFetching = false
+  private lazy var saving = RetryTimer(on: loop) { [weak self] in self?.save() }
   private lazy var timer = Timer(on: loop) { [weak self] in self?.fetch() }
 
-  package init(loop: EventLoop, resolve: @escaping @Sendable (String) -> [IPAddress]) {
+  package init(
+    stateFolder: String, loop: EventLoop, resolve: @escaping @Sendable (String) -> [IPAddress]
+  ) {
+    self.stateFolder = stateFolder
     self.loop = loop
     self.resolve = resolve
   }
@@ -43,13 +47,12 @@ package final class PinUpdater {
 
   /// At the start and at each reload. Reads the saved bundle and a local source before it returns,
   /// and does not call `onChange`.
-  package func configure(_ settings: PinUpdateSettings?, stateFolder: String?) {
+  package func configure(_ settings: PinUpdateSettings?) {
     self.settings = settings
     timer.cancel()
     guard let settings else { return }
-    if store?.key != settings.publicKey || stateFolder != self.stateFolder {
+    if store?.key != settings.publicKey {
       store = BundleStore(key: settings.publicKey, stateFolder: stateFolder)
-      self.stateFolder = stateFolder
     }
     if settings.url == nil {
       consider(Self.read(settings, known: [], resolve), from: settings)
@@ -116,12 +119,21 @@ package final class PinUpdater {
     let isNew = try store?.offer(fetched.content, at: Clock.wall) ?? false
     if isNew || Set(store?.sourceAddresses ?? []) != Set(fetched.addresses) {
       store?.sourceAddresses = fetched.addresses
-      do { try store?.save() } catch {
-        Log.warning(
-          "the pin bundle will not outlast a restart: \(error)", limitedBy: "pin bundle save")
-      }
+      save()
     }
     return isNew ? .applied : .unchanged
+  }
+
+  private func save() {
+    do {
+      try store?.save()
+      saving.succeeded()
+    } catch {
+      if !saving.isRetrying {
+        Log.warning("the pin bundle is not saved yet, and would not outlast a restart: \(error)")
+      }
+      saving.failed()
+    }
   }
 
   /// Blocks. `known` stands in for the source's host when that cannot be resolved.

@@ -18,7 +18,7 @@ final class LogStore {
   private(set) var health = QueryLog.Health()
   private(set) var statistics = Statistics(seed: .random(in: 0...UInt64.max))
 
-  private let path: String?
+  private let path: String
   private var settings = QueryLogSettings()
   private var pending: [QueryBatch] = []
   private var pendingCount = 0
@@ -28,16 +28,19 @@ final class LogStore {
   private var lastID = Clock.wall.milliseconds * 1000
   private var writeDue: Instant?
   private var expiryDue: Instant?
+  /// When to try again to open the database. Until then, entries are kept in memory.
+  private var openDue: Instant?
+  private var backoff = Backoff()
   private var mayBeTooLarge = false
   /// Stored entries below this ID are not in the statistics yet.
   private var replayCursor: Int?
 
-  /// Without a path, disk mode falls back to memory.
-  init(path: String?) { self.path = path }
+  init(path: String) { self.path = path }
 
   /// When `advance` next has something to do.
   func deadline(at now: Instant) -> Instant? {
-    mayBeTooLarge || replayCursor != nil ? now : [writeDue, expiryDue].compactMap { $0 }.min()
+    mayBeTooLarge || replayCursor != nil
+      ? now : [writeDue, expiryDue, openDue].compactMap { $0 }.min()
   }
 
   func configure(_ next: QueryLogSettings, at now: Instant) {
@@ -48,13 +51,16 @@ final class LogStore {
     }
     ring = ring.map { $0.hiding(next.privacy) }
     statistics.forget(whatIsHiddenBy: next.privacy)
+    // What memory mode held was never meant for the disk.
+    if next.mode == .disk, settings.mode != .disk { ring = [] }
     settings = next
     if next.mode != .disk {
       database = nil
       health.error = nil
       replayCursor = nil
+      openDue = nil
     } else if database == nil {
-      open()
+      open(at: now)
     }
     expiryDue = database == nil ? nil : now
     mayBeTooLarge = database != nil
@@ -83,11 +89,12 @@ final class LogStore {
   /// Does one short step of whatever is due.
   func advance(to now: Instant) {
     if let writeDue, writeDue <= now { settle(at: now) }
+    if let openDue, openDue <= now { configure(settings, at: now) }
     do {
       try prune(at: now)
       try replay()
     } catch {
-      expiryDue = nil
+      expiryDue = now + Self.expiryInterval
       mayBeTooLarge = false
       replayCursor = nil
       report("tidy", error)
@@ -123,6 +130,14 @@ final class LogStore {
     writeDue = nil
     // Each loop hands over its entries at its own pace.
     entries.sort { $0.time < $1.time }
+    store(entries, at: now)
+  }
+
+  /// Numbers entries, and adds them to the database or else to the ring.
+  private func store(_ unnumbered: consuming [LogEntry], at now: Instant) {
+    var entries = unnumbered
+    guard !entries.isEmpty else { return }
+
     for index in entries.indices { entries[index].id = lastID + 1 + index }
     lastID += entries.count
     guard let database else { return ring = Array((ring + entries).suffix(Self.ringSize)) }
@@ -137,21 +152,27 @@ final class LogStore {
     }
   }
 
-  private func open() {
-    guard let path else {
+  private func open(at now: Instant) {
+    let isFirstAttempt = openDue == nil
+    openDue = now + backoff.next()
+    // SQLite would open a file that it cannot write to.
+    do { _ = try File.temporary(in: Files.folder(of: path)) } catch {
       return health.error = "there is no writable state_dir, so the log is kept in memory"
     }
     do {
       let opened = try Self.openOrReplace(path)
-      // What memory mode held was never meant for the disk.
       database = opened
-      ring = []
+      openDue = nil
+      backoff = Backoff()
       health.error = nil
       statistics = Statistics(seed: .random(in: 0...UInt64.max))
-      replayCursor = min(opened.lastID, 1 << 60) + 1
       lastID = max(lastID, min(opened.lastID, 1 << 60))
+      store(exchange(&ring, with: []), at: now)
+      replayCursor = lastID + 1
+      if !isFirstAttempt { Log.info("the query log is on disk again") }
     } catch {
-      report("open", error, consequence: "It is kept in memory until the next reload")
+      guard isFirstAttempt else { return health.error = describe("open", error) }
+      report("open", error, consequence: "It is kept in memory until that works")
     }
   }
 
@@ -192,7 +213,7 @@ final class LogStore {
 
   private func describe(_ action: String, _ error: SQLite.Error) -> String {
     let remedy = error.isCorruption ? ". Stop pinion and remove the file" : ""
-    return "cannot \(action) \(path ?? ""): \(error.message)\(remedy)"
+    return "cannot \(action) \(path): \(error.message)\(remedy)"
   }
 
   private func report(

@@ -28,9 +28,9 @@ package final class QueryLog: Sendable {
   /// Unlike a loop's mailbox, it can be signalled without allocating.
   private let work = Semaphore()
 
-  package init(_ settings: QueryLogSettings, stateFolder: String?) throws(Failure) {
+  package init(_ settings: QueryLogSettings, stateFolder: String) throws(Failure) {
     try Thread.detach(name: "pinion-queries") { [self] in
-      let store = LogStore(path: stateFolder.map { Files.join($0, "queries.db") })
+      let store = LogStore(path: Files.join(stateFolder, "queries.db"))
       store.configure(settings, at: Clock.now)
       run(store)
     }

@@ -12,8 +12,8 @@ import Upstreams
 /// A state on a scripted clock, and what its loops would do with a name.
 private final class StateScript: HostState {
   private(set) var state: State
-  private(set) var now = Moment(
-    instant: Instant(sinceBoot: .hours(1)), wall: Timestamp(seconds: 1_800_000_000))
+  private(set) var now = Instant(sinceBoot: .hours(1))
+  var wallTime = Timestamp(seconds: 1_800_000_000)
 
   init() throws {
     state = State(try Self.load { _ in }, filter: try SampleFilter("ads.net").filter)
@@ -25,7 +25,6 @@ private final class StateScript: HostState {
     return try LoadedSettings(settings)
   }
 
-  var wallTime: Timestamp { now.wall }
   var minuteOfWeek: Int { 0 }
   var upstreams: [UpstreamSettings] {
     LoopConfiguration(state).forwarding.upstreams.map(\.settingsInForce)
@@ -36,15 +35,15 @@ private final class StateScript: HostState {
   func apply(_ change: State.Change) throws(Failure) { state = try state.applying(change, at: now) }
 
   func wait(_ length: Interval) {
-    now.instant = now.instant + length
-    now.wall = now.wall + length
+    now = now + length
+    wallTime = wallTime + length
   }
 
   func explain(_ name: String, from client: String = "192.168.1.2") throws -> Explanation {
     Explanation(
       Question(try #require(Name(name)), .a),
       from: ClientIdentity(address: try #require(IPAddress(client))),
-      under: LoopConfiguration(state).policy, host: self, at: now.instant)
+      under: LoopConfiguration(state).policy, host: self, at: now)
   }
 }
 
@@ -60,15 +59,28 @@ private final class StateScript: HostState {
 
   @Test func aLastingRuleAppliesAgainAfterATimedOne() throws {
     try script.apply(.addRule(ManualRule(.block, name)))
-    try script.apply(.addRule(ManualRule(.allow, name, expires: script.wallTime + .minutes(5))))
+    try script.apply(.addRule(ManualRule(.allow, name, expires: script.now + .minutes(5))))
     #expect(try script.explain("www.shop.net").verdict == .allowed)
     script.wait(.minutes(5))
     #expect(try script.explain("www.shop.net").verdict == .blocked)
   }
 
+  @Test(arguments: [-400, 400]) func durationsIgnoreTheWallClock(days: Int) throws {
+    try script.apply(.addRule(ManualRule(.block, name, expires: script.now + .minutes(5))))
+    try script.apply(.pause(IPAddress("192.168.1.3"), .minutes(5)))
+    script.wallTime = script.wallTime + .days(days)
+    try script.apply(.clockSet)
+    script.wait(.minutes(4))
+    #expect(try script.explain("shop.net").cause == .manualBlock)
+    #expect(try script.explain("ads.net", from: "192.168.1.3").cause == .pause)
+    script.wait(.minutes(1))
+    #expect(try script.explain("shop.net").verdict == .forwarded)
+    #expect(try script.explain("ads.net", from: "192.168.1.3").verdict == .blocked)
+  }
+
   @Test func aLastingRuleReplacesTheNamesOthers() throws {
     try script.apply(.addRule(ManualRule(.block, name)))
-    try script.apply(.addRule(ManualRule(.block, name, expires: script.wallTime + .minutes(5))))
+    try script.apply(.addRule(ManualRule(.block, name, expires: script.now + .minutes(5))))
     try script.apply(.addRule(ManualRule(.allow, name)))
     #expect(script.state.rules == [ManualRule(.allow, name)])
     try script.apply(.removeRules(name))
@@ -92,11 +104,11 @@ private final class StateScript: HostState {
     try script.apply(.openPortal([router], .minutes(5)))
     #expect(try script.explain("shop.net").upstreams == ["portal 192.168.1.1"])
     #expect(script.upstreams.map(\.name) == ["quad9", "cloudflare", "portal 192.168.1.1"])
-    #expect(script.state.nextExpiry(after: script.now) == script.now.instant + .minutes(5))
+    #expect(script.state.nextExpiry == script.now + .minutes(5))
     script.wait(.minutes(5))
     #expect(try script.explain("shop.net").upstreams == ["quad9", "cloudflare"])
     try script.apply(.expire)
-    #expect(script.upstreams.count == 2 && script.state.nextExpiry(after: script.now) == nil)
+    #expect(script.upstreams.count == 2 && script.state.nextExpiry == nil)
   }
 
   @Test func aChangeThatIsNotValidLeavesTheStateAlone() throws {

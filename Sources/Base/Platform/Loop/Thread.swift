@@ -56,8 +56,8 @@ package final class Semaphore: @unchecked Sendable {
 
   /// Waits for a signal, and returns false if the time ran out first.
   package func wait(timeout: Interval) -> Bool {
-    var deadline = timespec(.milliseconds((Clock.wall + timeout).milliseconds))
-    return (try? systemCall { sem_timedwait(storage, &deadline) }) != nil
+    var deadline = timespec(Clock.timeAwake + max(timeout, .zero))
+    return (try? systemCall { pinion_wait_monotonic(storage, &deadline) }) != nil
   }
 }
 

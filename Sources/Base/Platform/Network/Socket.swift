@@ -2,7 +2,7 @@ import CPinion
 import Glibc
 import Primitives
 
-/// A non-blocking IP socket, closed when released.
+/// A non-blocking socket, closed when released.
 package final class Socket: Sendable {
   package enum Kind: Sendable { case stream, datagram }
 

@@ -1,10 +1,12 @@
 import Glibc
 import Primitives
 
+package typealias UserID = UInt32
+
 /// A user for a process started as root to become.
 package struct Account {
   private let name: String
-  private let user: uid_t
+  package let user: UserID
   private let group: gid_t
 
   package init(named name: String) throws(Failure) {
@@ -36,7 +38,7 @@ package struct Account {
 
 /// The user and group that a file belongs to.
 package struct Owner: Hashable, Sendable {
-  let user: uid_t
+  package let user: UserID
   let group: gid_t
 
   package var isRoot: Bool { user == 0 }

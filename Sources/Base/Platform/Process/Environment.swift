@@ -20,6 +20,7 @@ package enum Environment {
 
   package static func exit(status: Int32) -> Never { Glibc.exit(status) }
 
+  package static var user: UserID { geteuid() }
   package static var isRoot: Bool { geteuid() == 0 }
 
   package static var hostName: String {

@@ -105,6 +105,14 @@ package final class File: Sendable {
     }
   }
 
+  /// Locks it until it is closed. False if another process has it; a file system without locks says true.
+  package func lock() -> Bool {
+    flock(descriptor.number, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK
+  }
+
+  /// Takes room on the disk for this many bytes. False if there is none.
+  package func reserve(_ size: Int) -> Bool { posix_fallocate(descriptor.number, 0, size) == 0 }
+
   package func synchronize() throws(Failure) {
     try systemCall(to: "write \(path.printable)") { fsync(descriptor.number) }
   }

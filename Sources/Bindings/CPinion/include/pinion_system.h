@@ -5,9 +5,11 @@
 #include <linux/rtnetlink.h>
 #include <malloc.h>
 #include <netinet/in.h>
+#include <semaphore.h>
 #include <stdint.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -28,6 +30,7 @@ int pinion_receive_messages(int socket, struct pinion_message *messages, unsigne
 int pinion_send_messages(int socket, struct pinion_message *messages, unsigned int count);
 int pinion_accept(int socket, struct sockaddr *address, socklen_t *length);
 int pinion_open_memory_file(const char *name);
+int pinion_wait_monotonic(sem_t *semaphore, const struct timespec *deadline);
 void pinion_end_with_parent(void);
 int pinion_usable_processors(void);
 void pinion_name_thread(const char *name);

@@ -34,7 +34,7 @@ package struct Explanation: Sendable {
       return
     }
     let evaluator = RuleEvaluator(policy, host: host)
-    var evaluation = Evaluation(client: client)
+    var evaluation = Evaluation(client: client, time: now)
     evaluator.identify(&evaluation)
     let decision = evaluator.decide(question, &evaluation)
     cause = evaluation.cause

@@ -7,9 +7,9 @@ package struct ManualRule: Hashable, Sendable {
 
   package var name: Name
   package var action: Action
-  package var expires: Timestamp?
+  package var expires: Instant?
 
-  package init(_ action: Action, _ name: Name, expires: Timestamp? = nil) {
+  package init(_ action: Action, _ name: Name, expires: Instant? = nil) {
     self.name = name
     self.action = action
     self.expires = expires
@@ -20,9 +20,9 @@ package struct ManualRule: Hashable, Sendable {
 package struct Pause: Hashable, Sendable {
   /// The client, or nil for everyone.
   package var client: IPAddress?
-  package var until: Timestamp
+  package var until: Instant
 
-  package init(client: IPAddress? = nil, until: Timestamp) {
+  package init(client: IPAddress? = nil, until: Instant) {
     self.client = client
     self.until = until
   }
@@ -33,7 +33,7 @@ package struct Pause: Hashable, Sendable {
 package struct Overrides: Sendable {
   struct Entry {
     var action: ManualRule.Action
-    var expires: Timestamp?
+    var expires: Instant?
     var nameLength: Int
   }
 
@@ -49,14 +49,14 @@ package struct Overrides: Sendable {
     self.pauses = pauses
   }
 
-  func isPaused(for client: IPAddress, at now: @autoclosure () -> Timestamp) -> Bool {
-    pauses.contains { ($0.client ?? client) == client && now() < $0.until }
+  func isPaused(for client: IPAddress, at now: Instant) -> Bool {
+    pauses.contains { ($0.client ?? client) == client && now < $0.until }
   }
 
-  func rule(for name: @_addressable Name, at now: @autoclosure () -> Timestamp) -> Entry? {
+  func rule(for name: @_addressable Name, at now: Instant) -> Entry? {
     var found: Entry?
     _ = rules.closest(to: name) { entries, _ in
-      found = entries.last { $0.expires.map { now() < $0 } ?? true }
+      found = entries.last { $0.expires.map { now < $0 } ?? true }
       return found != nil
     }
     return found

@@ -12,6 +12,9 @@ package enum Cause: UInt8, CaseIterable, Sendable {
 /// What the rules have decided about one query so far.
 struct Evaluation {
   var client: ClientIdentity
+  /// When the query arrived.
+  var time: Instant
+
   var group = 0
   /// An exception for the name asked covers its whole chain of CNAMEs.
   var isExempt = false
@@ -57,7 +60,7 @@ final class RuleEvaluator {
     }
     let minute = policy.filter.hasSchedules ? host.minuteOfWeek : 0
     evaluation.group = matcher.group(of: evaluation.client, minuteOfWeek: minute)
-    if policy.overrides.isPaused(for: evaluation.client.address, at: host.wallTime) {
+    if policy.overrides.isPaused(for: evaluation.client.address, at: evaluation.time) {
       evaluation.isExempt = true
       evaluation.cause = .pause
     }
@@ -111,7 +114,7 @@ final class RuleEvaluator {
   private func applyRules(
     to name: @_addressable Name, _ type: RecordType, _ evaluation: inout Evaluation
   ) -> Decision {
-    if let rule = policy.overrides.rule(for: name, at: host.wallTime) {
+    if let rule = policy.overrides.rule(for: name, at: evaluation.time) {
       evaluation.isExempt = rule.action == .allow
       evaluation.cause = evaluation.isExempt ? .manualAllow : .manualBlock
       evaluation.detail = UInt64(rule.nameLength)

@@ -89,7 +89,7 @@ struct QueryLogBuffer: ~Copyable {
     latest = began + (now - (deadline - Self.flushDelay))
     QueryBatch.append(
       request, outcome, at: latest,
-      duration: now - request.arrival, privacy: privacy, to: &bytes)
+      duration: now - request.evaluation.time, privacy: privacy, to: &bytes)
     count &+= 1
     if bytes.count >= Self.flushSize { flush() }
   }

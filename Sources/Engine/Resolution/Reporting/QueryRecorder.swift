@@ -39,7 +39,7 @@ struct QueryRecorder: ~Copyable {
   }
 
   mutating func record(_ request: @_addressable Request, _ outcome: Outcome, at now: Instant) {
-    count(outcome.result, duration: now - request.arrival)
+    count(outcome.result, duration: now - request.evaluation.time)
     if let match = request.evaluation.match { listHits[match.list] &+= 1 }
     guard let privacy else { return }
     if request.evaluation.cause == .accessList {

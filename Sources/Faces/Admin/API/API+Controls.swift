@@ -43,7 +43,7 @@ extension API {
       Operation("POST", "reload") { api, call in
         api.reloader.reload { failure in
           if let failure { return call.respond(.error(422, failure.message)) }
-          call.answer(["reloaded": true])
+          call.answer(["reloaded": true, "problems": api.reloader.problems])
         }
       },
       Operation("POST", "lists/update") { api, call in
@@ -53,24 +53,24 @@ extension API {
     ]
   }
 
-  var rules: [ManualRule] { controller.state.rules(at: Clock.wall) }
+  var rules: [ManualRule] { controller.state.rules(at: Clock.now) }
 
   var pauses: [JSON] {
-    controller.state.pauses(at: Clock.wall).map { pause in
+    controller.state.pauses(at: Clock.now).map { pause in
       [
         "client": pause.client,
         "client_name": pause.client.flatMap { controller.clientNames.name(of: $0) },
-        "until": pause.until, "remaining_seconds": (pause.until - Clock.wall).inSeconds,
+        "until": Clock.wall(at: pause.until), "remaining_seconds": pause.until.remainingSeconds,
       ]
     }
   }
 
   var portal: JSON {
     guard let portal = controller.state.portal else { return .null }
-    let remaining = Interval.milliseconds(max(portal.until - Clock.now, .zero).wholeMilliseconds)
+
     return [
       "resolvers": portal.resolvers.map { $0.port == 53 ? "\($0.address)" : "\($0)" },
-      "until": Clock.wall + remaining, "remaining_seconds": remaining.inSeconds,
+      "until": Clock.wall(at: portal.until), "remaining_seconds": portal.until.remainingSeconds,
     ]
   }
 
@@ -79,7 +79,7 @@ extension API {
     let action = try arguments.optional("action", as: "allow or block", ManualRule.Action.init)
     let rule = ManualRule(
       try arguments.required("action", action), try arguments.required("name", arguments.name()),
-      expires: try arguments.duration().map { Clock.wall + $0 })
+      expires: try arguments.duration().map { Clock.now + $0 })
 
     let replaced = rules.last { $0.name == rule.name }
     try controller.apply(.addRule(rule)) {
@@ -124,8 +124,15 @@ extension API {
 extension ManualRule: JSONConvertible {
   package var json: JSON {
     [
-      "name": name.description, "action": action.rawValue, "expires": expires,
-      "remaining_seconds": expires.map { max($0 - Clock.wall, .zero).inSeconds },
+      "name": name.description, "action": action.rawValue, "expires": expires.map(Clock.wall(at:)),
+      "remaining_seconds": expires?.remainingSeconds,
     ]
+  }
+}
+
+extension Instant {
+  /// To the millisecond.
+  fileprivate var remainingSeconds: Double {
+    Interval.milliseconds(max(self - Clock.now, .zero).wholeMilliseconds).inSeconds
   }
 }

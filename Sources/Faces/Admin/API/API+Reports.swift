@@ -79,12 +79,13 @@ extension API {
     }
     return [
       "version": pinionVersion, "ready": !controller.isStopping,
-      "uptime_seconds": (Clock.now - controller.started.instant).wholeSeconds,
+      "uptime_seconds": (Clock.now - controller.started).wholeSeconds,
       "memory_bytes": ProcessFigures.residentBytes, "listen": settings.listen.map(\.description),
       "caller": call.peer, "queries": JSON.object(results), "cache": cache,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles,
+      "problems": controller.problems(upstreams: metrics.upstreams, reloader: reloader),
     ]
   }
 

@@ -21,7 +21,7 @@ struct MetricsPage {
     addUpstreams(metrics.upstreams, controller.state.upstreamsInForce)
     addLists(controller.lists.statuses, hits: metrics.listHits)
     addControl(controller, reloader)
-    addProcess(started: controller.started.wall)
+    addProcess(started: Clock.wall(at: controller.started))
   }
 
   private mutating func addQueries(_ metrics: ResolverMetrics, adminLimitHits: Int) {
@@ -109,10 +109,10 @@ struct MetricsPage {
       "pinion_network_changes_total", .counter, "Changes of network that were acted on.",
       controller.networkChanges)
     page.add(
-      "pinion_pauses", .gauge, "Pauses of blocking in force.", state.pauses(at: Clock.wall).count)
+      "pinion_pauses", .gauge, "Pauses of blocking in force.", state.pauses(at: Clock.now).count)
     page.add(
       "pinion_manual_rules", .gauge, "Rules made with allow and block.",
-      state.rules(at: Clock.wall).count)
+      state.rules(at: Clock.now).count)
     page.add(
       "pinion_portal_open", .gauge, "Whether names go in clear text to the network's resolver.",
       state.portal == nil ? 0 : 1)

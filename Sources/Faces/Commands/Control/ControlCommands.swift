@@ -57,7 +57,10 @@ extension Command {
         "This is SIGHUP with a result. After an error, the old configuration stays in force.",
       options: [.json]
     ) { invocation throws(Failure) in
-      invocation.report(try invocation.admin().call("POST", "reload")) { "Reloaded." }
+      let answer = try invocation.admin().call("POST", "reload")
+      invocation.report(answer) {
+        (["Reloaded."] + answer.problemSentences).joined(separator: "\n")
+      }
       return 0
     }
   }

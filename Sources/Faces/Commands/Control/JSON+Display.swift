@@ -36,6 +36,14 @@ extension JSON {
     return sentences.isEmpty ? ["Blocking is on."] : sentences
   }
 
+  /// For an object with `problems`, styled.
+  var problemSentences: [String] {
+    self["problems"].elements.map { problem in
+      let lines = (problem["message"].string ?? "").fields("\n").map(\.printable)
+      return Style.bad.applied(to: lines.joined(separator: "\n"))
+    }
+  }
+
   /// For an object with `portal`. Nil while that is off.
   var portalSentence: String? {
     let portal = self["portal"]

@@ -16,7 +16,8 @@ extension Command {
   private static func notices(in status: JSON) -> String {
     let style = status["pauses"].elements.isEmpty ? Style.good : .warning
     let portal = status.portalSentence.map { [Style.bad.applied(to: $0)] } ?? []
-    return (status.pauseSentences.map { style.applied(to: $0) } + portal).joined(separator: "\n")
+    return (status.problemSentences + status.pauseSentences.map { style.applied(to: $0) } + portal)
+      .joined(separator: "\n")
   }
 
   private static func summary(of status: JSON) -> String {

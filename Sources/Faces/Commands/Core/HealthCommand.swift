@@ -10,12 +10,12 @@ extension Command {
       name: "health", summary: "Exit 0 if the running proxy is ready",
       details: """
         Ready means that the lists are loaded and the ports are open; it does not depend on the
-        upstreams. This asks /readyz. If the admin listener is off or speaks HTTPS, it sends a DNS
-        query for localhost instead.
+        upstreams. This asks /readyz, through the socket in the state folder or else at the admin
+        address. If that is off or speaks HTTPS, it sends a DNS query for localhost instead.
         """,
       options: [.json]
     ) { invocation throws(Failure) in
-      let settings = try invocation.settings()
+      let settings = try invocation.settingsOfRunningProxy()
       do throws(Failure) { try settings.checkReadiness() } catch {
         if invocation.wantsJSON {
           Terminal.print((["ready": false, "error": error.message] as JSON).prettyText)
@@ -34,7 +34,10 @@ extension Settings {
 
   func checkReadiness() throws(Failure) {
     do throws(Failure) {
-      if let address = admin.listen?.reachable, admin.tls == nil {
+      if let channel = AdminChannel.local(self) {
+        try Self.askReadiness(
+          over: channel.stream, headers: channel.headers, by: Clock.now + Self.healthTimeout)
+      } else if let address = admin.listen?.reachable, admin.tls == nil {
         try Self.askReadiness(at: address)
       } else if let name = Name("localhost") {
         _ = try DNSExchange(
@@ -55,8 +58,14 @@ extension Settings {
     do { socket = try Socket.connected(to: address, by: deadline) } catch {
       throw error.failure(to: "reach \(address)")
     }
-    let request = HTTPRequest(method: "GET", target: "/readyz", headers: ["host": "\(address)"])
-    let status = try HTTPClient.send(request, over: TCPStream(socket), by: deadline).status
+    try askReadiness(over: TCPStream(socket), headers: ["host": "\(address)"], by: deadline)
+  }
+
+  private static func askReadiness(
+    over stream: any ByteStream, headers: HTTPHeaders, by deadline: Instant
+  ) throws(Failure) {
+    let request = HTTPRequest(method: "GET", target: "/readyz", headers: headers)
+    let status = try HTTPClient.send(request, over: stream, by: deadline).status
     guard status == 200 else { throw Failure("not ready: /readyz gave status \(status)") }
   }
 }

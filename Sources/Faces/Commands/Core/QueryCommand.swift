@@ -27,7 +27,7 @@ private func runQuery(_ invocation: Invocation) throws(Failure) -> Int32 {
   let named = try invocation.value("server", as: "an IP address with an optional port") {
     Endpoint(typed: $0, defaultPort: 53)
   }
-  let settings = named == nil ? try invocation.settings() : Settings()
+  let settings = named == nil ? try invocation.settingsOfRunningProxy() : Settings()
   let server = (named ?? settings.listen[0]).reachable
   let exchange: DNSExchange
   do {

@@ -62,7 +62,7 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
 private func pauses(in status: JSON) -> [Pause] {
   (status["pauses"].array ?? []).compactMap { pause in
     pause["until"].string.flatMap { Timestamp($0) }.map {
-      Pause(client: pause["client"].string.flatMap { IPAddress($0) }, until: $0)
+      Pause(client: pause["client"].string.flatMap { IPAddress($0) }, until: Clock.instant(at: $0))
     }
   }
 }

@@ -18,11 +18,11 @@ extension Command {
 }
 
 private func runUpdate(_ invocation: Invocation) throws(Failure) -> Int32 {
-  let settings = try invocation.settings()
+  let proxy = try invocation.admin()
   let display = UpdateDisplay(isSilent: invocation.wantsJSON)
   let lists =
-    try AdminClient(settings).isListening
-    ? updateThroughProxy(settings, display: display) : updateHere(settings, display: display)
+    try proxy.isListening
+    ? update(through: proxy, display: display) : updateHere(invocation.settings(), display: display)
   if invocation.wantsJSON {
     Terminal.print((["lists": lists] as JSON).prettyText)
   } else if lists.isEmpty {
@@ -31,10 +31,10 @@ private func runUpdate(_ invocation: Invocation) throws(Failure) -> Int32 {
   return lists.contains { $0.lastError != nil } ? 1 : 0
 }
 
-private func updateThroughProxy(_ settings: Settings, display: UpdateDisplay) throws(Failure)
+private func update(through proxy: AdminClient, display: UpdateDisplay) throws(Failure)
   -> [ListStatus]
 {
-  let proxy = AdminClient(settings)
+
   // Each is kept as it first ends, because a short `refresh` would soon start it again.
   var ended: [ListStatus] = []
   var lists = try proxy.subscriptions("POST", "lists/update")

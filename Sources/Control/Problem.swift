@@ -1,0 +1,76 @@
+import DNSWire
+import Forwarding
+import Lists
+import Primitives
+import Settings
+
+/// Something that is wrong now and wants a person, in words that `status` and the dashboard show.
+package struct Problem: Equatable, JSONConvertible {
+  /// The raw value is the `kind` in the API.
+  package enum Kind: String {
+    case upstreamsDown = "upstreams_down"
+    case reloadRefused = "reload_refused"
+    case restartNeeded = "restart_needed"
+    case listNotLoaded = "list_not_loaded"
+    case notSaved = "not_saved"
+  }
+
+  package let kind: Kind
+  package let message: String
+
+  package var json: JSON { ["kind": kind.rawValue, "message": message] }
+}
+
+extension Controller {
+  /// The worst first. `upstreams` is what the loops report.
+  package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
+    [outage(upstreams)].compactMap { $0 } + reloader.problems + missingLists + unsavedState
+  }
+
+  /// The upstreams that take every name count, or all of them if each has match domains.
+  private func outage(_ metrics: [UpstreamMetrics]) -> Problem? {
+    let all = state.settings.upstreams
+    let general = all.filter {
+      $0.matchDomains.isEmpty || $0.matchDomains.contains(where: \.isRoot)
+    }
+    let names = Set((general.isEmpty ? all : general).map(\.name))
+    let counted = metrics.filter { names.contains($0.name) }
+    guard !counted.isEmpty, !counted.contains(where: \.isUp) else { return nil }
+    let scope = names.count == all.count ? "" : " without match domains"
+    return Problem(
+      kind: .upstreamsDown,
+      message: "Every upstream\(scope) is down, so most names that are not in the cache fail. "
+        + "\"pinion doctor\" looks for the cause.")
+  }
+
+  private var missingLists: [Problem] {
+    lists.statuses.filter { !$0.isLoaded }.map { list in
+      let cause = list.lastError ?? "its first download has not ended"
+      return Problem(
+        kind: .listNotLoaded,
+        message: "The list \(list.name.quoted) has never loaded, and blocks nothing: \(cause)")
+    }
+  }
+
+  private var unsavedState: [Problem] {
+    let message =
+      ruleStore.failure.map { "Manual rules are not being saved: \($0)" }
+      ?? stateFolder.failure.map { "\(StateFolder.consequence) The cause: \($0)" }
+    return message.map { [Problem(kind: .notSaved, message: $0)] } ?? []
+  }
+}
+
+extension Reloader {
+  package var problems: [Problem] {
+    var problems: [Problem] = []
+    if let refusal {
+      let message = "The last reload was refused, so the earlier settings are in force: \(refusal)"
+      problems.append(Problem(kind: .reloadRefused, message: message))
+    }
+    if !postponed.isEmpty {
+      let message = "The change to \(postponed.joined(separator: " and ")) needs a restart."
+      problems.append(Problem(kind: .restartNeeded, message: message))
+    }
+    return problems
+  }
+}

@@ -1,0 +1,41 @@
+import Platform
+import Primitives
+
+/// The state folder, which one process at a time may write to. One that cannot be written is still
+/// read.
+package final class StateFolder {
+  package let path: String
+  /// Why it cannot be written.
+  package private(set) var failure: Failure?
+  private var lock: File?
+
+  /// Throws if another pinion has the folder.
+  package init(at path: String) throws(Failure) {
+    self.path = path
+    try claim()
+    if let failure { Log.warning("\(failure). \(Self.consequence)") }
+  }
+
+  static let consequence = "Nothing new is kept across restarts until state_dir can be written."
+
+  /// Takes the folder for this process, if it can be written by now.
+  func claim() throws(Failure) {
+    guard lock == nil else { return }
+    let folder: File
+    do {
+      try Files.makeFolder(path)
+      _ = try File.temporary(in: path)
+      folder = try File(reading: path)
+    } catch { return failure = error }
+    guard folder.lock() else {
+      let refusal = Failure(
+        "another pinion is using the state folder \(path.printable). Stop it, or give this one its "
+          + "own state_dir")
+      failure = refusal
+      throw refusal
+    }
+    lock = folder
+    failure = nil
+    Replacement.removeLeftovers(in: path)
+  }
+}
