@@ -73,7 +73,7 @@ package final class ClientNames {
     return !underWay.contains(address) && learnt[address].map { $0.expires <= loop.now } ?? true
       && controller.configuration.policy.zone.records(for: reverse) == nil
       && controller.state.settings.upstreams.flatMap(\.matchDomains).contains {
-        !$0.isRoot && reverse.isWithin($0)
+        !$0.isRoot && reverse.isWithin($0.name)
       }
   }
 }

@@ -80,7 +80,7 @@ package final class Controller {
   {
     let previous = state
     state = try previous.applying(change, at: Clock.now)
-    configuration = LoopConfiguration(state)
+    configuration = LoopConfiguration(state, after: configuration)
     log(change, after: previous)
     scheduleExpiry()
     if needsRecovery { recovery.failed() }

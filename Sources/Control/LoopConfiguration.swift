@@ -9,12 +9,13 @@ package struct LoopConfiguration: Sendable {
   package let dot: TLSServer?
   package let doh: TLSServer?
 
-  /// A pure function of the state.
-  init(_ state: State) {
+  /// A pure function of the state. `previous` only saves building its tables again.
+  init(_ state: State, after previous: LoopConfiguration? = nil) {
     policy = Policy(
       state.settings, filter: state.filter,
       overrides: Overrides(rules: state.rules, pauses: state.pauses),
-      onLink: state.onLink, portal: state.portal, loopMarker: state.loopMarker)
+      onLink: state.onLink, portal: state.portal, loopMarker: state.loopMarker,
+      after: previous?.policy)
     var plan = state.loaded.forwarding.applying(state.pinBundle)
     plan.upstreams += (state.portal?.upstreams ?? []).map { UpstreamPlan($0, trust: nil) }
     forwarding = plan

@@ -7,13 +7,13 @@ package struct LocalRecord: Hashable, Sendable {
   package static var defaultTTL: UInt32 { 60 }
 
   /// For a wildcard, the name below which it applies.
-  package var owner: Name
+  package var owner: CompactName
   package var isWildcard = false
   package var ttl = Self.defaultTTL
   package var data: RecordData
 
   package init(_ owner: Name, _ data: RecordData, ttl: UInt32 = defaultTTL) {
-    self.owner = owner
+    self.owner = CompactName(owner)
     self.data = data
     self.ttl = ttl
   }
@@ -44,7 +44,7 @@ package struct LocalRecord: Hashable, Sendable {
         "\(name.quoted) is not a domain name. Use ASCII (xn--… for other scripts), with * only as the first label"
       )
     }
-    self.owner = owner
+    self.owner = CompactName(owner)
     data = try RecordData(type: type, text: rest.trimmed)
   }
 }

@@ -62,11 +62,6 @@ public struct Name: Sendable {
     self = name
   }
 
-  /// The name without its first label. The root has no parent.
-  public var parent: Name? {
-    isRoot ? nil : Name(wire: span.extracting(droppingFirst: Int(storage[0]) + 1))
-  }
-
   /// Whether this is `ancestor` or a name below it.
   public func isWithin(_ ancestor: Name) -> Bool {
     var offset = 0

@@ -66,7 +66,7 @@ extension Forwarder {
   private func probeForLoop(_ upstream: Upstream, at now: Instant) {
     upstream.loopCheckDue = now + .seconds(30)
     guard let record = loopProbe.record(below: upstream.domain) else { return }
-    send(Question(record.owner, .txt), .loopProbe, to: upstream, at: now)
+    send(Question(record.owner.name, .txt), .loopProbe, to: upstream, at: now)
   }
 
   private func send(

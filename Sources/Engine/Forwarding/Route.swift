@@ -2,9 +2,11 @@ import DNSWire
 import Primitives
 import Settings
 
-/// The upstreams that answer for a domain, and the terms on which their answers are used.
+/// The upstreams that answer for some domains, and the terms on which their answers are used.
 package struct Route: Hashable, Sendable {
-  /// The match domain, or the root for a route that takes every other name.
+  /// The match domains, or only the root for a route that takes every other name.
+  package let domains: [CompactName]
+  /// The shortest of `domains`, which probes ask about.
   package let domain: Name
   /// The upstreams' names, in the configuration's order.
   package let upstreams: [String]
@@ -19,10 +21,11 @@ package struct Route: Hashable, Sendable {
   package let id: ID
 
   package init(
-    domain: Name, upstreams: [String], cacheScope: UInt64?, expires: Instant = .distantFuture,
-    isLocalNetwork: Bool = false
+    domains: [CompactName], upstreams: [String], cacheScope: UInt64?,
+    expires: Instant = .distantFuture, isLocalNetwork: Bool = false
   ) {
-    self.domain = domain
+    self.domains = domains
+    domain = domains.min { $0.count < $1.count }?.name ?? .root
     self.upstreams = upstreams
     self.cacheScope = cacheScope
     self.expires = expires
@@ -39,24 +42,38 @@ extension Route {
   }
 }
 
+/// What the domains of one route have in common.
+private struct RouteKey: Hashable {
+  /// Indices of upstreams.
+  var members: [Int]
+  var isDefault: Bool
+}
+
 extension [UpstreamSettings] {
-  /// One route for each match domain, with the upstreams that share it.
+  /// One route for the match domains that have the same upstreams, and one for the root.
   package var routes: [Route] {
-    var domains: [Name] = []
-    var members: [Name: [UpstreamSettings]] = [:]
-    for upstream in self {
+    var domains: [CompactName] = []
+    var members: [CompactName: [Int]] = [:]
+    for (index, upstream) in enumerated() {
       for domain in upstream.matchDomains.isEmpty ? [.root] : upstream.matchDomains {
         if members[domain] == nil { domains.append(domain) }
-        if members[domain]?.last != upstream { members[domain, default: []].append(upstream) }
+        if members[domain]?.last != index { members[domain, default: []].append(index) }
       }
     }
-    return domains.map { domain in
-      let group = members[domain] ?? []
-      // Names, order and trust are left out: they do not change what these servers answer.
-      let servers = group.map { "\($0.url) \($0.addresses.map(\.description).sorted())" }.sorted()
-      let text = [UInt8](servers.joined(separator: "\n").utf8)
+    var keys: [RouteKey] = []
+    var shared: [RouteKey: [CompactName]] = [:]
+    for domain in domains {
+      let key = RouteKey(members: members[domain] ?? [], isDefault: domain.isRoot)
+      if shared[key] == nil { keys.append(key) }
+      shared[key, default: []].append(domain)
+    }
+    // Names, order and trust are left out: they do not change what these servers answer.
+    let servers = map { "\($0.url) \($0.addresses.map(\.description).sorted())" }
+    return keys.map { key in
+      let text = [UInt8](key.members.map { servers[$0] }.sorted().joined(separator: "\n").utf8)
       return Route(
-        domain: domain, upstreams: group.map(\.name), cacheScope: SeededHash(seed: 0)(text.span))
+        domains: shared[key] ?? [], upstreams: key.members.map { self[$0].name },
+        cacheScope: SeededHash(seed: 0)(text.span))
     }
   }
 }

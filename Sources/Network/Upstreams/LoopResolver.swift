@@ -144,7 +144,8 @@ extension ForwardingPlan {
     settings.cache.size = 256 << 10
     settings.cache.serveStale = .days(30)
     // A match domain lets a host such as dns.home.arpa past the special-use names.
-    let domains = unknownHosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
+    let names = unknownHosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
+    let domains = names.map(CompactName.init)
     settings.upstreams = bootstrap.map(\.settings)
     for index in settings.upstreams.indices { settings.upstreams[index].matchDomains = domains }
     return Policy(settings)

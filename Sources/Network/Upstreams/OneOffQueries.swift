@@ -24,7 +24,7 @@ package struct TrialQuery: Sendable {
   {
     var upstream = plan.settings
     upstream.addresses = [address]
-    upstream.matchDomains = [question.name]
+    upstream.matchDomains = [CompactName(question.name)]
     var settings = Settings()
     settings.timeout = timeout
     settings.upstreams = [upstream]

@@ -16,7 +16,7 @@ package struct UpstreamSettings: Hashable, Sendable {
   /// The addresses given, if the URL's host is neither an address nor left to the bootstrap.
   package var addresses: [IPAddress] = []
   /// The domains that it answers for. None, or the root, means every name that no other matches.
-  package var matchDomains: [Name] = []
+  package var matchDomains: [CompactName] = []
   package var trust = TrustPolicy()
 
   package init(name: String, url: WebAddress) {

@@ -81,7 +81,9 @@ private func randomResponse(using random: inout SeededRandom) -> Builder {
       Name("shop.example")
     )
     #expect(!name.isWithin(domain))
-    #expect(SuffixMap([domain: 1]).closest(to: name) == nil)
+    var map = SuffixMap<Int>()
+    map.insert(1, for: domain)
+    #expect(map.closest(to: name) == nil)
   }
 
   @Test(

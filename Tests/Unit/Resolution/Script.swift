@@ -91,7 +91,7 @@ final class Script: HostState, ReplySink {
       }
       let name = server.upstream.name
       var upstream = UpstreamSettings(name: name, url: WebAddress(scheme: "tls", host: name))
-      upstream.matchDomains = domains
+      upstream.matchDomains = domains.map(CompactName.init)
       return domains.isEmpty ? nil : upstream
     }
     let names = (settings.upstreams + (portal?.upstreams ?? [])).map(\.name)

@@ -96,14 +96,14 @@ final class PreparedSelection: Sendable {
   private static func removals(
     lists: [CompiledList], tiers: [Tier?], patterns: [Filter.PatternPlace]
   ) -> (SuffixMap<UInt64>, Set<Int>) {
-    var names: [Name: UInt64] = [:]
+    var names = SuffixMap<UInt64>()
     var identities: [String: Int] = [:]
     for place in patterns {
       let rule = lists[place.list].patterns[place.number]
       guard rule.isBadFilter, let tier = tiers[place.list] else { continue }
       if let (text, form) = rule.nameRule, let name = Name(listed: text) {
         for lower in 0...tier.rawValue {
-          names[name, default: 0] |= UInt64(form.bit) << (16 * lower)
+          names.update(name, from: 0) { $0 |= UInt64(form.bit) << (16 * lower) }
         }
       } else {
         identities[rule.identity] = max(identities[rule.identity] ?? 0, tier.rawValue)
@@ -114,6 +114,6 @@ final class PreparedSelection: Sendable {
       guard let tier = tiers[place.list] else { return false }
       return identities[lists[place.list].patterns[place.number].identity] ?? -1 >= tier.rawValue
     }
-    return (SuffixMap(names), Set(removed))
+    return (names, Set(removed))
   }
 }

@@ -28,11 +28,11 @@ final class RuleConditions: Sendable {
     }
     types = try Selection(values["dnstype"]) { RecordType($0) }
     clients = try Selection(values["client"], read: Self.client)
-    let spared = try Selection(values["denyallow"]) { Name(listed: $0) }
+    let spared = try Selection(values["denyallow"]) { Name(listed: $0).map(CompactName.init) }
     guard spared.excluded.isEmpty else { throw .badModifier }
-    sparedDomains =
-      spared.included.isEmpty
-      ? nil : SuffixMap(Dictionary(spared.included.map { ($0, true) }) { first, _ in first })
+    var domains = SuffixMap<Bool>()
+    for domain in spared.included { domains.insert(true, for: domain.name) }
+    sparedDomains = domains.isEmpty ? nil : domains
     if let text = values["dnsrewrite"] {
       guard let rewriting = text.isEmpty && isException ? .any : Self.rewriting(text) else {
         throw .badModifier

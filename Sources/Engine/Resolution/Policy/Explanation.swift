@@ -20,7 +20,7 @@ package struct Explanation: Sendable {
   package var group: String?
   /// The answer's records, where pinion makes them itself.
   package var records: [RecordData] = []
-  /// The route's match domain, unless it is the default route.
+  /// The match domain that chose the route, unless it is the default route.
   package var matchDomain: Name?
   package var upstreams: [String] = []
 
@@ -53,7 +53,7 @@ package struct Explanation: Sendable {
     case .records(let all):
       let used = all.filter { $0.data.answers(question) }
       verdict = .local
-      rule = (used.first ?? all.first)?.description
+      rule = (used.first ?? all.first)?.text(for: question.name)
       records = used.map(\.data)
     case .rewrite(let rewrite):
       verdict = rewrite.records.isEmpty ? .blocked : .local
@@ -70,7 +70,7 @@ package struct Explanation: Sendable {
     case .route(let index):
       let route = routing.routes[index]
       verdict = list == nil ? .forwarded : .allowed
-      matchDomain = route.domain.isRoot ? nil : route.domain
+      matchDomain = routing.matchDomain(of: name)
       upstreams = route.upstreams
       if cause == .none { cause = routing.cause(of: index) }
     }

@@ -3,45 +3,81 @@ import Primitives
 import Settings
 
 /// The configured records, with a PTR record for each address that has none.
-package struct LocalZone: Sendable {
-  private struct Node {
-    var own: [LocalRecord] = []
-    var wildcard: [LocalRecord] = []
+package final class LocalZone: Sendable {
+  /// A `LocalRecord` without its owner, which is the end of any name that it answers.
+  package struct Record: Sendable {
+    package let data: RecordData
+    package let ttl: UInt32
+    fileprivate let ownerLength: UInt8
+
+    /// The record as it would be configured, given the name that it answered.
+    func text(for name: Name) -> String {
+      let owner = Name(wire: name.span.extracting(last: Int(ownerLength))) ?? name
+      var record = LocalRecord(owner, data, ttl: ttl)
+      record.isWildcard = owner != name
+      return record.description
+    }
   }
 
-  private let nodes: SuffixMap<Node>
-  /// Every name that has a record somewhere below it.
-  private let ancestors: SuffixMap<Void>
+  /// One owner's part of `records`: first its own, then its wildcard's.
+  private struct Node {
+    var start: Int32
+    var wildcardStart: Int32
+    var end: Int32
 
-  package init(_ records: [LocalRecord] = []) {
-    var nodes: [Name: Node] = [:]
-    for record in records {
-      let path: WritableKeyPath<Node, [LocalRecord]> = record.isWildcard ? \.wildcard : \.own
-      let siblings = nodes[record.owner]?[keyPath: path] ?? []
-      guard !siblings.contains(where: { $0.data == record.data }) else { continue }
-      nodes[record.owner, default: Node()][keyPath: path].append(record)
+    func range(isOwn: Bool) -> Range<Int> {
+      isOwn ? Int(start)..<Int(wildcardStart) : Int(wildcardStart)..<Int(end)
     }
-    for record in records where !record.isWildcard {
+  }
+
+  private let records: [Record]
+  private let nodes: SuffixMap<Node>
+  private let subtrees: SubtreeIndex
+
+  package init(_ configured: [LocalRecord]) {
+    var records: [Record] = []
+    records.reserveCapacity(configured.count * 2)
+    var nodes = SuffixMap<Node>()
+    for (owner, siblings) in Dictionary(grouping: configured, by: \.owner) {
+      let start = Int32(records.count)
+      records += Self.distinct(siblings.filter { !$0.isWildcard })
+      let wildcardStart = Int32(records.count)
+      records += Self.distinct(siblings.filter(\.isWildcard))
+      let node = Node(start: start, wildcardStart: wildcardStart, end: Int32(records.count))
+      nodes.insert(node, for: owner.name)
+    }
+    for record in configured where !record.isWildcard {
       guard let address = record.data.address, !address.isUnspecified else { continue }
       let owner = Name(reverseOf: address)
-      let pointer = RecordData(type: .ptr, target: record.owner)
-      if nodes[owner] == nil { nodes[owner] = Node(own: [.init(owner, pointer, ttl: record.ttl)]) }
+      let start = Int32(records.count)
+      let node = Node(start: start, wildcardStart: start + 1, end: start + 1)
+      guard nodes.insert(node, for: owner) else { continue }
+      let pointer = RecordData(type: .ptr, bytes: record.owner.bytes)
+      records.append(Record(data: pointer, ttl: record.ttl, ownerLength: UInt8(owner.count)))
     }
-    self.nodes = SuffixMap(nodes)
-    let names = nodes.keys.flatMap { sequence(first: $0, next: \.parent) }
-    ancestors = SuffixMap(Dictionary(names.map { ($0, ()) }) { first, _ in first })
+    self.records = records
+    self.nodes = nodes
+    subtrees = SubtreeIndex(nodes)
   }
 
   /// The name's own records of all types, or else those of the closest wildcard above it.
-  package func records(for name: @_addressable Name) -> [LocalRecord]? {
-    var isOwn = false
-    let node = nodes.closest(to: name) { node, isExact in
-      isOwn = isExact
-      return !(isExact ? node.own : node.wildcard).isEmpty
+  package func records(for name: @_addressable Name) -> ArraySlice<Record>? {
+    var found = 0..<0
+    _ = nodes.closest(to: name) { node, isExact in
+      found = node.range(isOwn: isExact)
+      return !found.isEmpty
     }
-    return isOwn ? node?.own : node?.wildcard
+    return found.isEmpty ? nil : records[found]
   }
 
   /// NXDOMAIN for such a name would deny the records below it too (RFC 8020).
-  func hasRecords(below name: Name) -> Bool { ancestors[exactly: name] != nil }
+  func hasRecords(below name: Name) -> Bool { subtrees.hasDomain(within: name) }
+
+  /// The first of one owner's records for each type and data.
+  private static func distinct(_ siblings: [LocalRecord]) -> [Record] {
+    var seen: Set<RecordData> = []
+    return siblings.filter { seen.insert($0.data).inserted }.map {
+      Record(data: $0.data, ttl: $0.ttl, ownerLength: UInt8($0.owner.count))
+    }
+  }
 }

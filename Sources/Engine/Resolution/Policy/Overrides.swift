@@ -5,12 +5,13 @@ import Primitives
 package struct ManualRule: Hashable, Sendable {
   package enum Action: String, CaseIterable, Sendable { case allow, block }
 
-  package var name: Name
+  private let compactName: CompactName
+  package var name: Name { compactName.name }
   package var action: Action
   package var expires: Instant?
 
   package init(_ action: Action, _ name: Name, expires: Instant? = nil) {
-    self.name = name
+    compactName = CompactName(name)
     self.action = action
     self.expires = expires
   }
@@ -42,10 +43,12 @@ package struct Overrides: Sendable {
 
   /// The rule for the closest domain wins; for one domain, the last that has not expired.
   package init(rules: [ManualRule] = [], pauses: [Pause] = []) {
-    self.rules = SuffixMap(
-      Dictionary(grouping: rules, by: \.name).mapValues { rules in
-        rules.map { Entry(action: $0.action, expires: $0.expires, nameLength: $0.name.count) }
-      })
+    var entries = SuffixMap<[Entry]>()
+    for rule in rules {
+      let entry = Entry(action: rule.action, expires: rule.expires, nameLength: rule.name.count)
+      entries.update(rule.name, from: []) { $0.append(entry) }
+    }
+    self.rules = entries
     self.pauses = pauses
   }
 

@@ -1,3 +1,4 @@
+import DNSWire
 import Filtering
 import Forwarding
 import Primitives
@@ -16,27 +17,46 @@ package struct Policy: Sendable {
   let logging: LogPrivacy?
   let rateLimiter: RateLimiter?
   package let access: AccessControl
+  private let portal: Portal?
+  /// The records in `zone` that nobody configured.
+  private let ownRecords: [LocalRecord]
 
-  /// `onLink` holds the IPv6 prefixes of this host's links.
+  /// `onLink` holds the IPv6 prefixes of this host's links. The result shares the tables of
+  /// `previous` that would come out the same, so that a pause costs no second copy of them.
   package init(
     _ settings: Settings, filter: Filter = .empty, overrides: Overrides = Overrides(),
-    onLink: [IPNetwork] = [], portal: Portal? = nil, loopMarker: UInt64 = 0
+    onLink: [IPNetwork] = [], portal: Portal? = nil, loopMarker: UInt64 = 0,
+    after previous: Policy? = nil
   ) {
     self.settings = settings
     self.filter = filter
     self.overrides = overrides
+    self.portal = portal
     access = AccessControl(list: settings.allowClients, onLink: onLink)
-    let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes
-    routing = Routing(routes, blocksPrivateRelay: settings.blocking.privateRelay)
+    if let previous, previous.portal == portal, previous.settings.upstreams == settings.upstreams,
+      previous.settings.blocking.privateRelay == settings.blocking.privateRelay
+    {
+      routing = previous.routing
+    } else {
+      let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes
+      routing = Routing(routes, blocksPrivateRelay: settings.blocking.privateRelay)
+    }
     let probe = LoopProbe(marker: loopMarker)
     loopProbe = probe
     let discovery = settings.encrypted.map(Discovery.records) ?? []
-    let loopProbes = routes.compactMap { probe.record(below: $0.domain) }
-    zone = LocalZone(settings.records + discovery + loopProbes)
+    // The root is there whether or not a route has it, so that a portal changes no record.
+    let probed = [Name.root] + routing.routes.map(\.domain).filter { !$0.isRoot }
+    ownRecords = discovery + probed.compactMap(probe.record(below:))
+    if let previous, previous.ownRecords == ownRecords,
+      previous.settings.records == settings.records
+    {
+      zone = previous.zone
+    } else {
+      zone = LocalZone(settings.records + ownRecords)
+    }
     logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)
   }
-
 }
 
 /// What a decision needs to know about the world. It is asked only when a rule depends on it.

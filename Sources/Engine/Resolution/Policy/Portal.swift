@@ -25,7 +25,7 @@ package struct Portal: Hashable, Sendable {
   /// The route does not cache: its answers point at the log-in page, and must not outlive the log-in.
   var route: Route {
     Route(
-      domain: .root, upstreams: upstreams.map(\.name), cacheScope: nil, expires: until,
+      domains: [.root], upstreams: upstreams.map(\.name), cacheScope: nil, expires: until,
       isLocalNetwork: true)
   }
 }

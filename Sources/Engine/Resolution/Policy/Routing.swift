@@ -15,16 +15,27 @@ final class Routing: Sendable {
     var route: Int? { if case .route(let index) = self { index } else { nil } }
   }
 
+  private struct MatchDomain {
+    var route: Int32
+    var nameLength: UInt8
+  }
+
   let routes: [Route]
-  private let matchDomains: SuffixMap<Int>
+  private let matchDomains: SuffixMap<MatchDomain>
   /// The routes for every other name. The first that has not expired applies.
   private let defaults: [Int]
   private let specialUse: SuffixMap<SpecialUse.Zone>
 
   init(_ routes: [Route], blocksPrivateRelay: Bool) {
     self.routes = routes
-    let specific = routes.enumerated().filter { !$0.element.domain.isRoot }
-    matchDomains = SuffixMap(Dictionary(specific.map { ($1.domain, $0) }) { first, _ in first })
+    var matchDomains = SuffixMap<MatchDomain>()
+    for (index, route) in routes.enumerated() {
+      for domain in route.domains where !domain.isRoot {
+        let match = MatchDomain(route: Int32(index), nameLength: UInt8(domain.count))
+        matchDomains.insert(match, for: domain.name)
+      }
+    }
+    self.matchDomains = matchDomains
     defaults = routes.indices.filter { routes[$0].domain.isRoot }
     specialUse = SpecialUse.zones(blockingPrivateRelay: blocksPrivateRelay)
   }
@@ -37,7 +48,14 @@ final class Routing: Sendable {
   /// name is never there.
 
   func route(matching name: @_addressable Name, at now: Instant) -> Int? {
-    matchDomains.closest(to: name) ?? defaults.first { now < routes[$0].expires }
+    if let match = matchDomains.closest(to: name) { return Int(match.route) }
+    return defaults.first { now < routes[$0].expires }
+  }
+
+  /// The longest match domain that covers a name.
+  func matchDomain(of name: Name) -> Name? {
+    guard let match = matchDomains.closest(to: name) else { return nil }
+    return Name(wire: name.span.extracting(last: Int(match.nameLength)))
   }
 
   /// The second half. A match domain takes even a special-use name.

@@ -35,7 +35,7 @@ struct Evaluation {
 /// A class that never changes, so that a query reads the policy in place and does not copy it.
 final class RuleEvaluator {
   enum Decision {
-    case records([LocalRecord])
+    case records(ArraySlice<LocalZone.Record>)
     case rewrite(Rewrite)
     case block
     case proceed

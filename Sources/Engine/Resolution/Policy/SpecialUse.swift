@@ -26,13 +26,13 @@ enum SpecialUse: Sendable {
       (.nowhere, relay + ["onion", "invalid", "alt", "use-application-dns.net"]),
       (.discovery, ["resolver.arpa"]),
     ]
-    var zones: [Name: Zone] = [:]
+    var zones = SuffixMap<Zone>()
     for (use, texts) in names {
       for name in texts.compactMap({ Name($0) }) {
-        zones[name] = Zone(use: use, nameLength: name.count)
+        zones.insert(Zone(use: use, nameLength: name.count), for: name)
       }
     }
-    return SuffixMap(zones)
+    return zones
   }
 
   /// RFC 6303 and RFC 7793, with both halves of fc00::/7.

@@ -101,7 +101,7 @@ final class Authenticator {
       return true
     }
     guard let name = Name(host), name.description == host else { return false }
-    return settings.records.contains { !$0.isWildcard && $0.owner == name }
+    return settings.records.contains { !$0.isWildcard && $0.owner.name == name }
   }
 
   /// Names that no site on the internet can have.

@@ -45,12 +45,12 @@ extension Format<IPAddress> {
   }
 }
 
-extension Format<Name> {
+extension Format<CompactName> {
   /// `corp.example`, `.corp.example` and `*.corp.example` are the same. `""` is the root.
   static var domain: Format {
     .scalar("a domain, such as corp.example", write: { .string($0.isRoot ? "" : $0.description) }) {
       let bare = $0.dropFirst($0.hasPrefix("*.") ? 2 : $0.hasPrefix(".") || $0 == "*" ? 1 : 0)
-      return bare.isEmpty ? .root : Name(hostName: String(bare))
+      return bare.isEmpty ? .root : Name(hostName: String(bare)).map(CompactName.init)
     }
   }
 }

@@ -15,7 +15,7 @@ struct AddressCheck: Sendable {
 
   /// Blocks. It asks what the proxy's own probes ask: something the upstream is there to answer.
   init(_ address: IPAddress, of plan: UpstreamPlan, timeout: Interval) throws(Failure) {
-    let domain = plan.settings.matchDomains.min { $0.count < $1.count } ?? .root
+    let domain = plan.settings.matchDomains.min { $0.count < $1.count }?.name ?? .root
     endpoint = Endpoint(address, port: plan.settings.url.port)
     trial = try TrialQuery(
       Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: address, timeout: timeout)
