@@ -7,6 +7,7 @@ extension Settings: Validatable {
       throw InvalidSetting("there is no address. Give one, such as 127.0.0.1:53.", at: ["listen"])
     }
     try checkPorts()
+    try checkTotalItems()
     if bootstrap.isEmpty, let upstream = upstreams.first(where: \.needsBootstrap) {
       throw InvalidSetting(
         "nothing can resolve \(upstream.url.host). Give that upstream \"addresses\", or name a "
@@ -43,6 +44,27 @@ extension Settings: Validatable {
     return warnings
   }
 
+  /// Blames the key that has the most.
+  private func checkTotalItems() throws(InvalidSetting) {
+    let sources = blocking.sources
+    let counts: [(key: String, items: Int)] = [
+      ("listen", listen.count), ("allow_clients", allowClients.networks.count),
+      ("bootstrap", bootstrap.reduce(0) { $0 + $1.items }),
+      ("upstreams", upstreams.reduce(0) { $0 + $1.items }),
+      ("blocking", sources.lists.count + sources.allowlists.count + sources.rules.count),
+      ("groups", groups.reduce(0) { $0 + $1.items }), ("records", records.count),
+      ("admin", admin.hosts.count),
+      ("encrypted", encrypted.map { $0.dot.count + $0.doh.count } ?? 0),
+    ]
+    let total = counts.reduce(0) { $0 + $1.items }
+    guard total > ListLimits.total, let largest = counts.max(by: { $0.items < $1.items }) else {
+      return
+    }
+    throw InvalidSetting(
+      "the configuration's lists have \(total) items in all, and the limit is \(ListLimits.total). "
+        + "Give fewer, or move rules to a list file.", at: [largest.key])
+  }
+
   private func checkPorts() throws(InvalidSetting) {
     let uses: [(key: [String], endpoints: [Endpoint])] = [
       (["listen"], listen), (["admin", "listen"], admin.listen.map { [$0] } ?? []),
@@ -66,5 +88,20 @@ extension Settings: Validatable {
     guard !upstream.transport.isEncrypted, let address = upstream.url.address else { return false }
     let target = Endpoint(address, port: upstream.url.port)
     return listen.contains { $0 == target || (address.isLoopback && $0.overlaps(target)) }
+  }
+}
+
+extension UpstreamSettings {
+  /// The upstream itself and the items of its lists.
+  fileprivate var items: Int {
+    1 + addresses.count + matchDomains.count + trust.pins.count + trust.leafPins.count
+  }
+}
+
+extension GroupSettings {
+  /// The group itself and the items of its lists.
+  fileprivate var items: Int {
+    let counts = [lists?.count, allowlists?.count, rules?.count, schedule?.periods.count]
+    return counts.reduce(1 + clients.count) { $0 + ($1 ?? 0) }
   }
 }

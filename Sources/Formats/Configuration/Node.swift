@@ -41,10 +41,10 @@ struct Node: Sendable {
     return value
   }
 
-  /// The items of a list. A single value stands for a list of one.
-  var items: [Node] {
-    guard case .list(let items) = content else { return isNull ? [] : [self] }
-    return items.filter { !$0.isNull }.map {
+  /// The items of a list, each made when it is needed. A single value stands for a list of one.
+  var items: some Collection<Node> {
+    let written = if case .list(let items) = content { items } else { [self] }
+    return written.lazy.filter { !$0.isNull }.map { [path] in
       var item = $0
       item.path = path
       return item

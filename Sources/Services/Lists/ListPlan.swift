@@ -47,12 +47,16 @@ struct ListPlan: Equatable, Sendable {
   let settings: ListSettings
   private(set) var lists: [PlannedList] = []
   private(set) var selections: [ListSelection] = []
+  /// Indices into `lists`, so that a source that many groups name is read and hashed once.
+  private var numbersBySource: [ListSource: Int] = [:]
+  private var numbersByKey: [String: Int] = [:]
+  private var names: Set<String> = []
 
   init(_ settings: ListSettings) throws(Failure) {
     self.settings = settings
     let usual = ListSelection(
       lists: try add(settings.sources.lists), allowlists: try add(settings.sources.allowlists),
-      rules: add(rules: settings.sources.rules, named: "rules"))
+      rules: try add(rules: settings.sources.rules, named: "rules"))
     selections = [usual]
     for group in settings.groups {
       var selection = usual
@@ -60,36 +64,46 @@ struct ListPlan: Equatable, Sendable {
       if let lists = group.lists { selection.lists = try add(lists) }
       if let allowlists = group.allowlists { selection.allowlists = try add(allowlists) }
       if let rules = group.rules {
-        selection.rules = add(rules: rules, named: "rules:\(group.name)")
+        selection.rules = try add(rules: rules, named: "rules:\(group.name)")
       }
       selections.append(selection)
-    }
-    guard lists.count <= Filter.listLimit else {
-      throw .usage("\(lists.count) lists are more than the limit of \(Filter.listLimit). Join some")
     }
   }
 
   private mutating func add(_ sources: [ListSource]) throws(Failure) -> [Int] {
     var numbers: [Int] = []
-    for source in sources { numbers.append(add(PlannedList(source, origin: try source.origin()))) }
+    for source in sources {
+      let number =
+        if let known = numbersBySource[source] { known } else {
+          try add(PlannedList(source, origin: source.origin()))
+        }
+      numbersBySource[source] = number
+      numbers.append(number)
+    }
     return numbers
   }
 
-  private mutating func add(rules: [String], named name: String) -> Int? {
+  private mutating func add(rules: [String], named name: String) throws(Failure) -> Int? {
     guard !rules.isEmpty else { return nil }
     let text = Array(rules.map(\.trimmed).joined(separator: "\n").utf8)
-    return add(PlannedList(ListSource(source: name, trusted: true), origin: .text(text)))
+    return try add(PlannedList(ListSource(source: name, trusted: true), origin: .text(text)))
   }
 
   /// Names label metrics, so a second `hosts` becomes `hosts-2`.
-  private mutating func add(_ list: PlannedList) -> Int {
-    if let known = lists.firstIndex(where: { $0.key == list.key }) { return known }
+  private mutating func add(_ list: PlannedList) throws(Failure) -> Int {
+    if let known = numbersByKey[list.key] { return known }
+    guard lists.count < ListLimits.sources else {
+      throw .usage(
+        "there are more than \(ListLimits.sources) different lists, counting each group's rules "
+          + "as one. Join some")
+    }
     var unique = list
     var number = 1
-    while lists.contains(where: { $0.name == unique.name }) {
+    while !names.insert(unique.name).inserted {
       number += 1
       unique.name = "\(list.name)-\(number)"
     }
+    numbersByKey[list.key] = lists.count
     lists.append(unique)
     return lists.count - 1
   }

@@ -11,7 +11,7 @@ package struct Schedule: Hashable, CustomStringConvertible, Sendable {
   ]
 
   /// Minutes since Monday 00:00. Sunday's periods may reach into the next week.
-  private var periods: [Range<Int>] = []
+  private(set) var periods: [Range<Int>] = []
   package let description: String
 
   package init(parsing text: String) throws(Failure) { try self.init(parsing: [text]) }
@@ -27,6 +27,9 @@ package struct Schedule: Hashable, CustomStringConvertible, Sendable {
             + "such as \"mon-fri 21:00-07:00\", with a semicolon before further days")
       }
       periods += found
+      guard periods.count <= ListLimits.details else {
+        throw .usage("there are more than \(ListLimits.details) periods in a week. Join some")
+      }
     }
   }
 

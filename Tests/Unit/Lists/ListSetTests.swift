@@ -28,6 +28,20 @@ import Testing
     #expect(plan.lists[1].shownSource == "https://lists.example/v1/ads.txt")
   }
 
+  @Test func theLimitOnListsCountsEachOnceAcrossGroups() throws {
+    var settings = Settings()
+    settings.blocking.sources.lists = []
+    settings.groups = (0..<2000).map {
+      GroupSettings(lists: [ListSource(source: "/\($0 % ListLimits.sources)/hosts")])
+    }
+    #expect(try ListPlan(ListSettings(settings, stateFolder: nil)).lists.last?.name == "hosts-500")
+    settings.groups[1999].rules = ["a.test"]
+    let failure = #expect(throws: Failure.self) {
+      try ListPlan(ListSettings(settings, stateFolder: nil))
+    }
+    #expect(failure?.message.contains("more than 500 different lists") == true)
+  }
+
   @Test func theEmbeddedFilesAreWellFormed() throws {
     let status = try ListManager.inspect(ListSettings(Settings(), stateFolder: nil))[0]
     #expect(status.name == "builtin" && status.rules > 200 && status.skipped == 0)

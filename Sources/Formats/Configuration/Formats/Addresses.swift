@@ -1,5 +1,6 @@
 import DNSWire
 import Primitives
+import Settings
 import TextTools
 
 extension Format<Endpoint> {
@@ -15,11 +16,12 @@ extension Format<Endpoint> {
 extension Format<[Endpoint]> {
   /// Addresses to listen on, each once. Here `:53` means both 0.0.0.0 and ::.
   static func endpoints(defaultPort: UInt16) -> Format {
-    Format<Endpoint>.endpoint(defaultPort: defaultPort).list { written in
+    Format<Endpoint>.endpoint(defaultPort: defaultPort).list(atMost: ListLimits.listeners) {
+      written in
       written.words.flatMap { node in
         node.text?.wildcardPort.map { [node, node.replacingText("[::]:\($0)")] } ?? [node]
       }
-    }.then { endpoints, _ in endpoints = endpoints.withoutRepeats }.atMost(256)
+    }.then { endpoints, _ in endpoints = endpoints.withoutRepeats }
   }
 }
 

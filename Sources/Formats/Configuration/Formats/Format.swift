@@ -51,22 +51,37 @@ extension Format {
   }
 
   /// A list, or a single value. Line ends separate items too, and so do commas in a variable.
-  var list: Format<[Value]> {
-    list { node in
+  func list(atMost limit: Int, remedy: String = "Give fewer.") -> Format<[Value]> {
+    list(atMost: limit, remedy: remedy) { node in
       guard case .variable = node.origin else { return node.split(at: \.isNewline) }
       return node.split { $0 == "," || $0.isNewline }
     }
   }
 
   /// A list of values that never hold a comma or a space, so that either can separate them.
-  var words: Format<[Value]> { list(separatedBy: \.words) }
+  func words(atMost limit: Int, remedy: String = "Give fewer.") -> Format<[Value]> {
+    list(atMost: limit, remedy: remedy, separatedBy: \.words)
+  }
 
   /// A list whose items are what `separate` makes of each written one.
-  func list(separatedBy separate: @escaping (Node) -> [Node]) -> Format<[Value]> {
-    let array: JSON = ["type": ["array", "null"], "items": schema]
+  func list(
+    atMost limit: Int, remedy: String = "Give fewer.",
+    separatedBy separate: @escaping (Node) -> [Node]
+  ) -> Format<[Value]> {
+    let read = { (node: Node) throws(Failure) -> [Value] in
+      var values: [Value] = []
+      for item in node.items.lazy.flatMap(separate) {
+        guard values.count < limit else {
+          throw node.failure("there are more than \(limit). \(remedy)")
+        }
+        values.append(try self.read(item))
+      }
+      return values
+    }
+    let array: JSON = ["type": ["array", "null"], "items": schema, "maxItems": limit]
     return Format<[Value]>(
-      read: { node throws(Failure) in try node.items.flatMap(separate).map(read) },
-      write: { .array($0.map(write)) }, schema: ["anyOf": [array, schema]], readsNull: true)
+      read: read, write: { .array($0.map(write)) }, schema: ["anyOf": [array, schema]],
+      readsNull: true)
   }
 }
 
@@ -78,14 +93,6 @@ extension Format where Value: Validatable {
         let blamed = error.keys.compactMap { $0.reduce(node) { $0?[$1] } }
         throw (blamed.first ?? node).failure(error.message)
       }
-    }
-  }
-}
-
-extension Format where Value: Collection {
-  func atMost(_ limit: Int) -> Format {
-    then { items, node throws(Failure) in
-      if items.count > limit { throw node.failure("there are more than \(limit). Give fewer.") }
     }
   }
 }

@@ -30,7 +30,8 @@ extension KeyTable {
       Key("rules", \.rules, rules.optional, "Replaces blocking.rules"),
       Key("schedule", \.schedule, schedule.optional, "When it applies: mon-fri 21:00-07:00"),
     ]
-    return Format.mapping(GroupSettings(), keys).list.then { _, node throws(Failure) in
+    return Format.mapping(GroupSettings(), keys).list(atMost: ListLimits.groups).then {
+      _, node throws(Failure) in
       _ = try node.distinctNames()
     }
   }
@@ -38,7 +39,7 @@ extension KeyTable {
   var records: Format<[LocalRecord]> {
     Format<LocalRecord>.scalar("a record, such as \"nas.home.arpa A 192.168.1.5\"") {
       text throws(Failure) in try LocalRecord(parsing: text)
-    }.list
+    }.list(atMost: ListLimits.names, remedy: "Serve them from a DNS server, with match_domains.")
   }
 
   private var lists: Format<[ListSource]> {
@@ -51,7 +52,8 @@ extension KeyTable {
       Key("trusted", \.trusted, .boolean, "Let it point names at addresses"),
       Key("format", \.format, .choice(), "Its syntax, where detection is not enough"),
     ]
-    return Format.mapping(ListSource(source: ""), keys).abbreviated(to: "source").list
+    return Format.mapping(ListSource(source: ""), keys).abbreviated(to: "source")
+      .list(atMost: ListLimits.sources, remedy: "Join some.")
   }
 
   private var listSource: Format<String> {
@@ -67,19 +69,20 @@ extension KeyTable {
   private var rules: Format<[String]> {
     Format.text.then { rule, node throws(Failure) in
       try node.locating { () throws(Failure) in try RuleSources.validate(rule: rule) }
-    }.list
+    }.list(atMost: ListLimits.names, remedy: "Move them to a list file.")
   }
 
   private var clients: Format<[ClientMatcher]> {
     Format<ClientMatcher>.scalar("a client") { text throws(Failure) in
       try ClientMatcher(parsing: text)
-    }.words.then { clients, node throws(Failure) in
+    }.words(atMost: ListLimits.clients, remedy: "Join them into networks.").then {
+      clients, node throws(Failure) in
       if clients.isEmpty { throw node.failure("the group has no clients. Add one, or remove it.") }
     }
   }
 
   private var schedule: Format<Schedule> {
-    let periods = Format.text.list
+    let periods = Format.text.list(atMost: ListLimits.details)
     let read = { (node: Node) throws(Failure) -> Schedule in
       let texts = try periods.read(node)
       return try node.locating { () throws(Failure) in try Schedule(parsing: texts) }

@@ -9,7 +9,7 @@ extension KeyTable {
       "\"private\" or a network, such as 192.168.1.0/24",
       write: { .string($0?.description ?? "private") },
       parse: { $0.lowercased() == "private" ? .some(nil) : IPNetwork($0).map { $0 } }
-    ).words
+    ).words(atMost: ListLimits.clients, remedy: "Join them into larger networks.")
     let read = { (node: Node) throws(Failure) -> AccessList in
       let given = try entries.read(node)
       guard !given.isEmpty else {
@@ -28,7 +28,9 @@ extension KeyTable {
       Key("token_file", \.tokenFile, path.optional, "The API's token; admin.token in state_dir"),
       Key("certificate", \.certificate, file.optional, "A PEM chain, to speak HTTPS"),
       Key("key", \.key, file.optional, "The certificate's PEM key"),
-      Key("hosts", \.hosts, Format.hostName.words, "Host names that browsers may use"),
+      Key(
+        "hosts", \.hosts, Format.hostName.words(atMost: ListLimits.details),
+        "Host names that browsers may use"),
     ]
     return Format.mapping(AdminSettings(), keys).validated.then { admin, node throws(Failure) in
       if let tls = admin.tls { try check(tls, at: node) }
@@ -56,7 +58,7 @@ extension KeyTable {
   private var adminAddress: Format<Endpoint?> {
     let address = Format<Endpoint>.endpoint(defaultPort: AdminSettings.defaultPort)
     let read = { (node: Node) throws(Failure) -> Endpoint? in
-      let only = node.items.count == 1 ? node.items[0] : node
+      let only = node.items.count == 1 ? node.items.first ?? node : node
       let isOff = node.items.isEmpty || only.text.map { $0.isEmpty || $0.meansOff } == true
       return isOff ? nil : try address.read(only)
     }

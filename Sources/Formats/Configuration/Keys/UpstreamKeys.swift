@@ -47,15 +47,15 @@ extension KeyTable {
   /// Names are the labels of metrics, so they must differ. Those that the user left out get a
   /// number where they need one.
   private func namedUpstreams(_ entry: Format<UpstreamSettings>) -> Format<[UpstreamSettings]> {
-    entry.words.atMost(1024).then { upstreams, node throws(Failure) in
+    entry.words(atMost: ListLimits.upstreams).then { upstreams, node throws(Failure) in
       var taken = try node.distinctNames()
+      var numbers: [String: Int] = [:]
       let nodes = node.items.flatMap(\.words)
       for (index, item) in zip(upstreams.indices, nodes) where item["name"]?.text == nil {
         let base = upstreams[index].name
-        var number = 1
         while !taken.insert(upstreams[index].name).inserted {
-          number += 1
-          upstreams[index].name = "\(base)-\(number)"
+          numbers[base, default: 1] += 1
+          upstreams[index].name = "\(base)-\(numbers[base, default: 1])"
         }
       }
     }
@@ -95,13 +95,17 @@ extension KeyTable {
         "url", \.url, url, "A preset, or an https://, tls://, udp:// or tcp:// URL",
         isRequired: true),
       Key(
-        "addresses", \.addresses, Format.address.words, "Its IP addresses, to skip the bootstrap"),
-      Key("match_domains", \.matchDomains, Format.domain.words, "Only names under these go to it"),
+        "addresses", \.addresses, Format.address.words(atMost: ListLimits.details),
+        "Its IP addresses, to skip the bootstrap"),
+      Key(
+        "match_domains", \.matchDomains, Format.domain.words(atMost: ListLimits.names),
+        "Only names under these go to it"),
     ]
   }
 
   private var trustKeys: [Key<UpstreamSettings>] {
-    let pins = Format<Pin>.scalar("a pin") { text throws(Failure) in try Pin(text) }.words
+    let pins = Format<Pin>.scalar("a pin") { text throws(Failure) in try Pin(text) }
+      .words(atMost: ListLimits.details)
     let versions: [String: TrustPolicy.Version] = [
       "tls1.2": .tls12, "tlsv1.2": .tls12, "1,2": .tls12,
       "tls1.3": .tls13, "tlsv1.3": .tls13, "1,3": .tls13,

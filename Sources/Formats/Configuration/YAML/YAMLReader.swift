@@ -11,6 +11,8 @@ struct YAMLReader {
   /// `valueWeight` for each value. That is 250,000 short values.
   private static let weightLimit = 16 << 20
   private static let valueWeight = 48
+  /// libyaml compares each `%TAG` line with all before it. No setting needs even one.
+  private static let directiveLimit = 1000
 
   private let source: String
   private let events: YAMLEvents
@@ -27,6 +29,10 @@ struct YAMLReader {
     let source: String
     do { source = try String(typedText: bytes) } catch {
       throw locate(1).failure(error.message + ".")
+    }
+    let directives = source.utf8.indices.count { source.utf8[$0...].starts(with: "%TAG".utf8) }
+    guard directives <= directiveLimit else {
+      throw locate(1).failure("there are more than \(directiveLimit) %TAG lines. Remove them.")
     }
     var reader = YAMLReader(source: source, events: YAMLEvents(source), locate: locate)
     var root = Node(.null, at: locate(1))
