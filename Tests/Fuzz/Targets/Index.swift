@@ -37,7 +37,7 @@ func checkIndex(_ input: [UInt8]) throws -> Bool {
       lists: [("one", list), ("two", list)], selections: [ListSelection(lists: [0, 1])],
       budget: budget)
     _ = try verdicts(of: filter, on: names(in: text))
-    _ = try? filter.uniqueRules(in: 0)
+    _ = try? filter.uniqueRules()
   }
   return !changes.isEmpty
 }

@@ -123,7 +123,7 @@ import TextTools
       opened += 1
       let filter = try SampleFilter([list, list], budget: round % 3 == 0 ? 0 : 1 << 20).filter
       #expect(!blocked(["other.example"] + names.prefix(8), by: filter).contains("other.example"))
-      if round % 10 == 0 { #expect(try filter.uniqueRules(in: 0) < 1000) }
+      if round % 10 == 0 { #expect(try filter.uniqueRules()[0] < 1000) }
     }
     #expect(opened > 100)
   }

@@ -170,6 +170,6 @@ import Testing
   @Test func aRuleIsUniqueUnlessAnotherListHasItInAnySyntax() throws {
     let filter = try SampleFilter("a.test\nb.test\n@@||c.test^\n/x/\n/y/", "||a.test^\nc.test\n/x/")
       .filter
-    #expect(try [0, 1].map(filter.uniqueRules) == [3, 1])
+    #expect(try filter.uniqueRules().prefix(2) == [3, 1])
   }
 }

@@ -31,7 +31,9 @@ struct EntrySorter: ~Copyable {
     if runs.isEmpty { try drain(emit) } else { try spill() }
     entries = ByteBuffer()
     keys = []
-    try merge(emit)
+    try Self.merge(runs.map { EntryReader(scratch, range: $0) }) { entry, rank, _ throws(Failure) in
+      try emit(entry, rank)
+    }
   }
 
   private mutating func spill() throws(Failure) {
@@ -69,8 +71,10 @@ struct EntrySorter: ~Copyable {
     }
   }
 
-  private func merge(_ emit: (Entry, UInt32) throws(Failure) -> Void) throws(Failure) {
-    let readers = runs.map { EntryReader(scratch, range: $0) }
+  /// Gives the entries of sorted runs in one order, each with its rank and the number of its run.
+  static func merge(_ readers: [EntryReader], _ emit: (Entry, UInt32, Int) throws(Failure) -> Void)
+    throws(Failure)
+  {
     func key(of run: Int) throws(Failure) -> UInt64 {
       try readers[run].peek { UInt64(NameHash($0.name).rank) << 32 | UInt64(run) } ?? .max
     }
@@ -78,7 +82,7 @@ struct EntrySorter: ~Copyable {
     var heap = try readers.indices.map(key).sorted()
     while let least = heap.first, least != .max {
       let run = Int(least & 0xFFFF_FFFF)
-      try readers[run].peek { entry throws(Failure) in try emit(entry, UInt32(least >> 32)) }
+      try readers[run].peek { entry throws(Failure) in try emit(entry, UInt32(least >> 32), run) }
       readers[run].advance()
       Self.replaceLeast(in: &heap, with: try key(of: run))
     }

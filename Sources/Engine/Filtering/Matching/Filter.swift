@@ -11,8 +11,6 @@ package final class Filter: Sendable {
 
   /// What lists may keep in memory for speed alone: enough for all of 250,000 names.
   package static let usualBudget = 6 << 20
-  /// Each holds a file open. People bring a few dozen.
-  package static let listLimit = 500
 
   package static let empty = Filter(
     names: [], lists: [], tables: [], bloomFilter: CombinedBloomFilter(),
@@ -64,9 +62,8 @@ package final class Filter: Sendable {
     self.tables = tables
     self.bloomFilter = bloomFilter
     self.patterns = patterns
-    self.selections = selections.map {
-      PreparedSelection($0, lists: lists, patterns: patterns, combined: bloomFilter.lists)
-    }
+    self.selections = PreparedSelection.all(
+      selections, lists: lists, patterns: patterns, combined: bloomFilter.lists)
     patternIndex = PatternIndex(rules)
     hasSchedules = groups.contains { $0.schedule != nil }
     needsHardwareAddresses =

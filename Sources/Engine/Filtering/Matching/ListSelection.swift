@@ -3,7 +3,7 @@ import Primitives
 import Settings
 
 /// The lists that apply to some clients, each as an index into the filter's lists.
-package struct ListSelection: Equatable, Sendable {
+package struct ListSelection: Hashable, Sendable {
   /// The group, or nil for the clients in no group.
   package var group: GroupSettings?
   package var lists: [Int]
@@ -58,32 +58,63 @@ final class PreparedSelection: Sendable {
   /// As numbered in `Filter.patterns`.
   let removedPatterns: Set<Int>
 
-  init(
-    _ selection: ListSelection, lists: [CompiledList], patterns: [Filter.PatternPlace],
-    combined: Set<Int>
-  ) {
-    var tiers = [Tier?](repeating: nil, count: lists.count)
+  /// What follows from a selection's lists alone, and so is shared by groups with the same ones.
+  private struct Ranking {
     var members: [Member] = []
-    let inline = selection.rules.map { [$0] } ?? []
-    for (tier, numbers) in [
-      (Tier.inline, inline), (.allowlist, selection.allowlists), (.list, selection.lists),
-    ] {
-      for list in numbers where tiers[list] == nil {
-        tiers[list] = tier
-        guard let form = RuleForm(strongestOf: lists[list].layout.forms) else { continue }
-        members.append(
-          Member(
-            list: list, tier: tier, ceiling: tier.strength(of: form.kind),
-            isInCombinedFilter: combined.contains(list)))
+    var tiers: [Tier?]
+
+    init(_ selection: ListSelection, lists: [CompiledList], combined: Set<Int>) {
+      tiers = Array(repeating: nil, count: lists.count)
+      let inline = selection.rules.map { [$0] } ?? []
+      for (tier, numbers) in [
+        (Tier.inline, inline), (.allowlist, selection.allowlists), (.list, selection.lists),
+      ] {
+        for list in numbers where tiers[list] == nil {
+          tiers[list] = tier
+          guard let form = RuleForm(strongestOf: lists[list].layout.forms) else { continue }
+          members.append(
+            Member(
+              list: list, tier: tier, ceiling: tier.strength(of: form.kind),
+              isInCombinedFilter: combined.contains(list)))
+        }
       }
     }
-    groupName = selection.group?.name
-    clients = selection.group?.clients ?? []
-    schedule = selection.group?.schedule
-    self.members = members
-    self.tiers = tiers
-    hasPatterns = patterns.contains { tiers[$0.list] != nil }
-    (removedNames, removedPatterns) = Self.removals(lists: lists, tiers: tiers, patterns: patterns)
+  }
+
+  private typealias Removals = (names: SuffixMap<UInt64>, patterns: Set<Int>)
+
+  /// Prepares each selection. Groups share their tables wherever those come out the same, so that
+  /// the cost is not that of the groups times the patterns.
+  static func all(
+    _ selections: [ListSelection], lists: [CompiledList], patterns: [Filter.PatternPlace],
+    combined: Set<Int>
+  ) -> [PreparedSelection] {
+    var rankings: [ListSelection: Ranking] = [:]
+    var removalsByTiers: [[Tier?]: Removals] = [:]
+    return selections.map { selection in
+      var ungrouped = selection
+      ungrouped.group = nil
+      let ranking = rankings[ungrouped] ?? Ranking(selection, lists: lists, combined: combined)
+      rankings[ungrouped] = ranking
+      let tiers = zip(lists, ranking.tiers).map { $0.patterns.isEmpty ? nil : $1 }
+      let removed =
+        removalsByTiers[tiers] ?? removals(lists: lists, tiers: tiers, patterns: patterns)
+      removalsByTiers[tiers] = removed
+      return PreparedSelection(
+        selection.group, ranking, removed, hasPatterns: tiers.contains { $0 != nil })
+    }
+  }
+
+  private init(_ group: GroupSettings?, _ ranking: Ranking, _ removed: Removals, hasPatterns: Bool)
+  {
+    groupName = group?.name
+    clients = group?.clients ?? []
+    schedule = group?.schedule
+    members = ranking.members
+    tiers = ranking.tiers
+    self.hasPatterns = hasPatterns
+    removedNames = removed.names
+    removedPatterns = removed.patterns
   }
 
   func applies(to client: borrowing ClientIdentity, minuteOfWeek: Int) -> Bool {
@@ -95,7 +126,7 @@ final class PreparedSelection: Sendable {
 
   private static func removals(
     lists: [CompiledList], tiers: [Tier?], patterns: [Filter.PatternPlace]
-  ) -> (SuffixMap<UInt64>, Set<Int>) {
+  ) -> Removals {
     var names = SuffixMap<UInt64>()
     var identities: [String: Int] = [:]
     for place in patterns {

@@ -190,12 +190,18 @@ struct Search: ~Copyable {
     func rewriting(_ candidate: Candidate) -> RuleConditions.Rewriting? {
       filter.pattern(of: candidate.match)?.conditions?.rewrite
     }
-    rewrites.sort { ($1.strength, $0.match.bits) < ($0.strength, $1.match.bits) }
+    // Exceptions come first, so that each rewrite is compared only with those.
+    rewrites.sort {
+      $0.allows == $1.allows
+        ? ($1.strength, $0.match.bits) < ($0.strength, $1.match.bits) : $0.allows
+    }
+    let exceptions = rewrites.prefix(while: \.allows)
     var chosen: Rewrite?
-    for candidate in rewrites where !candidate.allows {
+    var combined: Set<RecordData> = []
+    for candidate in rewrites.dropFirst(exceptions.count) {
       if isExplaining { candidates.append(candidate) }
-      let isOff = rewrites.contains {
-        $0.allows && $0.strength >= candidate.strength
+      let isOff = exceptions.contains {
+        $0.strength >= candidate.strength
           && (rewriting($0) == .any || rewriting($0) == rewriting(candidate))
       }
       guard !isOff, candidate.strength >= best.strength,
@@ -205,7 +211,8 @@ struct Search: ~Copyable {
         chosen = next
         best = candidate
       } else if chosen?.precedence == 0 {
-        for record in next.records where chosen?.records.contains(record) == false {
+        if combined.isEmpty { combined = Set(chosen?.records ?? []) }
+        for record in next.records where combined.insert(record).inserted {
           chosen?.records.append(record)
         }
         if isExplaining { candidates.removeLast() }

@@ -39,10 +39,10 @@ private func runLists(_ invocation: Invocation) throws(Failure) -> Int32 {
   // Only a running proxy can count failures, or know of a copy that it could not save.
   let running = try? AdminClient(settings).subscriptions("GET", "lists")
   var rows: [(list: ListStatus, unique: Int?)] = []
-  for (number, stored) in set.statuses.enumerated() {
+  for (stored, unique) in zip(set.statuses, try set.filter.uniqueRules()) {
     let list = running?.first { $0.name == stored.name && $0.source == stored.source } ?? stored
     let isSame = stored.isLoaded && stored.rules == list.rules
-    rows.append((list, isSame ? try set.filter.uniqueRules(in: number) : nil))
+    rows.append((list, isSame ? unique : nil))
   }
   let json = rows.map { JSON.object(($0.json.members ?? []) + [JSON.Member("unique", $1.json)]) }
   invocation.report(["lists": json]) {
