@@ -81,13 +81,23 @@ extension PropertyList {
     case pinion_plist_integer:
       plist_get_uint_val(node, &number)
       return .integer(number)
-    case PLIST_ARRAY:
-      return .array(
-        try (0..<plist_array_get_size(node)).map { index throws(Failure) in
-          try value(of: plist_array_get_item(node, index), depth: depth + 1)
-        })
+    case PLIST_ARRAY: return .array(try items(of: node, depth: depth + 1))
     case PLIST_DICT: return .dictionary(try members(of: node, depth: depth + 1))
     default: return .other
+    }
+  }
+
+  /// With an iterator, because libplist finds an item by walking from the first.
+  private static func items(of node: plist_t?, depth: Int) throws(Failure) -> [PropertyList] {
+    var cursor: plist_array_iter?
+    plist_array_new_iter(node, &cursor)
+    defer { free(cursor) }
+    var items: [PropertyList] = []
+    while true {
+      var child: plist_t?
+      plist_array_next_item(node, cursor, &child)
+      guard let child else { return items }
+      items.append(try value(of: child, depth: depth))
     }
   }
 

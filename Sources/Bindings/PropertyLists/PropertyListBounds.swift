@@ -10,6 +10,9 @@ enum PropertyListBounds {
   private static let valueLimit = 20_000
   /// Each value's own bytes, counted as often as it is referred to.
   private static let byteLimit = 64 << 20
+  /// For each XML entity, libplist moves the rest of its text, which is quadratic. This many bytes
+  /// take it some 0.1 s, and allow for an escaped document of 400 KB with 20,000 entities.
+  private static let movedByteLimit = 4 << 30
 
   static let tooComplex = Failure.usage(
     "it has over \(valueLimit) values or \(depthLimit) levels, which no profile has.")
@@ -18,10 +21,25 @@ enum PropertyListBounds {
     guard bytes.starts(with: "bplist".utf8) else {
       // Every value has at most two tags, and a key two more.
       if bytes.count(where: { $0 == UInt8(ascii: "<") }) > 2 * valueLimit { throw tooComplex }
-      return
+      return try checkEntities(bytes)
     }
     var walk = try BinaryWalk(bytes: bytes)
     try walk.visit(try walk.number(at: bytes.count - 16, width: 8), depth: 0)
+  }
+
+  private static func checkEntities(_ xml: [UInt8]) throws(Failure) {
+    var entities = 0
+    var moved = 0
+    for byte in xml {
+      if byte == UInt8(ascii: "<") { entities = 0 }
+      if byte == UInt8(ascii: "&") { entities += 1 }
+      moved += entities
+      guard moved <= movedByteLimit else {
+        throw .usage(
+          "its texts have too many XML entities, such as &amp;. "
+            + "Convert it with \"plutil -convert binary1\", or remove the long texts.")
+      }
+    }
   }
 
   /// Follows the references of the `bplist00` format, and reads no values.

@@ -31,7 +31,13 @@ struct PinnedDomain {
     leafPins = try read("NSPinnedLeafIdentities")
   }
 
-  func covers(_ name: String) -> Bool {
-    name == host || (includesSubdomains && name.hasSuffix("." + host))
+  /// The first entry for the host itself, or else for the closest domain that covers subdomains.
+  static func nearest(to host: String, in byHost: [String: [PinnedDomain]]) -> PinnedDomain? {
+    if let own = byHost[host]?.first { return own }
+    for dot in host.indices where host[dot] == "." {
+      let parent = String(host[dot...].dropFirst())
+      if let found = byHost[parent]?.first(where: \.includesSubdomains) { return found }
+    }
+    return nil
   }
 }

@@ -64,10 +64,10 @@ package struct ProfileImport {
       notes.append(
         "no profile names a server, so \(guessed.url) is a guess. Check it, or remove it.")
     }
-    var unused = Set(domains.map(\.host))
+    let domainsByHost = Dictionary(grouping: domains, by: \.host)
+    var unused = Set(domainsByHost.keys)
     for index in upstreams.indices {
-      let covering = domains.filter { $0.covers(upstreams[index].url.host) }
-      if let nearest = covering.max(by: { $0.host.count < $1.host.count }) {
+      if let nearest = PinnedDomain.nearest(to: upstreams[index].url.host, in: domainsByHost) {
         upstreams[index].pins = nearest.pins
         upstreams[index].leafPins = nearest.leafPins
         unused.remove(nearest.host)

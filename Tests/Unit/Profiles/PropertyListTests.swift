@@ -27,6 +27,18 @@ import Testing
     #expect(try PropertyList(parsing: binary)["a"] == .array([.string("b"), .integer(1)]))
   }
 
+  @Test func entitiesAreRefusedOnlyWhereOneTextHasTooMany() throws {
+    func xml(texts: Int, entities: Int) -> [UInt8] {
+      let text = "<string>" + String(repeating: "&amp;", count: entities) + "</string>"
+      return Array("<plist><array>\(String(repeating: text, count: texts))</array></plist>".utf8)
+    }
+    #expect(try PropertyList(parsing: xml(texts: 50, entities: 1000)).items.count == 50)
+    let failure = #expect(throws: Failure.self) {
+      try PropertyList(parsing: xml(texts: 1, entities: 50_000))
+    }
+    #expect(failure?.message.contains("XML entities") == true)
+  }
+
   @Test func damageIsImportedOrRefusedAsAMistakeInUsage() {
     var random = SeededRandom(seed: 7)
     for sound in [sample.xml, binary] {
