@@ -35,7 +35,8 @@ package final class Controller {
   /// Blocks until the lists and whatever else the last run left have been read. `resolve` finds the
   /// hosts of lists and pin bundles, and is not used before `start`.
   package init(
-    _ loaded: LoadedSettings, stateFolder: StateFolder, onLink: [IPNetwork], loops: any QueryLoops,
+    _ loaded: LoadedSettings, stateFolder: StateFolder, network: NetworkState,
+    loops: any QueryLoops,
     on loop: EventLoop, resolve: @escaping @Sendable (String) -> [IPAddress]
   ) throws(Failure) {
     let settings = loaded.settings
@@ -50,7 +51,7 @@ package final class Controller {
     queryLog = try QueryLog(settings.queryLog, stateFolder: stateFolder.path)
     ruleStore = RuleStore(in: stateFolder, loop: loop)
     state = State(
-      loaded, admin: admin, filter: lists.filter, pinBundle: pins.bundle, onLink: onLink,
+      loaded, admin: admin, filter: lists.filter, pinBundle: pins.bundle, network: network,
       rules: ruleStore.load(),
       loopMarker: .random(in: 0 ... .max))
     configuration = LoopConfiguration(state)

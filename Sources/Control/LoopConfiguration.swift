@@ -1,3 +1,4 @@
+import Platform
 import Resolution
 import Trust
 import Upstreams
@@ -14,7 +15,8 @@ package struct LoopConfiguration: Sendable {
     policy = Policy(
       state.settings, filter: state.filter,
       overrides: Overrides(rules: state.rules, pauses: state.pauses),
-      onLink: state.onLink, portal: state.portal, loopMarker: state.loopMarker,
+      onLink: state.network.onLink, network: state.network.identity &+ state.resumeCount,
+      portal: state.portal, loopMarker: state.loopMarker,
       after: previous?.policy)
     var plan = state.loaded.forwarding.applying(state.pinBundle)
     plan.upstreams += (state.portal?.upstreams ?? []).map { UpstreamPlan($0, trust: nil) }

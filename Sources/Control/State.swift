@@ -1,5 +1,6 @@
 import DNSWire
 import Filtering
+import Platform
 import Primitives
 import Resolution
 import Settings
@@ -14,8 +15,9 @@ package struct State: Sendable {
     case filter(Filter)
     case admin(AdminCredentials)
     case pinBundle(PinBundle?)
-    /// The IPv6 prefixes of this host's links.
-    case onLink([IPNetwork])
+    case network(NetworkState)
+    /// The host has woken from sleep, perhaps on another network that looks the same.
+    case resumed
     /// The wall clock has been set, so the saved rules end at other times of day.
     case clockSet
     case addRule(ManualRule)
@@ -51,7 +53,8 @@ package struct State: Sendable {
   private(set) var loaded: LoadedSettings
   private(set) var filter: Filter
   private(set) var pinBundle: PinBundle?
-  private(set) var onLink: [IPNetwork]
+  private(set) var network: NetworkState
+  private(set) var resumeCount: UInt64 = 0
   /// The manual rules, oldest first.
   package private(set) var rules: [ManualRule]
   private(set) var pauses: [Pause] = []
@@ -59,14 +62,14 @@ package struct State: Sendable {
 
   init(
     _ loaded: LoadedSettings, admin: AdminCredentials = AdminCredentials(), filter: Filter = .empty,
-    pinBundle: PinBundle? = nil, onLink: [IPNetwork] = [], rules: [ManualRule] = [],
+    pinBundle: PinBundle? = nil, network: NetworkState = NetworkState(), rules: [ManualRule] = [],
     loopMarker: UInt64 = 0
   ) {
     self.loaded = loaded
     self.admin = admin
     self.filter = filter
     self.pinBundle = pinBundle
-    self.onLink = onLink
+    self.network = network
     self.rules = rules
     self.loopMarker = loopMarker
   }
@@ -107,7 +110,8 @@ package struct State: Sendable {
     case .filter(let filter): next.filter = filter
     case .admin(let admin): next.admin = admin
     case .pinBundle(let bundle): next.pinBundle = bundle
-    case .onLink(let prefixes): next.onLink = prefixes
+    case .network(let network): next.network = network
+    case .resumed: next.resumeCount += 1
     case .addRule(let rule): try next.add(rule)
     case .removeRules(let name): next.rules.removeAll { $0.name == name }
     case .pause(let client, let length):

@@ -111,6 +111,8 @@ def test_failures_say_what_is_wrong(world, proxy):
         result = proxy.run(*arguments, **options)
         return result.returncode, result.stderr
 
+    proxy.http("/healthz")
+    (proxy.state_dir / "admin.sock").unlink()
     for content, reason in [("another", "refused the token"), ("", "must hold")]:
         status, text = failure("status", env={"PINION_ADMIN_TOKEN_FILE": world.file("token", content)})
         assert status == 1 and reason in text

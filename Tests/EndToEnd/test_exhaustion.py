@@ -1,13 +1,14 @@
 """Running out of descriptors or disk degrades service without a spin or an exit."""
 
 import contextlib
+import json
 import resource
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import new_port, question, wait_until
+from harness import Page, new_port, question, wait_until
 
 NAME = "shop.example"
 
@@ -90,3 +91,43 @@ def test_it_starts_and_blocks_without_a_usable_state_folder(world, options):
     proxy = world.proxy(blocking={"lists": [listed]}, **on_small_disk(world.folder / "disk", options))
     assert proxy.blocks("tracker4999.example") and proxy.resolves(NAME)
     assert proxy.stop() == 0 and str(proxy.state_dir) in proxy.log
+
+
+def test_health_is_answered_while_clients_hold_every_descriptor_that_they_may(world, upstream):
+    proxy = world.proxy(upstream, wrapper=["prlimit", "--nofile=96:96"])
+    for _ in range(150):
+        world.enter_context(proxy.stream())
+    assert proxy.http("/healthz").status == 200 and proxy.run("health").returncode == 0
+
+
+def test_what_a_full_disk_stopped_resumes_when_there_is_room(world):
+    server = world.file_server({"/ads.txt": Page(b"ads.example\n")})
+    folder = world.folder / "disk"
+    folder.mkdir()
+    wrapper = ["unshare", "--mount", "sh", "-c",
+               'mount -t tmpfs -o size=1m disk "$0" && ! cat /dev/zero > "$0/filler" && exec "$@"', folder]
+    proxy = world.proxy(state_dir=folder, wrapper=wrapper, query_log={"mode": "disk"},
+                        blocking={"lists": [server.url("/ads.txt")]})
+    disk = Path(f"/proc/{proxy.process.pid}/root{folder}")
+    inside = {"PINION_STATE_DIR": disk}
+    wait_until(lambda: proxy.blocks("ads.example"))
+    assert "a restart will undo it" in proxy.run("block", NAME, env=inside).stderr and proxy.blocks(NAME)
+    assert "not being saved" in proxy.run("status", env=inside).stdout
+    (disk / "filler").unlink()
+    wanted = ["rules.json", "admin.token", "lists/*.list", "lists/*.index", "lists/*.json"]
+    wait_until(lambda: all(any(disk.glob(pattern)) for pattern in wanted), timeout=40)
+    wait_until(lambda: json.loads(proxy.run("status", "--json", env=inside).stdout)["query_log"]["error"] is None, 40)
+    assert NAME in (disk / "rules.json").read_text() and NAME in proxy.run("log", env=inside).stdout
+    token = (disk / "admin.token").read_text().strip()
+    assert proxy.http("/api/v1/status", headers={"Authorization": f"Bearer {token}"}).json()["problems"] == []
+
+
+def test_a_read_only_state_folder_supplies_its_rules_lists_and_token(world):
+    server = world.file_server({"/ads.txt": Page(b"ads.example\n")})
+    proxy = world.proxy(blocking={"lists": [server.url("/ads.txt")]})
+    wait_until(lambda: proxy.blocks("ads.example"))
+    assert proxy.run("block", NAME).returncode == 0 and proxy.stop() == 0
+    server.files.clear()
+    proxy.wrapper = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', proxy.state_dir]
+    assert proxy.start().blocks(NAME) and proxy.blocks("ads.example")
+    assert "read-only file system" in proxy.run("status").stdout

@@ -37,7 +37,7 @@ def test_beyond_the_in_flight_limit_clients_get_stale_data_or_servfail_at_once(w
 
 @pytest.mark.parametrize("transport", ["dot", "doh", "udp"])
 @pytest.mark.parametrize("distinct, limit, room, megabytes", [
-    (True, "in_flight", 2048, 20), (False, "waiters", 512, 5)], ids=["many-names", "one-name"])
+    (True, "in_flight", 2048 * 7 // 8, 20), (False, "waiters", 512, 5)], ids=["many-names", "one-name"])
 def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct, limit, room, megabytes):
     proxy = world.proxy(upstream, timeout="30s")
     assert proxy.resolves(NAME)
@@ -49,8 +49,7 @@ def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct,
             if number % 100 == 0:
                 assert proxy.resolves(NAME)
     assert proxy.resolves(NAME)  # The flood has been read by now.
-    # pinion's own probes of the silent upstream may take a few places.
-    assert 30000 - room <= hits(proxy, limit) <= 30000 - room + 10
+    assert hits(proxy, limit) == 30000 - room
     assert proxy.metric("pinion_queries_total", result="failed") >= 30000 - room
     assert proxy.memory("VmHWM") - before < megabytes * MEGABYTE
 

@@ -60,3 +60,15 @@ def test_containers_that_come_and_go_and_renewed_leases_change_nothing(world, ne
     time.sleep(1.1)
     assert proxy.resolves("later.example")
     assert len({id(item.connection) for item in upstream.received}) == 1
+
+
+@pytest.mark.parametrize("change", [*CHANGES, "split-vpn"])
+@pytest.mark.parametrize("transport", ["dot"])
+def test_a_routers_answers_do_not_outlive_its_network_and_a_public_upstreams_do(world, network, upstream, change):
+    router = world.upstream("udp", addresses=["10.1.0.2"] if change == "split-vpn" else ["127.0.0.1"])
+    proxy = world.proxy(upstream, router.entry(match_domains=["home.example"]))
+    assert all(proxy.resolves(name) for name in [NAME, "nas.home.example"] * 2)
+    assert router.count("nas.home.example") == 1
+    network(*CHANGES.get(change, CHANGES["vpn"][:-1]))
+    wait_until(lambda: proxy.resolves("nas.home.example") and router.count("nas.home.example") > 1)
+    assert proxy.resolves(NAME) and upstream.count(NAME) == 1

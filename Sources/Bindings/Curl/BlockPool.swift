@@ -8,7 +8,7 @@ import Glibc
 /// at once. glibc caches seven blocks of a size, and merges the rest only to split them again. An
 /// allocator for the whole process is as quick as this pool, but keeps 2 to 5 MB more.
 ///
-/// Every block comes from `malloc`, so any pool, or none, may take it back. A pool holds little more
+/// No block belongs to a pool, so any pool, or none, may take it back. A pool holds little more
 /// of a size than was in use at once since it was last emptied.
 final class BlockPool {
   private let lists = UnsafeMutablePointer<FreeLists>.allocate(capacity: 1)
@@ -39,15 +39,13 @@ final class BlockPool {
       if let block = current?.pointee.take(from: fit.sizeClass) { return .init(block + 1) }
       capacity = fit.capacity
     }
-    return malloc(MemoryLayout<Header>.stride + capacity).map {
-      .init($0.initializeMemory(as: Header.self, to: Header(capacity: capacity)) + 1)
-    }
+    return Block.make(capacity: capacity).map { .init($0 + 1) }
   }
 
   @inline(always)
   static func release(_ memory: UnsafeMutableRawPointer?) {
     guard let block = memory.map(header) else { return }
-    if let current { current.pointee.add(block) } else { free(block) }
+    if let current { current.pointee.add(block) } else { block.destroy() }
   }
 
   static func resize(_ memory: UnsafeMutableRawPointer?, to size: Int) -> UnsafeMutableRawPointer? {
@@ -77,8 +75,28 @@ private struct Header {
 
 private typealias Block = UnsafeMutablePointer<Header>
 
+extension Block {
+  /// Each request has two buffers of at least this size, of which it writes little. That costs nothing
+  /// only if they are made of fresh pages, which `malloc` does not promise.
+  private static var smallestMapped: Int { 16 << 10 }
+
+  fileprivate static func make(capacity: Int) -> Block? {
+    let size = MemoryLayout<Header>.stride + capacity
+    let memory =
+      capacity < smallestMapped
+      ? malloc(size) : mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+    guard memory != MAP_FAILED else { return nil }
+    return memory?.initializeMemory(as: Header.self, to: Header(capacity: capacity))
+  }
+
+  fileprivate func destroy() {
+    guard pointee.capacity >= Self.smallestMapped else { return free(self) }
+    munmap(self, MemoryLayout<Header>.stride + pointee.capacity)
+  }
+}
+
 private struct FreeLists {
-  /// Room for the largest DNS message, and below the size at which `malloc` maps a block by itself.
+  /// Room for the largest DNS message.
   static var largest: Int { 96 << 10 }
 
   /// A list of blocks for each size up to `largest`.
@@ -108,16 +126,16 @@ private struct FreeLists {
     arrivals[oldest] = arrival
     oldest = (oldest &+ 1) & (arrivals.count &- 1)
     guard let loaded else { return }
-    guard loaded.pointee.capacity <= Self.largest else { return free(loaded) }
+    guard loaded.pointee.capacity <= Self.largest else { return loaded.destroy() }
     let sizeClass = Self.fit(loaded.pointee.capacity).sizeClass
     loaded.pointee.next = heads[sizeClass]
     heads[sizeClass] = loaded
   }
 
   mutating func empty() {
-    for index in arrivals.indices { free(arrivals[index].take()) }
+    for index in arrivals.indices { arrivals[index].take()?.destroy() }
     for sizeClass in heads.indices {
-      while let block = take(from: sizeClass) { free(block) }
+      while let block = take(from: sizeClass) { block.destroy() }
     }
   }
 }

@@ -1,4 +1,5 @@
 import CCurl
+import OpenSSL
 import Platform
 import Primitives
 

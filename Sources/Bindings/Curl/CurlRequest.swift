@@ -7,18 +7,21 @@ package final class CurlRequest {
   /// The largest response body: that of the largest DNS message.
   private static var bodyLimit: Int { 65535 }
 
+  private static var headLimit: Int { 16 << 10 }
+
   let handle: EasyHandle
   var content = ByteBuffer()
   private var body = ByteBuffer()
+  private var headCount = 0
   var isActive = false
   unowned let sockets: CurlSockets
-  private let bodies: ByteCount
+  private let received: ByteCount
   /// libcurl does not say which socket a TLS context is for. It is the one that this handle opened.
   var lastOpened = CURL_SOCKET_BAD
 
-  init(sockets: CurlSockets, bodies: ByteCount) throws(Failure) {
+  init(sockets: CurlSockets, received: ByteCount) throws(Failure) {
     self.sockets = sockets
-    self.bodies = bodies
+    self.received = received
     handle = try EasyHandle()
     for (option, number) in [
       (CURLOPT_POST, 1), (CURLOPT_PIPEWAIT, 1), (CURLOPT_HTTP_VERSION, Int(CURL_HTTP_VERSION_2TLS)),
@@ -32,7 +35,7 @@ package final class CurlRequest {
     ] { try handle.set(option, number: number) }
     // Unset, they are copied for each request. A libcurl without proxies has neither.
     for option in [CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH] { try? handle.set(option, to: nil) }
-    for option in [CURLOPT_PRIVATE, CURLOPT_WRITEDATA] {
+    for option in [CURLOPT_PRIVATE, CURLOPT_WRITEDATA, CURLOPT_HEADERDATA] {
       try handle.set(option, to: Unmanaged.passUnretained(self).toOpaque())
     }
     try handle.check(
@@ -40,10 +43,16 @@ package final class CurlRequest {
         let piece = UnsafeRawBufferPointer(start: bytes, count: count)
         return CurlRequest.at(pointer)?.receive(Span(_unsafeBytes: piece)) == true ? count : 0
       })
+    try handle.check(
+      pinion_curl_set_data_callback(easy, CURLOPT_HEADERFUNCTION) { _, _, count, pointer in
+        CurlRequest.at(pointer)?.countHead(count) == true ? count : 0
+      })
     try sockets.serve(handle)
   }
 
   var easy: UnsafeMutableRawPointer { handle.pointer }
+  /// The bytes of the response so far, head and body.
+  var responseSize: Int { headCount + body.count }
   package var status: Int { handle.status }
 
   /// The seconds that the response has spent in HTTP caches (RFC 8484 §5.1).
@@ -57,15 +66,22 @@ package final class CurlRequest {
     try handle.set(CURLOPT_POSTFIELDS, to: content.lend { $0.withUnsafeBytes(\.baseAddress) })
   }
 
-  func discardBody() {
-    bodies.held -= body.count
+  func discardResponse() {
+    received.held -= responseSize
+    headCount = 0
     body.removeAll(keepingUpTo: 2048)
+  }
+
+  private func countHead(_ count: Int) -> Bool {
+    headCount += count
+    received.held += count
+    return headCount <= Self.headLimit
   }
 
   private func receive(_ piece: Span<UInt8>) -> Bool {
     guard body.count + piece.count <= Self.bodyLimit else { return false }
     body.append(piece)
-    bodies.held += piece.count
+    received.held += piece.count
     return true
   }
 
@@ -92,7 +108,7 @@ package final class CurlRequest {
 
 }
 
-/// The bytes of the response bodies that one session's requests hold.
+/// The bytes of the responses that one session's requests hold.
 final class ByteCount {
   var held = 0
 }

@@ -1,4 +1,5 @@
 import CCurl
+import OpenSSL
 import Platform
 import Primitives
 
@@ -7,19 +8,21 @@ import Primitives
 package final class CurlSession {
   package enum Outcome {
     case complete
-    /// The response's body passed the limit.
+    /// The response's head or body passed its limit.
     case tooLarge
     case failed(cause: String)
   }
 
   /// Requests that are kept for reuse after a burst.
   private static let idleLimit = 32
+  /// A response of more than a page.
+  private static let largeResponse = 4096
 
   private let multi: CurlMulti
 
   private var requests: [CurlRequest] = []
   private var idle: [CurlRequest] = []
-  private let bodies = ByteCount()
+  private let received = ByteCount()
   /// Parsed once. Given as text, libcurl would parse and print it again for each request.
   private let url: OpaquePointer?
   private let headers: UnsafeMutablePointer<curl_slist>?
@@ -67,7 +70,7 @@ package final class CurlSession {
   package var isSpent: Bool { multi.sockets.isSpent }
 
   /// The bytes of responses that have arrived in whole or in part, and whose requests have not ended.
-  package var bodyBytes: Int { bodies.held }
+  package var responseBytes: Int { received.held }
 
   /// Starts a request with the content that `write` gives. Returns nil if that declines.
   package func start(_ write: (inout ByteBuffer) -> Bool) throws(Failure) -> CurlRequest? {
@@ -93,22 +96,25 @@ package final class CurlSession {
   /// Ends a request, finished or not.
   package func end(_ request: CurlRequest) {
     multi.remove(request)
-    request.discardBody()
+    let size = request.responseSize
+    request.discardResponse()
     request.isActive = false
-    idle.append(request)
+    guard size > Self.largeResponse else { return idle.append(request) }
+    // libcurl 7.88 keeps a request's buffer, and with it every page that was ever written.
+    requests.removeAll { $0 === request }
+
   }
 
-  /// Gives back the memory that libcurl has freed since the last call.
-  package func emptyPool() { multi.memory.empty() }
-
-  package func dropSpareRequests() {
+  /// Gives back what a burst of requests has left behind.
+  package func releaseSpareMemory() {
     let spare = Set(idle.dropLast(Self.idleLimit).map(ObjectIdentifier.init))
     requests.removeAll { spare.contains(ObjectIdentifier($0)) }
     idle.removeFirst(spare.count)
+    multi.memory.empty()
   }
 
   private func addRequest() throws(Failure) {
-    let request = try CurlRequest(sockets: multi.sockets, bodies: bodies)
+    let request = try CurlRequest(sockets: multi.sockets, received: received)
     try request.handle.set(CURLOPT_CURLU, to: UnsafeRawPointer(url))
     try request.handle.set(CURLOPT_HTTPHEADER, to: headers)
     try request.handle.set(CURLOPT_RESOLVE, to: addresses)

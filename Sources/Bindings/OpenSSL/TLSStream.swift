@@ -54,9 +54,13 @@ final class TLSStream: ByteStream {
 
   /// OpenSSL 3.0's state as measured, with the record buffers while it has them.
   var footprint: Int {
-    guard isEstablished else { return 64 << 10 }
+    guard isEstablished else {
+      // OpenSSL fills the room for a handshake message, up to 170 KiB, as soon as it knows the length.
+      let isInMessage = [TLS_ST_SR_CLNT_HELLO, TLS_ST_SR_CERT].contains(SSL_get_state(connection))
+      return isInMessage || BIO_number_read(SSL_get_rbio(connection)) > 16384 ? 224 << 10 : 64 << 10
+    }
     let holdsBuffers = readsUntilBusy == 0 || holdsInput || SSL_want(connection) == SSL_WRITING
-    return holdsBuffers ? 48 << 10 : 14 << 10
+    return holdsBuffers ? 52 << 10 : 18 << 10
   }
 
   var holdsInput: Bool { SSL_has_pending(connection) == 1 }

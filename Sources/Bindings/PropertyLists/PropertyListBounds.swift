@@ -82,8 +82,8 @@ enum PropertyListBounds {
         count = try number(at: offset + 1, width: width)
         offset += 1 + width
       }
-      values = values + 1
-      size = size + count
+      values += 1
+      size += count
       guard depth <= depthLimit, values <= valueLimit, size <= byteLimit else { throw tooComplex }
       // An array or a set has one reference for each item, and a dictionary two.
       for index in 0..<(kind == 13 ? 2 * count : kind >= 10 ? count : 0) {

@@ -31,8 +31,9 @@ package final class Forwarder: DNSHandle {
     timeout = settings.timeout
     bounds = settings.cache.bounds
     self.loopProbe = loopProbe
-    for old in upstreams where !next.contains(where: { $0 === old }) {
-      next.first { $0.name == old.name }?.metrics = old.metrics
+    let named = Dictionary(next.map { ($0.name, $0) }) { first, _ in first }
+    for old in upstreams where named[old.name] !== old {
+      named[old.name]?.metrics = old.metrics
       old.forwarder = nil
       old.link?.reset()
     }
@@ -43,7 +44,7 @@ package final class Forwarder: DNSHandle {
     }
     groups = [:]
     for route in routes {
-      let members = route.upstreams.compactMap { name in next.first { $0.name == name } }
+      let members = route.upstreams.compactMap { named[$0] }
       for member in members { member.domain = route.domain }
       groups[route.id] = UpstreamGroup(members, of: route.id, strategy: settings.strategy)
     }

@@ -11,7 +11,7 @@ package struct Route: Hashable, Sendable {
   /// The upstreams' names, in the configuration's order.
   package let upstreams: [String]
   /// What its answers are cached under, or nil if they are not cached. It is a digest of the
-  /// servers, so answers outlast any change that leaves those the same.
+  /// servers, and of the network if they depend on it, so answers outlast any other change.
   package let cacheScope: UInt64?
   /// When the route stops applying.
   package let expires: Instant
@@ -49,9 +49,21 @@ private struct RouteKey: Hashable {
   var isDefault: Bool
 }
 
+extension UpstreamSettings {
+  /// Whether its answers may hold on one network only: a router, a VPN's resolver, or whatever
+  /// answers in clear text at that address.
+  fileprivate var dependsOnNetwork: Bool {
+    !transport.isEncrypted
+      || (addresses + [url.address].compactMap { $0 }).contains {
+        ($0.isPrivate && !$0.isLoopback) || $0.isSharedAddressSpace
+      }
+  }
+}
+
 extension [UpstreamSettings] {
-  /// One route for the match domains that have the same upstreams, and one for the root.
-  package var routes: [Route] {
+  /// One route for the match domains that have the same upstreams, and one for the root. `network`
+  /// stands for the network that the host is on.
+  package func routes(on network: UInt64 = 0) -> [Route] {
     var domains: [CompactName] = []
     var members: [CompactName: [Int]] = [:]
     for (index, upstream) in enumerated() {
@@ -71,9 +83,10 @@ extension [UpstreamSettings] {
     let servers = map { "\($0.url) \($0.addresses.map(\.description).sorted())" }
     return keys.map { key in
       let text = [UInt8](key.members.map { servers[$0] }.sorted().joined(separator: "\n").utf8)
+      let seed = key.members.contains { self[$0].dependsOnNetwork } ? network : 0
       return Route(
         domains: shared[key] ?? [], upstreams: key.members.map { self[$0].name },
-        cacheScope: SeededHash(seed: 0)(text.span))
+        cacheScope: SeededHash(seed: seed)(text.span))
     }
   }
 }

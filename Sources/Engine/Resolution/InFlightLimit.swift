@@ -1,3 +1,4 @@
+import Forwarding
 import Platform
 import Primitives
 

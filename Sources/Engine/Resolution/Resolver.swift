@@ -109,9 +109,9 @@ package final class Resolver {
     pipeline.cache.removeAll { name, _ in name.isWithin(domain ?? .root) }
   }
 
-  /// This loop's part of a `CacheSnapshot`.
-  package func cacheEntries(at now: Instant) -> [UInt8] {
-    CacheSnapshot.entries(of: pipeline.cache, at: now)
+  /// Writes this loop's part of a `CacheSnapshot`.
+  package func saveCache(at now: Instant, to write: (Span<UInt8>) -> Void) {
+    CacheSnapshot.entries(of: pipeline.cache, at: now, to: write)
   }
 
   /// Fills the cache from a snapshot. False if the file is damaged or of another version.

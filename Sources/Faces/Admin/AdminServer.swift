@@ -1,5 +1,6 @@
 import Control
 import HTTP
+import OpenSSL
 import Platform
 import Primitives
 import Settings

@@ -71,7 +71,7 @@ package final class Server {
     }
     workers = Workers(controlledFrom: loop)
     controller = try Controller(
-      loaded, stateFolder: stateFolder, onLink: network?.state.onLink ?? [], loops: workers,
+      loaded, stateFolder: stateFolder, network: network?.state ?? NetworkState(), loops: workers,
       on: loop,
       resolve: workers.hostLookup.addresses)
     reloader = Reloader(for: controller, from: source, watching: files)
@@ -118,7 +118,7 @@ package final class Server {
     reloader.onBegin = manager.notifyReloading
     reloader.onEnd = { [manager] in manager.notify("READY=1") }
     network?.onChange = { [unowned self] before, after in
-      if before.onLink != after.onLink { controller.note(.onLink(after.onLink)) }
+      if before != after { controller.note(.network(after)) }
       guard before.uplinks != after.uplinks else {
         return workers.resetConnections(isEverywhere: false)
       }
@@ -130,6 +130,7 @@ package final class Server {
       }
       // A clock that has been set may be what certificates were waiting for.
       guard let slept else { return workers.resetConnections(isEverywhere: false) }
+      controller.note(.resumed)
       controller.resetConnections(
         because: "resumed after \(Interval.seconds(slept.wholeSeconds)) of sleep")
     }
@@ -151,25 +152,25 @@ package final class Server {
     controller.stop()
     manager.notify("STOPPING=1")
     Log.info("stopping")
-    let snapshot = cacheFile
-    var parts: [[UInt8]] = []
+    let snapshot = cacheFile?.draft()
+    var drained = 0
     let deadline = Timer(on: loop) { [self] in
-      if let snapshot, snapshot.isWanted { snapshot.save(parts) }
+      snapshot?.commit()
       admin = nil
       controller.queryLog.close()
       ServerProcess.end(status: 0)
     }
     deadline.arm(after: Self.loopDrainTimeout)
-    let gather = LoopHandle<([UInt8]) -> Void>(
+    let gather = LoopHandle<() -> Void>(
       { [count = workers.handles.count] in
-        parts.append($0)
-        if parts.count == count { deadline.arm(after: .zero) }
+        drained += 1
+        if drained == count { deadline.arm(after: .zero) }
       }, on: loop)
     for handle in workers.handles {
       handle.post { worker in
         worker.drain(within: Self.queryDrainTimeout) {
-          let part = snapshot?.isWanted == true ? worker.resolver.cacheEntries(at: Clock.now) : []
-          gather.post { $0(part) }
+          snapshot?.take(from: worker.resolver)
+          gather.post { $0() }
         }
       }
     }

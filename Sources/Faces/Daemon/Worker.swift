@@ -1,6 +1,7 @@
 import Control
 import Filtering
 import Listeners
+import OpenSSL
 import Platform
 import Primitives
 import Resolution

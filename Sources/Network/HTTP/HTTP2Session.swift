@@ -83,7 +83,7 @@ package final class HTTP2Session: HTTP2FramerDelegate {
   /// The memory of unfinished requests and unread responses, with a kilobyte for each one's state.
   package var bufferedBytes: Int { requestBytes * 2 + responseBytes + exchanges.count * 1024 }
   /// The memory of nghttp2's session, as measured.
-  package var stateBytes: Int { 16 << 10 }
+  package var stateBytes: Int { 24 << 10 }
 
   /// Call just before closing the connection. A GOAWAY tells the client that requests it sent in the
   /// meantime were not handled, and so are safe to send again. It leaves now or not at all.

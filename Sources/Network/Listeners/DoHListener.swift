@@ -1,5 +1,6 @@
 import DNSWire
 import HTTP
+import OpenSSL
 import Platform
 import Primitives
 import Resolution

@@ -8,7 +8,7 @@ import Settings
 func checkSnapshot(_ input: [UInt8]) throws -> Bool {
   guard input.count >= 8 else { return false }
   let time = Timestamp(milliseconds: Int(truncatingIfNeeded: input.span.uint64(at: 0)))
-  let buffer = CacheSnapshot.file(of: [Array(input.dropFirst(8))], savedAt: time)
+  let buffer = CacheSnapshot.file(of: Array(input.dropFirst(8)), savedAt: time)
   let file = Array(buffer.span)
   let scripted = try ScriptedResolver()
   let resolver = scripted.resolver
@@ -42,4 +42,23 @@ private func keys(of entries: [UInt8]) throws -> [(Question, QueryOptions)] {
     rest = rest.extracting(droppingFirst: end)
   }
   return keys
+}
+
+extension CacheSnapshot {
+  /// A whole file with these entries.
+  package static func file(of entries: [UInt8], savedAt time: Timestamp) -> ByteBuffer {
+    var file = header(savedAt: time)
+    file.append(entries.span)
+    let trailer = trailer(after: file.span)
+    file.append(trailer.span)
+    return file
+  }
+}
+
+extension Resolver {
+  package func cacheEntries(at now: Instant) -> [UInt8] {
+    var entries: [UInt8] = []
+    saveCache(at: now) { entries += Array($0) }
+    return entries
+  }
 }

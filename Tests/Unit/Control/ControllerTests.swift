@@ -30,8 +30,11 @@ import Testing
   private func makeController(on loop: EventLoop, stateFolder: String?) throws -> Controller {
     var settings = Settings()
     settings.admin.listen = nil
+    // Not even root can make a folder there.
+    settings.stateFolder = stateFolder ?? "/dev/null/state"
     return try Controller(
-      LoadedSettings(settings), stateFolder: stateFolder, onLink: [], loops: loops, on: loop
+      LoadedSettings(settings), stateFolder: StateFolder(at: settings.stateFolder),
+      network: NetworkState(), loops: loops, on: loop
     ) { _ in [] }
   }
 
@@ -63,8 +66,8 @@ import Testing
     }
     for publication in exchange(&loops.held, with: []) { publication.acknowledge() }
     loop.run()
-    #expect(
-      outcomes == Array(repeating: hasFolder ? nil : "there is no writable state_dir", count: 3))
+    let reason = "cannot make the folder /dev/null: file exists"
+    #expect(outcomes == Array(repeating: hasFolder ? nil : reason, count: 3))
     #expect(try RuleFile.read(stateFolder: folder) == (hasFolder ? rules : []))
     #expect(controller.state.rules == rules)
   }

@@ -1,5 +1,6 @@
 import DNSWire
 import Filtering
+import Platform
 import Primitives
 import Resolution
 import Settings
@@ -132,7 +133,7 @@ private final class StateScript: HostState {
     try script.apply(.addRule(ManualRule(.block, name)))
     try script.apply(.openPortal([router], .minutes(5)))
     #expect(try script.explain("ads.net", from: "2001:db8::5").verdict == .refused)
-    try script.apply(.onLink([try #require(IPNetwork("2001:db8::/64"))]))
+    try script.apply(.network(NetworkState(onLink: [try #require(IPNetwork("2001:db8::/64"))])))
     let loaded = try StateScript.load { $0.upstreams.removeLast() }
     try script.apply(.reload(loaded, AdminCredentials(), .empty, nil))
     #expect(try script.explain("shop.net").cause == .manualBlock)

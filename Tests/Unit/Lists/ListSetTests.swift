@@ -13,12 +13,13 @@ import Testing
     let second = ListSource(source: "/b/hosts")
     let url = ListSource(source: "https://lists.example/v1/ads.txt?key=secret")
     var settings = Settings()
+    settings.stateFolder = "/nonexistent"
     settings.blocking.sources = RuleSources(lists: [first, url], rules: ["a.test"])
     settings.groups = [
       GroupSettings(name: "kids", lists: [second, first, ListSource(source: "oisd-big")]),
       GroupSettings(name: "guests", allowlists: [first], rules: ["b.test"]),
     ]
-    let plan = try ListPlan(ListSettings(settings, stateFolder: nil))
+    let plan = try ListPlan(ListSettings(settings))
     #expect(
       plan.lists.map(\.name) == [
         "hosts", "ads.txt", "rules", "hosts-2", "oisd-big", "rules:guests",
@@ -30,20 +31,21 @@ import Testing
 
   @Test func theLimitOnListsCountsEachOnceAcrossGroups() throws {
     var settings = Settings()
+    settings.stateFolder = "/nonexistent"
     settings.blocking.sources.lists = []
     settings.groups = (0..<2000).map {
       GroupSettings(lists: [ListSource(source: "/\($0 % ListLimits.sources)/hosts")])
     }
-    #expect(try ListPlan(ListSettings(settings, stateFolder: nil)).lists.last?.name == "hosts-500")
+    #expect(try ListPlan(ListSettings(settings)).lists.last?.name == "hosts-500")
     settings.groups[1999].rules = ["a.test"]
     let failure = #expect(throws: Failure.self) {
-      try ListPlan(ListSettings(settings, stateFolder: nil))
+      try ListPlan(ListSettings(settings))
     }
     #expect(failure?.message.contains("more than 500 different lists") == true)
   }
 
   @Test func theEmbeddedFilesAreWellFormed() throws {
-    let status = try ListManager.inspect(ListSettings(Settings(), stateFolder: nil))[0]
+    let status = try ListManager.inspect(ListSettings(Settings()))[0]
     #expect(status.name == "builtin" && status.rules > 200 && status.skipped == 0)
     #expect(CatalogueEntry.all.contains { $0.name == "hagezi-pro" })
     for entry in CatalogueEntry.all {
@@ -58,8 +60,9 @@ import Testing
     let text = Array((0..<500).map { "n\($0 * 2).test\n" }.joined().utf8)
     try file.write(text.span)
     var settings = Settings()
+    settings.stateFolder = "/nonexistent"
     settings.blocking.sources.lists = [ListSource(source: file.path)]
-    let matcher = Matcher(try ListSet(inspecting: ListSettings(settings, stateFolder: nil)).filter)
+    let matcher = Matcher(try ListSet(inspecting: ListSettings(settings)).filter)
     matcher.filter.releasePages()
     let client = ClientIdentity(address: .loopbackVersion4)
     let outcomes = (0..<1000).compactMap { Name("n\($0).test") }.map {

@@ -1,5 +1,6 @@
 import DNSWire
 import Forwarding
+import FuzzTargets
 import Primitives
 import Resolution
 import Settings
@@ -96,7 +97,7 @@ import Testing
     script.warm("a.net")
     script.wait(milliseconds: 20_000)
     let file = CacheSnapshot.file(
-      of: [script.resolver.cacheEntries(at: script.now)], savedAt: script.wallTime)
+      of: script.resolver.cacheEntries(at: script.now), savedAt: script.wallTime)
     let bytes = Array(file.span)
     let later = Script()
     later.wait(milliseconds: 120_000)

@@ -102,7 +102,7 @@ private let noon = Timestamp(seconds: 1_800_000_000)
   }
 
   @Test func aBundleIsAcceptedUntilItExpiresAndThenStays() throws {
-    var store = BundleStore(key: signer.publicKey, stateFolder: nil)
+    var store = BundleStore(key: signer.publicKey, stateFolder: "/nonexistent")
     let before = noon - Interval.seconds(1)
     #expect(try store.offer(published(serial: 2), at: before) == true)
     #expect(try store.offer(published(serial: 2), at: before) == false)
@@ -114,12 +114,12 @@ private let noon = Timestamp(seconds: 1_800_000_000)
   @Test func noDamageYieldsAnotherBundle() throws {
     let sound = try published(serial: 7)
     let now = noon - Interval.days(1)
-    var reference = BundleStore(key: signer.publicKey, stateFolder: nil)
+    var reference = BundleStore(key: signer.publicKey, stateFolder: "/nonexistent")
     _ = try reference.offer(sound, at: now)
     var random = SeededRandom(seed: 3)
     for offset in sound.indices {
       var damaged = sound
-      var store = BundleStore(key: signer.publicKey, stateFolder: nil)
+      var store = BundleStore(key: signer.publicKey, stateFolder: "/nonexistent")
       damaged[offset] ^= 1 << UInt8.random(in: 0..<7, using: &random)
       _ = try? store.offer(damaged, at: now)
       #expect(store.bundle == nil || store.bundle == reference.bundle)

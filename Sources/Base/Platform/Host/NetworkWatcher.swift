@@ -10,7 +10,10 @@ package struct NetworkState: Equatable, Sendable {
   /// The IPv6 prefixes that are reached without a router.
   package private(set) var onLink: [IPNetwork] = []
 
-  init() {}
+  /// A digest of the uplinks and of every interface's addresses, so a VPN changes it too.
+  package private(set) var identity: UInt64 = 0
+
+  package init(onLink: [IPNetwork] = []) { self.onLink = onLink }
 
   init(reading: Void) throws(SystemError) {
     var interfaces: Set<UInt32> = []
@@ -32,13 +35,15 @@ package struct NetworkState: Equatable, Sendable {
         onLink.append(network)
       }
     }
+    var addresses: Set<[UInt8]> = []
     for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
-      guard interfaces.contains(row.header.span.load(at: 4)),
-        let address = row.address(Int(IFA_LOCAL)) ?? row.address(Int(IFA_ADDRESS)),
+      guard let address = row.address(Int(IFA_LOCAL)) ?? row.address(Int(IFA_ADDRESS)),
         !address.isLinkLocal
       else { continue }
-      uplinks.insert(address.bytes)
+      addresses.insert(address.bytes)
+      if interfaces.contains(row.header.span.load(at: 4)) { uplinks.insert(address.bytes) }
     }
+    for part in uplinks.union(addresses) { identity &+= SeededHash(seed: 0)(part.span) }
   }
 
   /// A shorter route without a router is a tunnel to much of the internet, not a link.

@@ -35,6 +35,7 @@ package final class EventLoop {
   let mailbox: Mailbox
   /// An input buffer that connections borrow while they read.
   var spareInput = ByteBuffer()
+  var spareOutput = ByteBuffer()
   private let epoll: Descriptor
   private var watchers: [Watcher?] = []
   /// The epoll descriptor, then the sockets that are watched beside it.

@@ -70,6 +70,7 @@ package final class Connection {
   /// Lets `append` add to the output in place.
   package func write(_ append: (inout ByteBuffer) -> Void) {
     guard state == .open || state == .establishing else { return }
+    if output.footprint == 0 { swap(&output, &loop.spareOutput) }
     append(&output)
     scheduleService()
   }
@@ -135,15 +136,12 @@ package final class Connection {
     }
   }
 
-  /// Gives an empty input buffer to the loop, so that idle connections hold none and a busy one
-  /// allocates nothing.
-  private func returnInput() {
-    guard input.footprint > 0 else { return }
-    if loop.spareInput.footprint == 0, input.footprint <= Self.readSize {
-      swap(&input, &loop.spareInput)
-    } else {
-      input = ByteBuffer()
-    }
+  /// Gives an empty buffer to the loop, so that idle connections hold none and a busy one allocates
+  /// nothing.
+  private static func give(_ buffer: inout ByteBuffer, to spare: inout ByteBuffer) {
+    guard buffer.footprint > 0 else { return }
+    if spare.footprint < buffer.footprint, buffer.footprint <= readSize { swap(&buffer, &spare) }
+    buffer = ByteBuffer()
   }
 
   private func receive() {
@@ -193,7 +191,7 @@ package final class Connection {
         return end(failure)
       }
     }
-    output.removeAll(keepingUpTo: Self.keptOutput)
+    if output.footprint > Self.keptOutput { Self.give(&output, to: &loop.spareOutput) }
     if state == .finishing { end(nil) } else if hadOutput { onDrain() }
   }
 
@@ -203,7 +201,7 @@ package final class Connection {
     if isReading { interest.insert(.readable) }
     if isWriteBlocked { interest.insert(.writable) }
     loop.change(descriptor, to: interest)
-    if input.isEmpty { returnInput() }
+    if input.isEmpty { Self.give(&input, to: &loop.spareInput) }
     inputBytes = input.footprint
     onActivity()
   }

@@ -9,14 +9,25 @@ package final class MemoryBudget {
   package var limit = usual
   /// Called when upstreams' requests have taken the total over the limit.
   package var onExcess: () -> Void = {}
-  package var clientBytes = 0
+  package var clientBytes = 0 {
+    didSet {
+      clientPeak = max(clientPeak, clientBytes)
+      // `malloc` would keep what they have freed, and upstreams' buffers cannot use that.
+      guard clientPeak - clientBytes > 1 << 20 else { return }
+      clientPeak = clientBytes
+      ServerProcess.trimMemory()
+    }
+  }
   package private(set) var upstreamBytes = 0
+
+  /// The most that clients have held since memory was last given back.
+  private var clientPeak = 0
 
   package init() {}
 
   package var isExceeded: Bool { clientBytes + upstreamBytes > limit }
-  /// Whether upstreams hold less than their part, which is three quarters.
-  package var hasRoomForUpstreams: Bool { upstreamBytes < limit - limit / 4 }
+  /// Whether upstreams hold less than their part, which is seven eighths.
+  package var hasRoomForUpstreams: Bool { upstreamBytes < limit - limit / 8 }
 
   package func addUpstreamBytes(_ count: Int) {
     upstreamBytes += count

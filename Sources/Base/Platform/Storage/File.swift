@@ -120,7 +120,7 @@ package final class File: Sendable {
 
 /// The next content of a file. Readers see the old content or all of the new, even after a crash.
 /// Released without `commit`, it leaves nothing behind.
-package final class Replacement {
+package final class Replacement: Sendable {
   package let file: File
   private let destination: String
 

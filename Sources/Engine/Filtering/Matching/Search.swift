@@ -84,8 +84,8 @@ struct Search: ~Copyable {
       suffixes[labels] = Suffix(
         hash: hash, mask: hash.bloomMask, offset: offset, passesCombinedFilter: isCommon)
       passes &+= isCommon ? 1 : 0
-      labels = labels &+ 1
-      offset = offset &+ Int(name[offset]) &+ 1
+      labels &+= 1
+      offset &+= Int(name[offset]) &+ 1
     }
     for index in members.indices {
       let member = members[index]

@@ -14,19 +14,24 @@ package enum CacheSnapshot {
   private static var headerLength: Int { 24 }
   private static var entryHeaderLength: Int { 15 }
 
-  /// Joins what each loop's `Resolver.cacheEntries` gave into a file.
-  package static func file(of parts: [[UInt8]], savedAt time: Timestamp) -> ByteBuffer {
-    var file = ByteBuffer(capacity: parts.reduce(headerLength + 8) { $0 + $1.count })
+  package static func header(savedAt time: Timestamp) -> ByteBuffer {
+    var header = ByteBuffer()
     let magic = magic
-    file.append(magic.span)
-    file.append(bigEndian: version)
-    file.append(bigEndian: time.milliseconds)
-    for part in parts { file.append(part.span) }
-    file.append(bigEndian: checksum(file.span))
-    return file
+    header.append(magic.span)
+    header.append(bigEndian: version)
+    header.append(bigEndian: time.milliseconds)
+    return header
   }
 
-  static func entries(of cache: Cache, at now: Instant) -> [UInt8] {
+  /// What follows a header and the entries of every loop.
+  package static func trailer(after body: Span<UInt8>) -> ByteBuffer {
+    var trailer = ByteBuffer()
+    trailer.append(bigEndian: checksum(body))
+    return trailer
+  }
+
+  /// Gives `write` a few whole entries at a time, so that no second copy of the cache is needed.
+  static func entries(of cache: Cache, at now: Instant, to write: (Span<UInt8>) -> Void) {
     var bytes = ByteBuffer()
     cache.forEachFromOldest { entry in
       guard !entry.key.isFailure else { return }
@@ -35,8 +40,11 @@ package enum CacheSnapshot {
       bytes.append(entry.key.options.rawValue)
       bytes.append(bigEndian: UInt16(entry.answer.message.count))
       bytes.append(entry.answer.message)
+      guard bytes.count >= 64 << 10 else { return }
+      write(bytes.span)
+      bytes.removeAll()
     }
-    return Array(bytes.span)
+    write(bytes.span)
   }
 
   /// Gives `keep` each entry that is still of use, with its age, after the checks that an upstream's

@@ -18,27 +18,31 @@ package struct Policy: Sendable {
   let rateLimiter: RateLimiter?
   package let access: AccessControl
   private let portal: Portal?
+  private let network: UInt64
   /// The records in `zone` that nobody configured.
   private let ownRecords: [LocalRecord]
 
-  /// `onLink` holds the IPv6 prefixes of this host's links. The result shares the tables of
-  /// `previous` that would come out the same, so that a pause costs no second copy of them.
+  /// `onLink` holds the IPv6 prefixes of this host's links, and `network` stands for the network that
+  /// it is on. The result shares the tables of `previous` that would come out the same, so that a
+  /// pause costs no second copy of them.
   package init(
     _ settings: Settings, filter: Filter = .empty, overrides: Overrides = Overrides(),
-    onLink: [IPNetwork] = [], portal: Portal? = nil, loopMarker: UInt64 = 0,
+    onLink: [IPNetwork] = [], network: UInt64 = 0, portal: Portal? = nil, loopMarker: UInt64 = 0,
     after previous: Policy? = nil
   ) {
     self.settings = settings
     self.filter = filter
     self.overrides = overrides
     self.portal = portal
+    self.network = network
     access = AccessControl(list: settings.allowClients, onLink: onLink)
-    if let previous, previous.portal == portal, previous.settings.upstreams == settings.upstreams,
+    if let previous, previous.portal == portal, previous.network == network,
+      previous.settings.upstreams == settings.upstreams,
       previous.settings.blocking.privateRelay == settings.blocking.privateRelay
     {
       routing = previous.routing
     } else {
-      let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes
+      let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes(on: network)
       routing = Routing(routes, blocksPrivateRelay: settings.blocking.privateRelay)
     }
     let probe = LoopProbe(marker: loopMarker)

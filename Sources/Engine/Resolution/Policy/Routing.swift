@@ -46,7 +46,6 @@ final class Routing: Sendable {
 
   /// The first half of `destination`, which is all that a look in the cache needs: a special-use
   /// name is never there.
-
   func route(matching name: @_addressable Name, at now: Instant) -> Int? {
     if let match = matchDomains.closest(to: name) { return Int(match.route) }
     return defaults.first { now < routes[$0].expires }
@@ -59,7 +58,6 @@ final class Routing: Sendable {
   }
 
   /// The second half. A match domain takes even a special-use name.
-
   func destination(of name: @_addressable Name, matching route: Int?) -> Destination {
     if let route, !routes[route].domain.isRoot { return .route(route) }
     if let zone = specialUse.closest(to: name) {
@@ -71,7 +69,6 @@ final class Routing: Sendable {
   }
 
   /// The scope of a route's cache keys. Nothing is stored under that of a route that does not cache.
-
   func cacheScope(of route: Int?) -> UInt64 { route.flatMap { routes[$0].cacheScope } ?? 0 }
 
   /// What the log and `explain` say of a name that takes a route, if they have nothing else to say.

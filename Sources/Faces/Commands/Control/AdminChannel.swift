@@ -19,7 +19,11 @@ struct AdminChannel {
   let headers: HTTPHeaders
 
   init(_ settings: Settings) throws(Failure) {
-    self = try Self.local(settings) ?? Self.overNetwork(settings)
+    if let local = Self.local(settings) {
+      self = local
+    } else {
+      self = try Self.overNetwork(settings)
+    }
   }
 
   private init(place: String, stream: any ByteStream, headers: HTTPHeaders) {

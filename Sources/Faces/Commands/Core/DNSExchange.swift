@@ -1,4 +1,5 @@
 import DNSWire
+import OpenSSL
 import Platform
 import Primitives
 

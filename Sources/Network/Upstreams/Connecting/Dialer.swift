@@ -1,5 +1,6 @@
 import DNSWire
 import Forwarding
+import OpenSSL
 import Platform
 import Primitives
 import Settings

@@ -1,4 +1,5 @@
 import Forwarding
+import OpenSSL
 import Platform
 
 /// A link over TCP, which connects when it has something to send.

@@ -1,6 +1,7 @@
 import Curl
 import DNSWire
 import Forwarding
+import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -19,12 +20,12 @@ final class DoHLink: DialingLink {
 
   private static let mediaType = "application/dns-message"
   /// What a request holds while it is inside libcurl, beside its response, as measured.
-  private static let requestBytes = 20 << 10
+  private static let requestBytes = 28 << 10
   /// Requests that may start however much of the budget other upstreams hold. The rest wait in the
   /// backlog while that is spent.
   private static let reservedRequests = 8
   /// The most that unfinished responses may hold: sixteen of the largest.
-  private static let bodyLimit = 1 << 20
+  private static let responseLimit = 1 << 20
   /// A request that nobody waits for is left this long, since its answer is a sign of life.
   private static let grace = Interval.seconds(1)
 
@@ -94,7 +95,8 @@ final class DoHLink: DialingLink {
   }
 
   private func settleBudget() {
-    let change = active.count * Self.requestBytes + (session?.bodyBytes ?? 0) - chargedBytes
+    // A response lies both in libcurl's buffer and in ours.
+    let change = active.count * Self.requestBytes + 2 * (session?.responseBytes ?? 0) - chargedBytes
     chargedBytes += change
     budget.addUpstreamBytes(change)
   }
@@ -102,7 +104,7 @@ final class DoHLink: DialingLink {
   private static var tooMuchAtOnce: UpstreamError {
     UpstreamError(
       "oversized", .upstream, "upstream sent too much at once",
-      message: "its unfinished answers passed \(bodyLimit >> 20) MiB. Trying a new connection.")
+      message: "its unfinished answers passed \(responseLimit >> 20) MiB. Trying a new connection.")
   }
 
   private func collect() {
@@ -122,7 +124,9 @@ final class DoHLink: DialingLink {
       session.end(request)
     }
     settleBudget()
-    if session?.bodyBytes ?? 0 > Self.bodyLimit { return fail(cutOff, with: Self.tooMuchAtOnce) }
+    if session?.responseBytes ?? 0 > Self.responseLimit {
+      return fail(cutOff, with: Self.tooMuchAtOnce)
+    }
     if !cutOff.isEmpty { recover(cutOff, from: lastCause) }
     if !backlog.isEmpty { sendBacklog() }
   }
@@ -188,12 +192,10 @@ final class DoHLink: DialingLink {
       }
     }
     settleBudget()
-    session.emptyPool()
+    session.releaseSpareMemory()
     if !active.isEmpty || !backlog.isEmpty {
       sendBacklog()
-    } else if hasAnswered {
-      session.dropSpareRequests()
-    } else {
+    } else if !hasAnswered {
       // Nobody waited for this session to prove itself, and its end must not fail a later query.
       self.session = nil
     }
