@@ -38,7 +38,7 @@ TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
   soak bench kubernetes clean
 
 help: ## Lists these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
 
 libraries:
 	@Scripts/check-versions swift

@@ -70,27 +70,27 @@ let package = Package(
     safe("Forwarding", in: .engine, ["DNSWire", "Primitives", "Settings"]),
     safe(
       "Resolution", in: .engine,
-      ["DNSWire", "Filtering", "Forwarding", "Platform", "Primitives", "Settings"]),
+      ["DNSWire", "Filtering", "Forwarding", "Primitives", "Settings"]),
 
     safe(
       "Trust", in: .network, ["OpenSSL", "Platform", "Primitives", "Settings", "TextTools"], cold),
-    safe("HTTP", in: .network, ["HTTPCodecs", "OpenSSL", "Platform", "Primitives"]),
+    safe("HTTP", in: .network, ["HTTPCodecs", "Platform", "Primitives"]),
     safe(
       "Upstreams", in: .network,
       [
-        "Curl", "DNSWire", "Forwarding", "OpenSSL", "Platform", "Primitives", "Resolution",
-        "Settings", "Trust",
+        "Curl", "DNSWire", "Forwarding", "Platform", "Primitives", "Resolution", "Settings",
+        "Trust",
       ]),
     safe(
       "Listeners", in: .network,
-      ["DNSWire", "HTTP", "OpenSSL", "Platform", "Primitives", "Resolution", "Settings", "Trust"]),
+      ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Settings", "Trust"]),
 
     safe("Downloads", in: .services, ["Curl", "Primitives", "Settings", "Trust"], cold),
     safe(
       "Lists", in: .services,
       [
-        "Assets", "DNSWire", "Downloads", "Filtering", "Forwarding", "Platform", "Primitives",
-        "Settings", "TextTools",
+        "Assets", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "Settings",
+        "TextTools",
       ], cold),
     safe(
       "PinUpdates", in: .services,
@@ -118,15 +118,15 @@ let package = Package(
     safe(
       "Admin", in: .faces,
       [
-        "Assets", "Control", "DNSWire", "Forwarding", "HTTP", "Lists", "OpenSSL", "PinUpdates",
-        "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings", "TextTools",
-        "Trust",
+        "Assets", "Configuration", "Control", "DNSWire", "Forwarding", "HTTP", "Lists",
+        "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
+        "TextTools", "Trust",
       ], cold),
     safe(
       "Daemon", in: .faces,
       [
-        "Admin", "Configuration", "Control", "DNSWire", "Filtering", "Listeners", "OpenSSL",
-        "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Upstreams",
+        "Admin", "Configuration", "Control", "DNSWire", "Filtering", "Listeners", "PinUpdates",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Upstreams",
       ], cold),
     safe(
       "Commands", in: .faces,

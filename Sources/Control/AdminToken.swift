@@ -50,5 +50,4 @@ package struct AdminToken: Sendable {
     let expected = session(endingAt: Timestamp(seconds: Int(seconds)))
     return constantTimeEquals(Array(text.utf8), Array(expected.utf8))
   }
-
 }

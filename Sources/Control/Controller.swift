@@ -73,6 +73,14 @@ package final class Controller {
     lists.stop()
   }
 
+  /// Writes what is still unsaved, just before the process ends.
+  package func close() {
+    try? stateFolder.claim()
+    ruleStore.flush()
+    pins.flush()
+    queryLog.close()
+  }
+
   /// Validates a change, commits it, publishes it to the loops and saves it. If this throws, nothing
   /// has changed. `completion` runs once every loop has the change and it is on disk, or else gets
   /// the reason why it is only in force.

@@ -20,7 +20,7 @@ package final class Reloader {
   /// The keys whose change waits for a restart.
   private(set) var postponed: [String] = []
   private let controller: Controller
-  private let source: SettingsSource
+  package let source: SettingsSource
   private let files: FileWatcher?
   private var isRunning = false
   private var requests: [(Failure?) -> Void] = []

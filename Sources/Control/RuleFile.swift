@@ -6,16 +6,20 @@ import TextTools
 
 /// `rules.json` in the state folder: the rules made with `allow` and `block`.
 package enum RuleFile {
-
   private static let version = 1
   private static let sizeLimit = 16 << 20
 
   /// The saved rules, of which there are none before the file exists.
   package static func read(stateFolder: String) throws(Failure) -> [ManualRule] {
     let path = path(in: stateFolder)
-    guard Files.status(of: path) != nil else { return [] }
+    guard exists(stateFolder: stateFolder) else { return [] }
     let content = try Files.read(path, limit: sizeLimit)
     do { return try rules(in: JSON(parsing: content)) } catch { throw error.within(path.printable) }
+  }
+
+  /// A file that is out of reach counts, since it must not be taken for an empty one.
+  static func exists(stateFolder: String) -> Bool {
+    Files.status(of: stateFolder)?.isFolder == true && Files.mayExist(path(in: stateFolder))
   }
 
   /// Saves the rules, which are on disk when this returns.

@@ -1,3 +1,4 @@
+import PinUpdates
 import Platform
 import Primitives
 import Resolution
@@ -10,11 +11,13 @@ final class RuleStore {
 
   private let loop: EventLoop
   private let folder: StateFolder
-  /// Why the file could not be read. Saving would overwrite rules that may yet be recovered.
+  /// Why the file has not been read. Saving would overwrite rules that may yet be recovered.
   private var damage: Failure?
   private var unsaved: [ManualRule]?
   private var waiting: [(Failure?) -> Void] = []
   private var isSaving = false
+  /// Whether there was no file to read while the folder could not be used, as before a late mount.
+  private var mayHaveMissedFile = false
   private lazy var retry = RetryTimer(on: loop) { [unowned self] in writeNext() }
 
   init(in folder: StateFolder, loop: EventLoop) {
@@ -24,6 +27,7 @@ final class RuleStore {
 
   /// The rules that the last run left.
   func load() -> [ManualRule] {
+    mayHaveMissedFile = folder.failure != nil && !RuleFile.exists(stateFolder: folder.path)
     do { return try RuleFile.read(stateFolder: folder.path) } catch {
       let advice = "\(error). Mend or remove that file, and restart pinion"
       damage = Failure(advice)
@@ -35,10 +39,27 @@ final class RuleStore {
 
   /// Calls `completion` once these rules, or later ones, are on disk, or with the reason why not.
   func save(_ rules: [ManualRule], completion: @escaping (Failure?) -> Void) {
-    if let damage { return completion(damage) }
+
     unsaved = rules
     waiting.append(completion)
     writeNext()
+  }
+
+  /// A last attempt at what is waiting for its next, as the process ends. It blocks.
+  func flush() {
+    guard let unsaved, !isSaving, refusal() == nil else { return }
+    try? RuleFile.write(unsaved, stateFolder: folder.path)
+  }
+
+  /// Why the file must not be written now.
+  private func refusal() -> Failure? {
+    if mayHaveMissedFile, folder.failure == nil {
+      mayHaveMissedFile = false
+      if RuleFile.exists(stateFolder: folder.path) {
+        damage = Failure("the saved rules were out of reach when pinion started. Restart it")
+      }
+    }
+    return damage ?? folder.failure
   }
 
   /// One write at a time. Changes that arrive meanwhile share the next.
@@ -46,7 +67,7 @@ final class RuleStore {
     guard !isSaving, let rules = unsaved.take() else { return }
     isSaving = true
     let completions = exchange(&waiting, with: [])
-    loop.offload { [path = folder.path, refusal = folder.failure] () -> Failure? in
+    loop.offload { [path = folder.path, refusal = refusal()] () -> Failure? in
       if let refusal { return refusal }
       do throws(Failure) { try RuleFile.write(rules, stateFolder: path) } catch { return error }
       return nil
@@ -58,7 +79,7 @@ final class RuleStore {
       if failure == nil { retry.succeeded() }
       guard failure != nil, unsaved == nil else { return writeNext() }
       unsaved = rules
-      retry.failed()
+      if damage == nil { retry.failed() }
     }
   }
 }

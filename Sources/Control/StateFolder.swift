@@ -1,7 +1,7 @@
 import Platform
 import Primitives
 
-/// The state folder, which one process at a time may write to. One that cannot be written is still
+/// The state folder, which one process at a time may use. One that cannot be written is still
 /// read.
 package final class StateFolder {
   package let path: String
@@ -20,11 +20,18 @@ package final class StateFolder {
 
   /// Takes the folder for this process, if it can be written by now.
   func claim() throws(Failure) {
-    guard lock == nil else { return }
+    guard lock == nil || failure != nil else { return }
+    if lock == nil { try takeLock() }
+    guard lock != nil else { return }
+    do { _ = try File.temporary(in: path) } catch { return failure = error }
+    failure = nil
+    Replacement.removeLeftovers(in: path)
+  }
+
+  private func takeLock() throws(Failure) {
     let folder: File
     do {
       try Files.makeFolder(path)
-      _ = try File.temporary(in: path)
       folder = try File(reading: path)
     } catch { return failure = error }
     guard folder.lock() else {
@@ -35,7 +42,5 @@ package final class StateFolder {
       throw refusal
     }
     lock = folder
-    failure = nil
-    Replacement.removeLeftovers(in: path)
   }
 }

@@ -35,5 +35,4 @@ package struct Settings: Equatable, Sendable {
 
   package var adminTokenPath: String { admin.tokenFile ?? stateFolder + "/admin.token" }
   package var adminSocketPath: String { stateFolder + "/admin.sock" }
-
 }

@@ -1,4 +1,4 @@
-// Preloaded, this makes libcurl refuse or ignore the hook through which pinion installs its TLS policy.
+// Preloaded, this makes libcurl refuse or ignore the hook that installs the TLS policy.
 #define _GNU_SOURCE
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>

@@ -131,3 +131,13 @@ def test_a_read_only_state_folder_supplies_its_rules_lists_and_token(world):
     proxy.wrapper = ["unshare", "--mount", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', proxy.state_dir]
     assert proxy.start().blocks(NAME) and proxy.blocks("ads.example")
     assert "read-only file system" in proxy.run("status").stdout
+
+
+def test_a_dead_clear_text_route_leaves_sockets_for_a_healthy_one(world):
+    dead = world.upstream("udp", script=lambda query: None)
+    proxy = world.proxy(world.upstream("udp"), dead.entry(match_domains=["corp.example"]),
+                        wrapper=["prlimit", "--nofile=128:128"])
+    with proxy.open_socket() as flood:
+        for number in range(200):
+            flood.send(question(f"host{number}.corp.example").to_wire())
+        assert flood.recv(512)[3] & 15 == 2 and proxy.resolves(NAME)

@@ -54,5 +54,5 @@ def test_outsiders_cannot_push_entries_out_of_the_query_log(world):
     for _ in range(2100):
         proxy.ask("outsider.example", source="127.0.0.2")
     wait_until(lambda: proxy.metric("pinion_queries_total", result="refused") == 2100)
-    names = [entry["name"] for entry in proxy.api("log?limit=1000").json()["queries"]]
+    names = [entry["name"] for entry in proxy.api("queries?limit=1000").json()["queries"]]
     assert names == ["outsider.example"] * 20 + [NAME]

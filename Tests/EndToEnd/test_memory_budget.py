@@ -67,3 +67,19 @@ def test_a_burst_of_large_answers_from_a_doh_upstream_arrives_whole_and_leaves_n
         wait_until(lambda: proxy.metric("pinion_queries_total", result="forwarded") == 301, timeout=30)
     # The answers are 18 MB, and the requests 8.
     assert proxy.memory("VmHWM") - before < 16_000_000
+
+
+def test_one_clients_slow_names_neither_starve_nor_close_the_others(world):
+    upstream = world.upstream("doh", script=lambda query: Response(
+        usual_answer(query), delay=20 if asked_name(query).startswith("slow") else 0))
+    proxy = world.proxy(upstream, encrypted=encrypted(world), timeout="30s", limits={"tcp_idle": "60s"})
+    devices = [DoT(world, proxy) for _ in range(150)]
+    assert all(device.resolves(NAME) for device in devices)
+    with proxy.open_socket(source="127.0.0.2") as flood:
+        for number in range(400):
+            flood.send(question(f"slow{number}.example").to_wire())
+        wait_until(lambda: len(upstream.received) > 150)
+        assert proxy.resolves("quick.example") and all(device.resolves(NAME) for device in devices)
+        wait_until(lambda: upstream.count(".") > 1)
+    assert proxy.metric("pinion_upstream_up") == 1
+    proxy.stop(9)

@@ -135,3 +135,45 @@ def test_a_clock_that_starts_in_the_past_does_not_lengthen_a_saved_rule(world):
         {"version": 1, "saved": ends[0], "rules": [{"name": NAME, "action": "block", "expires": ends[1]}]}))
     assert proxy.start().blocks(NAME)
     assert 540 < proxy.api("rules").json()["rules"][0]["remaining_seconds"] <= 600
+
+
+def test_a_command_that_names_another_proxy_does_not_change_the_local_one(world):
+    local, other = world.proxy(), world.proxy()
+    other.http("/healthz")
+    names = {"PINION_ADMIN_LISTEN": other.settings["admin"]["listen"],
+             "PINION_ADMIN_TOKEN_FILE": other.state_dir / "admin.token"}
+    assert local.run("block", NAME, env=names).returncode == 0
+    assert other.blocks(NAME) and local.resolves(NAME)
+    # As when a misspelt state_dir gives the default one.
+    assert other.run("block", "more.example", env={"PINION_STATE_DIR": local.state_dir}).returncode == 1
+    assert local.resolves("more.example")
+
+
+@pytest.mark.parametrize("before, after", [
+    ("listen: 127.0.0.1", "listen: 128.0.0.1"), ("\nupstreams:", "\n upstreams:")])
+def test_commands_survive_a_slip_in_or_beside_the_keys_that_lead_to_the_proxy(world, before, after):
+    proxy = world.proxy()
+    proxy.http("/healthz")
+    assert before in (text := proxy.config_file.read_text())
+    proxy.config_file.write_text(text.replace(before, after))
+    assert [proxy.run(command).returncode for command in ("status", "health")] == [0, 0]
+
+
+def test_rules_that_come_into_reach_after_the_start_are_not_overwritten(world):
+    (link := world.folder / "state").symlink_to(mount := world.folder / "mounted-late")
+    proxy = world.proxy(state_dir=link)
+    saved = json.dumps({"version": 1, "rules": [{"name": NAME, "action": "block", "expires": None}]})
+    world.file("ready/rules.json", saved).parent.rename(mount)
+    wait_until(lambda: proxy.run("status").returncode == 0, timeout=20)
+    result = proxy.run("block", "new.example")
+    assert result.returncode == 1 and "Restart" in result.stderr
+    assert proxy.restart().blocks(NAME)
+
+
+def test_a_rule_that_could_not_be_saved_gets_a_last_chance_at_the_exit(world):
+    proxy = world.proxy()
+    proxy.http("/healthz")
+    (obstacle := proxy.state_dir / "rules.json").mkdir()
+    assert proxy.run("block", NAME).returncode == 1
+    obstacle.rmdir()
+    assert proxy.restart().blocks(NAME)

@@ -5,7 +5,6 @@ import Synchronization
 ///
 /// At `info` and above, a message holds no query name, client address or secret.
 package enum Log {
-
   private struct State {
     var level = LogLevel.info
     var format = LogFormat.text

@@ -101,5 +101,4 @@ extension Timestamp: CustomStringConvertible {
     guard text.first == "+" || text.first == "-" else { return nil }
     return time(text.dropFirst()).map { $0 * (text.first == "-" ? -1 : 1) }
   }
-
 }

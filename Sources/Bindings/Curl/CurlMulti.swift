@@ -1,5 +1,4 @@
 import CCurl
-import OpenSSL
 import Platform
 import Primitives
 

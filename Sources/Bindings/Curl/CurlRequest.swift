@@ -52,7 +52,7 @@ package final class CurlRequest {
 
   var easy: UnsafeMutableRawPointer { handle.pointer }
   /// The bytes of the response so far, head and body.
-  var responseSize: Int { headCount + body.count }
+  package var responseSize: Int { headCount + body.count }
   package var status: Int { handle.status }
 
   /// The seconds that the response has spent in HTTP caches (RFC 8484 §5.1).
@@ -105,7 +105,6 @@ package final class CurlRequest {
   }
 
   package func withBody(_ use: (Span<UInt8>) -> Void) { body.lend(use) }
-
 }
 
 /// The bytes of the responses that one session's requests hold.

@@ -1,5 +1,4 @@
 import CCurl
-import OpenSSL
 import Platform
 import Primitives
 
@@ -102,7 +101,6 @@ package final class CurlSession {
     guard size > Self.largeResponse else { return idle.append(request) }
     // libcurl 7.88 keeps a request's buffer, and with it every page that was ever written.
     requests.removeAll { $0 === request }
-
   }
 
   /// Gives back what a burst of requests has left behind.
@@ -121,5 +119,4 @@ package final class CurlSession {
     requests.append(request)
     idle.append(request)
   }
-
 }

@@ -91,7 +91,6 @@ extension Key {
     EVP_PKEY_get_raw_public_key(pointer, &bytes, &count)
     return bytes
   }
-
 }
 
 extension Failure {

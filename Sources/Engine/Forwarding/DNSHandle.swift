@@ -8,12 +8,24 @@ package protocol DNSHandle: AnyObject {
   ///
   /// Unless this throws, `completion` runs exactly once, and never inside this call. It may ask again.
   func ask(
-    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, at now: Instant,
+    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, priority: Priority,
+    at now: Instant,
     completion: @escaping (Response) -> Void
   ) throws(UpstreamError)
 
   /// Whether every upstream of the route has been failing.
   func isDown(route: Route.ID) -> Bool
+}
+
+/// Which queries go first when a link cannot send them all.
+package enum Priority: Int, Comparable, Sendable {
+  /// Tells whether the link works at all.
+  case probe
+  case normal
+  /// From a client that has many more waiting on this route.
+  case bulk
+
+  package static func < (one: Priority, other: Priority) -> Bool { one.rawValue < other.rawValue }
 }
 
 /// How asking ended.

@@ -15,6 +15,7 @@ final class ForwardedQuery {
   var question = Question(.root, .ns)
   var options = QueryOptions()
   var purpose = Purpose.answer
+  var priority = Priority.probe
   /// The upstreams that may be asked. A probe has none, because it is for one upstream only.
   var group: UpstreamGroup?
   var completion: ((Response) -> Void)?
@@ -27,6 +28,10 @@ final class ForwardedQuery {
   var asked: [Int] = []
 
   fileprivate init(index: Int32) { self.index = index }
+
+  func ticket(serial: UInt32) -> Ticket {
+    Ticket(queryIndex: index, serial: serial, priority: priority)
+  }
 
   /// Restarts the clock of the attempts that leave now. Time spent connecting is not latency.
   func noteDeparture(at now: Instant, of isLeaving: (Attempt) -> Bool) {
@@ -65,6 +70,7 @@ struct ForwardedQueries {
     query.question = question
     query.options = options
     query.purpose = purpose
+    query.priority = .probe
     query.started = now
     query.isActive = true
     return query

@@ -60,7 +60,8 @@ package final class Forwarder: DNSHandle {
   package func close() { for upstream in upstreams { upstream.forwarder = nil } }
 
   package func ask(
-    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, at now: Instant,
+    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, priority: Priority,
+    at now: Instant,
     completion: @escaping (Response) -> Void
   ) throws(UpstreamError) {
     guard let group = groups[route] else { throw .noRoute }
@@ -71,6 +72,7 @@ package final class Forwarder: DNSHandle {
     guard let first else { throw .loop }
     let query = queries.add(question, options: options, for: .answer, at: now)
     query.group = group
+    query.priority = priority
     query.completion = completion
     send(query, to: first, at: now)
   }
@@ -118,7 +120,7 @@ package final class Forwarder: DNSHandle {
     query.hedgeAt = query.purpose == .answer ? now + upstream.health.hedgeDelay : nil
     upstream.attemptCount += 1
     upstream.stallDetector.sent(at: now)
-    upstream.link?.send(Ticket(queryIndex: query.index, serial: serial))
+    upstream.link?.send(query.ticket(serial: serial))
     wake(noLaterThan: min(deadline(of: query), upstream.stallDetector.deadline ?? now))
   }
 
@@ -172,7 +174,7 @@ package final class Forwarder: DNSHandle {
     upstream.stallDetector.disconnected()
     let tickets = queries.all.flatMap { query in
       query.attempts.filter { $0.upstream === upstream }
-        .map { Ticket(queryIndex: query.index, serial: $0.serial) }
+        .map { query.ticket(serial: $0.serial) }
     }
     failed(tickets, at: upstream, with: error, now: now)
   }

@@ -51,10 +51,10 @@ private struct RouteKey: Hashable {
 
 extension UpstreamSettings {
   /// Whether its answers may hold on one network only: a router, a VPN's resolver, or whatever
-  /// answers in clear text at that address.
+  /// answers in clear text at that address. A match domain's server may turn out to be any of these.
   fileprivate var dependsOnNetwork: Bool {
-    !transport.isEncrypted
-      || (addresses + [url.address].compactMap { $0 }).contains {
+    !transport.isEncrypted || (knownAddresses.isEmpty && !matchDomains.allSatisfy(\.isRoot))
+      || knownAddresses.contains {
         ($0.isPrivate && !$0.isLoopback) || $0.isSharedAddressSpace
       }
   }

@@ -26,8 +26,8 @@ struct StallDetector {
     }
   }
 
-  /// Tor gives up on a stream's circuit after 10 to 15 s, and then tries another.
-  private static var longestConnect: Interval { .seconds(30) }
+  /// Unless `timeout` is longer. A dead path looks like a slow one, so this also delays a recovery.
+  private static var longestConnect: Interval { .seconds(8) }
 
   private var response = Timeout()
   private var connect = Timeout()

@@ -5,6 +5,7 @@ import Primitives
 package struct Ticket: Hashable, Sendable {
   var queryIndex: Int32
   var serial: UInt32
+  package var priority: Priority
 }
 
 /// A way to reach an upstream: DoH, DoT or clear text.

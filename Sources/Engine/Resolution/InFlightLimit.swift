@@ -1,5 +1,3 @@
-import Forwarding
-import Platform
 import Primitives
 
 /// Holds a loop to its part of `limits.in_flight`, so that no route or client can starve another.
@@ -32,9 +30,12 @@ struct InFlightLimit {
   func hasRoom(for share: Share) -> Bool {
     let reserve = limit / 16
     if total < limit - 2 * reserve { return true }
-    guard total < limit, flows[Int(share.flow)] < max(reserve / 4, 1) else { return false }
+    guard total < limit, isLight(share) else { return false }
     return total < limit - reserve || Int(routes[Int(share.route)]) * 2 < total
   }
+
+  /// Whether the client has little waiting on the route.
+  func isLight(_ share: Share) -> Bool { flows[Int(share.flow)] < max(limit / 64, 1) }
 
   mutating func take(_ share: Share) { add(1, to: share) }
   mutating func release(_ share: Share) { add(-1, to: share) }

@@ -260,7 +260,10 @@ struct Pipeline: ~Copyable {
     let query = pending.add(question, key, route: route, at: now)
     let id = evaluator.policy.routing.routes[route].id
     do {
-      try upstreams.ask(question, options: key.options, route: id, at: now) { [onResponse] in
+      try upstreams.ask(
+        question, options: key.options, route: id,
+        priority: inFlight.isLight(share) ? .normal : .bulk, at: now
+      ) { [onResponse] in
         onResponse(query, $0)
       }
     } catch {

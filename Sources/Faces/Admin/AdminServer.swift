@@ -1,6 +1,6 @@
+import Configuration
 import Control
 import HTTP
-import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -63,6 +63,14 @@ package final class AdminServer {
     respond: @escaping (HTTPResponse) -> Void
   ) {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
+    if isTrusted, request.path == "/instance" {
+      // By this a command tells whether it has reached the proxy that it means.
+      let file = reloader.source.path.flatMap(Files.resolved)
+      return respond(
+        HTTPResponse(json: [
+          "config": file, "admin": controller.state.settings.admin.listen?.reachable.description,
+        ]))
+    }
     if request.path.hasPrefix(API.prefix) {
       if isTrusted { return api.answer(request, from: peer, respond: respond) }
       return authenticator.admit(request, from: peer, respond: respond) { [api] in

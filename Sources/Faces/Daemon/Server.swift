@@ -157,7 +157,7 @@ package final class Server {
     let deadline = Timer(on: loop) { [self] in
       snapshot?.commit()
       admin = nil
-      controller.queryLog.close()
+      controller.close()
       ServerProcess.end(status: 0)
     }
     deadline.arm(after: Self.loopDrainTimeout)

@@ -1,7 +1,6 @@
 import Control
 import Filtering
 import Listeners
-import OpenSSL
 import Platform
 import Primitives
 import Resolution
@@ -10,7 +9,6 @@ import Upstreams
 
 /// One query loop on a thread of its own, with its listeners, resolver and upstream connections.
 final class Worker {
-
   /// What a worker is given once.
   struct Resources: Sendable {
     var sockets: Ports.Share

@@ -56,7 +56,12 @@ package struct SettingsSource: Sendable {
     func settings(_ entries: [Node.Entry]) -> Settings? {
       try? load(Node(.mapping(entries), at: .file(path, line: 1)), checkingFiles: false)
     }
-    let all = entries(in: text) ?? Self.blocks(of: text).compactMap(entries).flatMap { $0 }
+    // A stray space before the next key spoils a block, but not its first line.
+    let all =
+      entries(in: text)
+      ?? Self.blocks(of: text).flatMap {
+        entries(in: $0) ?? entries(in: String($0.prefix { !$0.isNewline })) ?? []
+      }
     let usable = ["listen", "state_dir", "user", "admin"].compactMap { key in
       all.first { $0.key == key }.flatMap { settings([$0]) == nil ? nil : $0 }
     }
@@ -91,6 +96,11 @@ package struct SettingsSource: Sendable {
       root.override(flag.key[...], with: Node(.list(items), at: origin))
     }
     return try format.read(root)
+  }
+
+  /// Whether a variable, rather than the file, says where the admin listener is.
+  package var overridesAdminAddress: Bool {
+    environment[Self.variableName(for: ["admin", "listen"])] != nil
   }
 
   /// The name of every variable that sets a key.

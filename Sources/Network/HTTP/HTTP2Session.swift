@@ -157,7 +157,8 @@ package final class HTTP2Session: HTTP2FramerDelegate {
     guard exchange.unsent.isEmpty else { return (part, false) }
     // A slice keeps all of its array, so a body counts in full until its last part has left.
     exchange.unsent = []
-    responseBytes -= Swift.exchange(&exchange.bodyLength, with: 0)
+    responseBytes -= exchange.bodyLength
+    exchange.bodyLength = 0
     return (part, true)
   }
 
@@ -179,7 +180,8 @@ package final class HTTP2Session: HTTP2FramerDelegate {
   }
 
   private func takeRequest(of exchange: Exchange) -> HTTPRequest {
-    requestBytes -= Swift.exchange(&exchange.headLength, with: 0) + exchange.request.body.count
+    requestBytes -= exchange.headLength + exchange.request.body.count
+    exchange.headLength = 0
     exchange.phase = .answering
     return Swift.exchange(&exchange.request, with: HTTPRequest(method: "", target: ""))
   }

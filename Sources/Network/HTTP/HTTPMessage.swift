@@ -3,7 +3,6 @@ import Primitives
 
 /// Header fields in order.
 package struct HTTPHeaders: Equatable, Sendable, ExpressibleByDictionaryLiteral {
-
   private(set) var fields: [HTTPField] = []
 
   init(_ fields: [HTTPField]) { self.fields = fields }

@@ -1,4 +1,3 @@
-import OpenSSL
 import Platform
 import Primitives
 import Resolution

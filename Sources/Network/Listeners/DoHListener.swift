@@ -1,6 +1,5 @@
 import DNSWire
 import HTTP
-import OpenSSL
 import Platform
 import Primitives
 import Resolution

@@ -1,5 +1,4 @@
 import DNSWire
-import OpenSSL
 import Platform
 import Primitives
 import Resolution

@@ -53,7 +53,6 @@ package final class Identity: Sendable {
     }
     return warnings
   }
-
 }
 
 extension IdentitySource {

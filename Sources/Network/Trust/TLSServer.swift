@@ -41,5 +41,4 @@ package final class TLSServer: Sendable {
   package func stream(over socket: Socket) throws(Failure) -> any ByteStream {
     try context.stream(over: socket)
   }
-
 }

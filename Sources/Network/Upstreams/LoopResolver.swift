@@ -51,7 +51,8 @@ package final class LoopResolver {
       bootstrap?.onPinMismatch = { [weak self] in self?.onPinMismatch() }
     }
     bootstrap?.adopt(
-      plan.bootstrapPolicy(timeout: policy.settings.timeout), plan: ForwardingPlan(plan.bootstrap))
+      plan.bootstrapPolicy(timeout: policy.settings.timeout, network: policy.network),
+      plan: ForwardingPlan(plan.bootstrap))
     members = plan.upstreams.map { upstream in
       let key = upstream.connectionKey
       return members.first { $0.key == key } ?? makeMember(upstream)
@@ -138,7 +139,7 @@ package final class LoopResolver {
 }
 
 extension ForwardingPlan {
-  fileprivate func bootstrapPolicy(timeout: Interval) -> Policy {
+  fileprivate func bootstrapPolicy(timeout: Interval, network: UInt64) -> Policy {
     var settings = Settings()
     settings.timeout = timeout
     settings.cache.size = 256 << 10
@@ -148,6 +149,6 @@ extension ForwardingPlan {
     let domains = names.map(CompactName.init)
     settings.upstreams = bootstrap.map(\.settings)
     for index in settings.upstreams.indices { settings.upstreams[index].matchDomains = domains }
-    return Policy(settings)
+    return Policy(settings, network: network)
   }
 }

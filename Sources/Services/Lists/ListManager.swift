@@ -31,6 +31,8 @@ package final class ListManager {
   private var downloading: [String: ByteCount] = [:]
   private var waiters: [(keys: Set<String>, completion: ([ListStatus]) -> Void)] = []
   private var isRebuilding = false
+  /// Downloads in a row that could not be stored.
+  private var storeFailures: [String: Int] = [:]
   /// Counts commits, so that a filter built for older settings is dropped.
   private var generation = 0
   private var timer: Timer?
@@ -188,6 +190,8 @@ package final class ListManager {
       refreshes[list.key]?.finished(
         isSuccess: result.lastError == nil, at: Clock.now, using: &random)
     }
+    storeFailures[list.key] = result.unstoredSize.map { _ in storeFailures[list.key, default: 0] + 1
+    }
     if result.unstoredSize != nil { storing.failed() }
     if let failure = list.status(of: result, inForce: result.compiled).updateFailure {
       Log.warning("list \(list.name): \(failure)", limitedBy: list.key)
@@ -196,10 +200,13 @@ package final class ListManager {
   }
 
   /// Downloads again the lists that the state folder had no room for, once it has. A copy, its index and
-  /// the compiler's scratch file take up to four times the download.
+  /// the compiler's scratch file take up to four times the download. If room was not the
+  /// cause, a few attempts are enough, and the next refresh tries again.
   private func storeLists() {
-    let missing = set.loaded.filter { refreshes[$0.key] != nil && $0.value.lastError == nil }
-      .compactMapValues(\.unstoredSize)
+    let missing = set.loaded.filter {
+      refreshes[$0.key] != nil && $0.value.lastError == nil && storeFailures[$0.key, default: 0] < 4
+    }
+    .compactMapValues(\.unstoredSize)
     guard !missing.isEmpty else { return storing.succeeded() }
     let store = Self.loader(for: set.plan.settings).store
     loop.offload {

@@ -14,5 +14,4 @@ package struct ListSettings: Equatable, Sendable {
     refresh = settings.blocking.refresh
     stateFolder = settings.stateFolder
   }
-
 }

@@ -87,7 +87,6 @@ struct ListStore: Sendable {
   /// For a command whose whole point is to fill the store. Run by root, it first becomes the state
   /// folder's owner, because the proxy runs as that user and must be able to read the files.
   func requireWriting() throws(Failure) {
-
     let stateFolder = Files.folder(of: folder)
     if Environment.isRoot, let owner = Files.status(of: stateFolder)?.owner, !owner.isRoot {
       do { try owner.become() } catch {

@@ -1,4 +1,3 @@
-import Forwarding
 import Primitives
 
 /// When one subscription is next downloaded.

@@ -63,7 +63,6 @@ package struct BundleStore: Sendable {
 }
 
 extension PinUpdateSettings {
-
   /// The bundle that a proxy with these settings would use now. Opens no socket and writes nothing.
   package func currentBundle(stateFolder: String) -> PinBundle? {
     var store = BundleStore(key: publicKey, stateFolder: stateFolder)

@@ -73,6 +73,9 @@ package final class PinUpdater {
     timer.arm(noLaterThan: lastFetch.map { $0 + Self.retryDelay } ?? loop.now)
   }
 
+  /// A last attempt to save a bundle, as the process ends.
+  package func flush() { if saving.isRetrying { save() } }
+
   private func fetch() {
     guard let settings, !isFetching else { return }
     isFetching = true

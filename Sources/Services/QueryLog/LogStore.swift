@@ -166,7 +166,8 @@ final class LogStore {
       backoff = Backoff()
       health.error = nil
       statistics = Statistics(seed: .random(in: 0...UInt64.max))
-      lastID = max(lastID, min(opened.lastID, 1 << 60))
+      // Entries that were read from memory keep their IDs.
+      lastID = max(lastID - ring.count, min(opened.lastID, 1 << 60))
       store(exchange(&ring, with: []), at: now)
       replayCursor = lastID + 1
       if !isFirstAttempt { Log.info("the query log is on disk again") }

@@ -155,7 +155,7 @@ class Proxy(Client):
             raise AssertionError(f"pinion ended with status {self.process.returncode}:\n{self.log[-4000:]}")
         try:
             socket.create_connection((host, port), timeout=5).close()
-        except ConnectionRefusedError:
+        except (ConnectionRefusedError, ConnectionResetError):  # With several threads, pinion first tries the port.
             return False
         return True
 

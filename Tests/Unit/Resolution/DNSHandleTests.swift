@@ -14,12 +14,16 @@ import Testing
     func isDown(route: Route.ID) -> Bool { inner.isDown(route: route) }
 
     func ask(
-      _ question: @_addressable Question, options: QueryOptions, route: Route.ID, at now: Instant,
+      _ question: @_addressable Question, options: QueryOptions, route: Route.ID,
+      priority: Priority, at now: Instant,
       completion: @escaping (Response) -> Void
     ) throws(UpstreamError) {
-      try inner.ask(question, options: options, route: route, at: now) { [inner] first in
+      try inner.ask(question, options: options, route: route, priority: priority, at: now) {
+        [inner] first in
         do throws(UpstreamError) {
-          try inner.ask(Question(.root, .ns), options: [], route: route, at: first.time) { second in
+          try inner.ask(
+            Question(.root, .ns), options: [], route: route, priority: priority, at: first.time
+          ) { second in
             var response = first
             response.time = second.time
             completion(response)

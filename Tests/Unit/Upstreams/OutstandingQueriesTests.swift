@@ -11,7 +11,7 @@ import Testing
     var model: [UInt16: Ticket] = [:]
     var given: [UInt16] = []
     for serial in 0..<3000 as Range<UInt32> {
-      let ticket = Ticket(queryIndex: 0, serial: serial)
+      let ticket = Ticket(queryIndex: 0, serial: serial, priority: .normal)
       let id = table.add(ticket)
       #expect(model.updateValue(ticket, forKey: id) == nil)
       given.append(id)

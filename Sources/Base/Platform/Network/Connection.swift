@@ -141,7 +141,7 @@ package final class Connection {
   private static func give(_ buffer: inout ByteBuffer, to spare: inout ByteBuffer) {
     guard buffer.footprint > 0 else { return }
     if spare.footprint < buffer.footprint, buffer.footprint <= readSize { swap(&buffer, &spare) }
-    buffer = ByteBuffer()
+    buffer.removeAll(keepingUpTo: 0)
   }
 
   private func receive() {
@@ -171,7 +171,6 @@ package final class Connection {
   private static func offer(_ input: inout ByteBuffer, to take: (Span<UInt8>) -> Int) {
     guard !input.isEmpty else { return }
     input.removeFirst(take(input.span))
-
   }
 
   private func flush() {

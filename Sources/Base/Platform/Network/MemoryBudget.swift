@@ -25,9 +25,15 @@ package final class MemoryBudget {
 
   package init() {}
 
-  package var isExceeded: Bool { clientBytes + upstreamBytes > limit }
-  /// Whether upstreams hold less than their part, which is seven eighths.
-  package var hasRoomForUpstreams: Bool { upstreamBytes < limit - limit / 8 }
+  /// Whether clients must give way. They always keep an eighth.
+  package var isExceeded: Bool { clientBytes + upstreamBytes > limit && clientBytes > limit / 8 }
+
+  /// Whether another request to an upstream may start. Those may have a quarter whatever clients hold,
+  /// and beyond that what is free, less an eighth. One that is not bulk may take half of that eighth.
+  package func hasRoomForUpstream(isBulk: Bool) -> Bool {
+    let share = max(limit / 4, limit - limit / 8 - clientBytes)
+    return upstreamBytes < share + (isBulk ? 0 : limit / 16)
+  }
 
   package func addUpstreamBytes(_ count: Int) {
     upstreamBytes += count

@@ -1,6 +1,5 @@
 import CPinion
 import Glibc
-import Primitives
 
 // Stream sockets with a name in the file system.
 extension Socket {

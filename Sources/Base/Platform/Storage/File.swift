@@ -27,6 +27,14 @@ package struct FileStatus: Hashable, Sendable {
   package var isRegular: Bool { mode & S_IFMT == S_IFREG }
 }
 
+extension Descriptor {
+  var status: FileStatus {
+    var status = stat()
+    fstat(number, &status)
+    return FileStatus(status)
+  }
+}
+
 /// An open file. Its calls block, so large work belongs off the query loops.
 package final class File: Sendable {
   /// For messages.
@@ -77,11 +85,7 @@ package final class File: Sendable {
     return file
   }
 
-  package var status: FileStatus {
-    var status = stat()
-    fstat(descriptor.number, &status)
-    return FileStatus(status)
-  }
+  package var status: FileStatus { descriptor.status }
 
   /// Appends up to `limit` bytes from the current position. Returns 0 at the end.
   package func read(into buffer: inout ByteBuffer, limit: Int) throws(Failure) -> Int {

@@ -1,3 +1,4 @@
+import CPinion
 import Glibc
 import Primitives
 

@@ -2,7 +2,6 @@ import DNSWire
 import Filtering
 import Forwarding
 import Primitives
-import Settings
 
 /// What would happen to a question and why, short of what an upstream's answer may hold.
 package struct Explanation: Sendable {

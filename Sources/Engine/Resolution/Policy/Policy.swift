@@ -18,7 +18,7 @@ package struct Policy: Sendable {
   let rateLimiter: RateLimiter?
   package let access: AccessControl
   private let portal: Portal?
-  private let network: UInt64
+  package let network: UInt64
   /// The records in `zone` that nobody configured.
   private let ownRecords: [LocalRecord]
 

@@ -118,7 +118,6 @@ extension API {
       call.answer(["portal": portal])
     }
   }
-
 }
 
 extension ManualRule: JSONConvertible {

@@ -1,9 +1,11 @@
+import Configuration
 import Control
 import HTTP
 import OpenSSL
 import Platform
 import Primitives
 import Settings
+import TextTools
 import Trust
 
 /// One connection to the running proxy's API, with what a request on it must carry.
@@ -18,8 +20,8 @@ struct AdminChannel {
   let stream: any ByteStream
   let headers: HTTPHeaders
 
-  init(_ settings: Settings) throws(Failure) {
-    if let local = Self.local(settings) {
+  init(_ settings: Settings, from source: SettingsSource) throws(Failure) {
+    if let local = Self.local(settings, from: source) {
       self = local
     } else {
       self = try Self.overNetwork(settings)
@@ -32,14 +34,29 @@ struct AdminChannel {
     self.headers = headers
   }
 
-  /// Nil if this user cannot reach the socket, or the settings are about another host.
-  static func local(_ settings: Settings) -> AdminChannel? {
-    guard settings.admin.listen.map(isOnThisHost) ?? true,
-      let socket = try? Socket.connected(to: settings.adminSocketPath)
+  /// Nil if this user cannot open the socket, or it is not that of the proxy which the settings mean:
+  /// an admin address may be a tunnel to another, and a misspelt `state_dir` gives the default one.
+  static func local(_ settings: Settings, from source: SettingsSource) -> AdminChannel? {
+    func open() -> AdminChannel? {
+      (try? Socket.connected(to: settings.adminSocketPath)).map {
+        AdminChannel(
+          place: settings.adminSocketPath.printable, stream: TCPStream($0),
+          headers: ["host": "localhost"])
+      }
+    }
+    guard let first = open() else { return nil }
+    let request = HTTPRequest(method: "GET", target: "/instance", headers: first.headers)
+    guard
+      let response = try? HTTPClient.send(
+        request, over: first.stream, by: Clock.now + connectTimeout),
+      let instance = try? JSON(parsing: response.body)
     else { return nil }
-    return AdminChannel(
-      place: settings.adminSocketPath.printable, stream: TCPStream(socket),
-      headers: ["host": "localhost"])
+    let address = settings.admin.listen?.reachable.description
+    let isSameAddress = instance["admin"].string == address
+    let isSameFile = instance["config"].string == source.path.flatMap(Files.resolved)
+    let isMeant =
+      isSameFile ? isSameAddress || !source.overridesAdminAddress : isSameAddress && address != nil
+    return isMeant ? open() : nil
   }
 
   static func connect(to address: Endpoint) throws(Failure) -> Socket {
@@ -54,20 +71,18 @@ struct AdminChannel {
     guard let address = settings.admin.listen?.reachable else {
       throw Failure(
         "cannot reach pinion at \(settings.adminSocketPath.printable), and admin.listen is off. "
-          + "Check that it is running, and run this with sudo or as the user that runs pinion.")
+          + "Check that it is running and can write to that folder, and run this as root or as its user."
+      )
     }
-    let listeners = PortOwner.users(listeningOn: address.port)
+
     let socket = try connect(to: address)
     let token = try token(settings)
     let stream: any ByteStream
     if let certificate = settings.admin.tls?.certificate {
       stream = try verifiedStream(over: socket, to: address, certificate: certificate)
     } else {
-      // Asking before and after catches a listener that has taken the connection and gone.
-      let trusted = trustedUsers(settings)
-      let owners = [listeners, PortOwner.users(listeningOn: address.port)]
-      guard isOnThisHost(address), owners.allSatisfy({ !$0.isEmpty && $0.isSubset(of: trusted) })
-      else {
+      let user = PortOwner.user(accepting: socket, by: Clock.now + connectTimeout)
+      guard let user, trustedUsers(settings).contains(user) else {
         throw Failure(
           "what listens at \(address) is not a process of pinion's user on this host, so it does "
             + "not get the token. Check that pinion is running, or set admin.tls to reach another host."
@@ -80,15 +95,11 @@ struct AdminChannel {
       headers: ["host": "\(address)", "authorization": "Bearer \(token)"])
   }
 
-  private static func isOnThisHost(_ address: Endpoint) -> Bool {
-    var anyPort = address
-    anyPort.port = 0
-    return (try? Socket.listening(.datagram, on: anyPort)) != nil
-  }
-
-  /// Those who can read the token anyway.
+  /// Root, this user and whoever may be pinion's. A state folder in a place such as /tmp may be anyone's.
   private static func trustedUsers(_ settings: Settings) -> Set<UserID> {
-    let owners = [settings.adminTokenPath, settings.stateFolder].map {
+    let parent = Files.status(of: Files.folder(of: settings.stateFolder))
+    let isPublicPlace = (parent?.permissions ?? 0) & 0o002 != 0
+    let owners = ([settings.adminTokenPath] + (isPublicPlace ? [] : [settings.stateFolder])).map {
       Files.status(of: $0)?.owner.user
     }
     let account = settings.user.flatMap { try? Account(named: $0) }

@@ -10,13 +10,20 @@ struct AdminClient {
   /// A reload may have to compile a large list.
   private static let responseTimeout = Interval.seconds(70)
 
-  private let settings: Settings
+  let settings: Settings
+  private let source: SettingsSource
 
-  init(_ settings: Settings) { self.settings = settings }
+  init(_ settings: Settings, from source: SettingsSource) {
+    self.settings = settings
+    self.source = source
+  }
+
+  /// A connection to the proxy's socket, if this user can open that.
+  var localChannel: AdminChannel? { AdminChannel.local(settings, from: source) }
 
   /// Whether anything accepts connections at the proxy's socket or admin address.
   var isListening: Bool {
-    AdminChannel.local(settings) != nil
+    localChannel != nil
       || settings.admin.listen.flatMap { try? AdminChannel.connect(to: $0.reachable) } != nil
   }
 
@@ -24,7 +31,7 @@ struct AdminClient {
   func call(_ method: String, _ route: String, _ values: [String: String?] = [:]) throws(Failure)
     -> JSON
   {
-    let channel = try AdminChannel(settings)
+    let channel = try AdminChannel(settings, from: source)
     let query = PercentCoding.query(values.map { ($0.key, $0.value) })
     let request = HTTPRequest(
       method: method, target: "/api/v1/" + route + query, headers: channel.headers)
@@ -52,13 +59,17 @@ struct AdminClient {
 }
 
 extension Invocation {
-  func admin() throws(Failure) -> AdminClient { AdminClient(try settingsOfRunningProxy()) }
+  func admin() throws(Failure) -> AdminClient {
+    AdminClient(try settingsOfRunningProxy(), from: settingsSource)
+  }
 
   /// For a command that only talks to the proxy. The proxy keeps its settings while its file has a
   /// mistake, so then the keys that lead to it are enough.
   func settingsOfRunningProxy() throws(Failure) -> Settings {
     do { return try settings() } catch {
-      guard let partial = settingsSource.loadAddresses(), AdminClient(partial).isListening else {
+      guard let partial = settingsSource.loadAddresses(),
+        AdminClient(partial, from: settingsSource).isListening
+      else {
         throw error
       }
       Terminal.printError("warning: \(error)")

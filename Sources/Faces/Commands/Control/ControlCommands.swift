@@ -1,5 +1,6 @@
 import Control
 import DNSWire
+import PinUpdates
 import Primitives
 
 extension Command {

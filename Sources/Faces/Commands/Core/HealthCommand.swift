@@ -1,6 +1,5 @@
 import DNSWire
 import HTTP
-import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -16,8 +15,8 @@ extension Command {
         """,
       options: [.json]
     ) { invocation throws(Failure) in
-      let settings = try invocation.settingsOfRunningProxy()
-      do throws(Failure) { try settings.checkReadiness() } catch {
+      let proxy = try invocation.admin()
+      do throws(Failure) { try proxy.settings.checkReadiness(over: proxy.localChannel) } catch {
         if invocation.wantsJSON {
           Terminal.print((["ready": false, "error": error.message] as JSON).prettyText)
         }
@@ -33,9 +32,9 @@ extension Settings {
   /// Within the 5 s that container health checks are usually given.
   private static let healthTimeout = Interval.seconds(3)
 
-  func checkReadiness() throws(Failure) {
+  func checkReadiness(over channel: AdminChannel? = nil) throws(Failure) {
     do throws(Failure) {
-      if let channel = AdminChannel.local(self) {
+      if let channel {
         try Self.askReadiness(
           over: channel.stream, headers: channel.headers, by: Clock.now + Self.healthTimeout)
       } else if let address = admin.listen?.reachable, admin.tls == nil {

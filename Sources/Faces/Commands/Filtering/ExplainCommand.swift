@@ -38,7 +38,8 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   let settings = try invocation.settings(checkingFiles: true)
   let lists = try ListSet(inspecting: ListSettings(settings))
   // Pauses and the portal are not saved, so only a running proxy knows of them.
-  let running = (try? AdminClient(settings).call("GET", "status")) ?? .null
+  let running =
+    (try? AdminClient(settings, from: invocation.settingsSource).call("GET", "status")) ?? .null
   let overrides = Overrides(
     rules: try RuleFile.read(stateFolder: settings.stateFolder), pauses: pauses(in: running))
   let policy = Policy(

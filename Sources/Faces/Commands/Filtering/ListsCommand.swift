@@ -37,7 +37,8 @@ private func runLists(_ invocation: Invocation) throws(Failure) -> Int32 {
   let settings = try invocation.settings(checkingFiles: true)
   let set = try ListSet(inspecting: ListSettings(settings))
   // Only a running proxy can count failures, or know of a copy that it could not save.
-  let running = try? AdminClient(settings).subscriptions("GET", "lists")
+  let running = try? AdminClient(settings, from: invocation.settingsSource).subscriptions(
+    "GET", "lists")
   var rows: [(list: ListStatus, unique: Int?)] = []
   for (stored, unique) in zip(set.statuses, try set.filter.uniqueRules()) {
     let list = running?.first { $0.name == stored.name && $0.source == stored.source } ?? stored

@@ -34,7 +34,6 @@ private func runUpdate(_ invocation: Invocation) throws(Failure) -> Int32 {
 private func update(through proxy: AdminClient, display: UpdateDisplay) throws(Failure)
   -> [ListStatus]
 {
-
   // Each is kept as it first ends, because a short `refresh` would soon start it again.
   var ended: [ListStatus] = []
   var lists = try proxy.subscriptions("POST", "lists/update")

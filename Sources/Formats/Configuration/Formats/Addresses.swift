@@ -36,7 +36,6 @@ extension Endpoint {
       self.init(text, defaultPort: defaultPort)
     }
   }
-
 }
 
 extension Format<IPAddress> {

@@ -108,5 +108,4 @@ extension Node {
     }
     return names
   }
-
 }

@@ -5,7 +5,6 @@ import Settings
 /// A host and its policy, with every file that the policy names read and checked. Immutable, and
 /// shared by all loops.
 package final class TrustContext: Sendable {
-
   private static let expiryNotice = Interval.days(30)
 
   package let host: String

@@ -1,6 +1,5 @@
 import DNSWire
 import Forwarding
-import OpenSSL
 import Platform
 import Primitives
 import Settings

@@ -1,6 +1,5 @@
 import DNSWire
 import Forwarding
-import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -61,7 +60,8 @@ final class DatagramLink: UpstreamLink {
       else { continue }
       do {
         let socket = try Socket.connecting(.datagram, to: endpoint)
-        guard !socket.isInReserve else {
+        // A few may use the reserve, so that a dead route cannot take every socket from a healthy one.
+        guard !socket.isInReserve || exchanges.count < 8 else {
           upstream.failed([ticket], with: .local(Failure("too many open files")), at: loop.now)
           continue
         }

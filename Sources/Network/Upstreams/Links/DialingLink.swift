@@ -1,5 +1,4 @@
 import Forwarding
-import OpenSSL
 import Platform
 
 /// A link over TCP, which connects when it has something to send.

@@ -1,7 +1,6 @@
 import Curl
 import DNSWire
 import Forwarding
-import OpenSSL
 import Platform
 import Primitives
 import Settings
@@ -66,9 +65,7 @@ final class DoHLink: DialingLink {
   func sendBacklog() {
     guard let session else { return }
     let now = dialer.loop.now
-    while active.count < Self.reservedRequests || budget.hasRoomForUpstreams,
-      let ticket = backlog.next()
-    {
+    while let ticket = backlog.next(upTo: lowestWithRoom) {
       do {
         // RFC 8484 §4.1: with ID 0, equal questions are equal to an HTTP cache.
         let request = try session.start {
@@ -94,6 +91,26 @@ final class DoHLink: DialingLink {
     return tickets
   }
 
+  private var lowestWithRoom: Priority {
+    if active.count < Self.reservedRequests || budget.hasRoomForUpstream(isBulk: true) {
+      return .bulk
+    }
+    return budget.hasRoomForUpstream(isBulk: false) ? .normal : .probe
+  }
+
+  /// Gives up the largest unfinished responses while together they are over the limit.
+  private func shedResponses() {
+    while let session, session.responseBytes > Self.responseLimit,
+      let (key, entry) = active.max(by: {
+        $0.value.request.responseSize < $1.value.request.responseSize
+      })
+    {
+      active[key] = nil
+      session.end(entry.request)
+      upstream.failed([entry.ticket], with: Self.tooMuchAtOnce, at: dialer.loop.now)
+    }
+  }
+
   private func settleBudget() {
     // A response lies both in libcurl's buffer and in ours.
     let change = active.count * Self.requestBytes + 2 * (session?.responseBytes ?? 0) - chargedBytes
@@ -103,8 +120,9 @@ final class DoHLink: DialingLink {
 
   private static var tooMuchAtOnce: UpstreamError {
     UpstreamError(
-      "oversized", .upstream, "upstream sent too much at once",
-      message: "its unfinished answers passed \(responseLimit >> 20) MiB. Trying a new connection.")
+      "oversized", .question, "upstream sent too much at once",
+      message:
+        "its unfinished answers passed \(responseLimit >> 20) MiB, so the largest was dropped.")
   }
 
   private func collect() {
@@ -123,10 +141,8 @@ final class DoHLink: DialingLink {
       }
       session.end(request)
     }
+    shedResponses()
     settleBudget()
-    if session?.responseBytes ?? 0 > Self.responseLimit {
-      return fail(cutOff, with: Self.tooMuchAtOnce)
-    }
     if !cutOff.isEmpty { recover(cutOff, from: lastCause) }
     if !backlog.isEmpty { sendBacklog() }
   }

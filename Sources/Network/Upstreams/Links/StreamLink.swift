@@ -1,6 +1,5 @@
 import DNSWire
 import Forwarding
-import OpenSSL
 import Platform
 import Primitives
 import Trust
@@ -64,7 +63,6 @@ final class StreamLink: DialingLink {
           return output.truncate(to: start)
         }
         output.store(bigEndian: UInt16(truncatingIfNeeded: output.count - start - 2), at: start)
-
       }
     }
   }
