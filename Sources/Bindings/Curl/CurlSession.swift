@@ -103,12 +103,13 @@ package final class CurlSession {
     requests.removeAll { $0 === request }
   }
 
-  /// Gives back what a burst of requests has left behind.
-  package func releaseSpareMemory() {
+  /// Gives back what a burst of requests has left behind. Returns how many requests that was.
+  package func releaseSpareMemory() -> Int {
     let spare = Set(idle.dropLast(Self.idleLimit).map(ObjectIdentifier.init))
     requests.removeAll { spare.contains(ObjectIdentifier($0)) }
     idle.removeFirst(spare.count)
     multi.memory.empty()
+    return spare.count
   }
 
   private func addRequest() throws(Failure) {

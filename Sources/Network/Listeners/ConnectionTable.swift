@@ -91,6 +91,7 @@ package final class ConnectionTable {
     guard let charged = connection.chargedBytes.take() else { return }
     let address = connection.peer.address
     budget.clientBytes -= charged
+    budget.noteFreed(charged)
     countsByClient[address] = countsByClient[address].flatMap { $0 > 1 ? $0 - 1 : nil }
     connections[ObjectIdentifier(connection)] = nil
     if connections.isEmpty { timer.cancel() }

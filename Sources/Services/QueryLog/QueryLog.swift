@@ -1,3 +1,4 @@
+import DNSWire
 import Platform
 import Primitives
 import Resolution

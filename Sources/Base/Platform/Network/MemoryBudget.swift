@@ -4,24 +4,15 @@
 /// connections are closed when all together are over the limit.
 package final class MemoryBudget {
   /// What is left of 50 MB beside the code, a million names, a full cache and the queries in flight.
-  package static var usual: Int { 10 << 20 }
+  package static var usual: Int { 8 << 20 }
 
   package var limit = usual
   /// Called when upstreams' requests have taken the total over the limit.
   package var onExcess: () -> Void = {}
-  package var clientBytes = 0 {
-    didSet {
-      clientPeak = max(clientPeak, clientBytes)
-      // `malloc` would keep what they have freed, and upstreams' buffers cannot use that.
-      guard clientPeak - clientBytes > 1 << 20 else { return }
-      clientPeak = clientBytes
-      ServerProcess.trimMemory()
-    }
-  }
+  package var clientBytes = 0
   package private(set) var upstreamBytes = 0
 
-  /// The most that clients have held since memory was last given back.
-  private var clientPeak = 0
+  private var freedBytes = 0
 
   package init() {}
 
@@ -33,6 +24,15 @@ package final class MemoryBudget {
   package func hasRoomForUpstream(isBulk: Bool) -> Bool {
     let share = max(limit / 4, limit - limit / 8 - clientBytes)
     return upstreamBytes < share + (isBulk ? 0 : limit / 16)
+  }
+
+  /// Notes that a connection or spare requests have gone. `malloc` would keep their memory in pieces
+  /// that the next holder cannot use, so each megabyte is given back to the kernel.
+  package func noteFreed(_ count: Int) {
+    freedBytes += count
+    guard freedBytes >= 1 << 20 else { return }
+    freedBytes = 0
+    ServerProcess.trimMemory()
   }
 
   package func addUpstreamBytes(_ count: Int) {

@@ -45,6 +45,8 @@ struct Cache {
   private var capacity = 0
   /// Dense: removing an entry moves the last one into its place.
   private var entries: [Entry] = []
+  /// The most that `entries` has held since it was allocated.
+  private var peakCount = 0
   private var table = HashIndex()
   private var newest = none
   private var oldest = none
@@ -125,6 +127,17 @@ struct Cache {
       remove(at: Int(oldest))
       evictions += 1
     }
+    peakCount = max(peakCount, count)
+    if count < peakCount / 2, peakCount > 4096 { compact() }
+  }
+
+  /// Gives back the array's pages when large answers have taken the place of many small ones.
+  private mutating func compact() {
+    var fresh: [Entry] = []
+    fresh.reserveCapacity(min(capacity / Self.overhead, 1 << 20))
+    for entry in entries { fresh.append(entry) }
+    entries = fresh
+    peakCount = count
   }
 
   private mutating func remove(at index: Int) {

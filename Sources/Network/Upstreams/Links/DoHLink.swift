@@ -19,7 +19,7 @@ final class DoHLink: DialingLink {
 
   private static let mediaType = "application/dns-message"
   /// What a request holds while it is inside libcurl, beside its response, as measured.
-  private static let requestBytes = 28 << 10
+  private static let requestBytes = 24 << 10
   /// Requests that may start however much of the budget other upstreams hold. The rest wait in the
   /// backlog while that is spent.
   private static let reservedRequests = 8
@@ -87,6 +87,7 @@ final class DoHLink: DialingLink {
     let tickets = active.values.map(\.ticket) + backlog.takeAll()
     active = [:]
     session = nil
+    budget.noteFreed(chargedBytes)
     settleBudget()
     return tickets
   }
@@ -208,7 +209,7 @@ final class DoHLink: DialingLink {
       }
     }
     settleBudget()
-    session.releaseSpareMemory()
+    budget.noteFreed(session.releaseSpareMemory() * Self.requestBytes)
     if !active.isEmpty || !backlog.isEmpty {
       sendBacklog()
     } else if !hasAnswered {
