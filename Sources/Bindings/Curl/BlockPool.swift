@@ -82,16 +82,24 @@ extension Block {
 
   fileprivate static func make(capacity: Int) -> Block? {
     let size = MemoryLayout<Header>.stride + capacity
-    let memory =
-      capacity < smallestMapped
-      ? malloc(size) : mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-    guard memory != MAP_FAILED else { return nil }
+    let memory = capacity < smallestMapped ? malloc(size) : map(size)
     return memory?.initializeMemory(as: Header.self, to: Header(capacity: capacity))
+  }
+
+  /// Blocks start at different places in their first page, or all would compete for a few lines of the
+  /// processor's cache.
+  private static func map(_ size: Int) -> UnsafeMutableRawPointer? {
+    let offset = Int.random(in: 0..<48) * 64
+    let start = mmap(nil, offset + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+    return start == MAP_FAILED ? nil : start?.advanced(by: offset)
   }
 
   fileprivate func destroy() {
     guard pointee.capacity >= Self.smallestMapped else { return free(self) }
-    munmap(self, MemoryLayout<Header>.stride + pointee.capacity)
+    let offset = Int(bitPattern: self) & 4095
+    munmap(
+      UnsafeMutableRawPointer(self) - offset,
+      offset + MemoryLayout<Header>.stride + pointee.capacity)
   }
 }
 

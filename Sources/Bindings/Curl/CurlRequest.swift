@@ -12,7 +12,7 @@ package final class CurlRequest {
   let handle: EasyHandle
   var content = ByteBuffer()
   private var body = ByteBuffer()
-  private var headCount = 0
+  @exclusivity(unchecked) private var headCount = 0
   var isActive = false
   unowned let sockets: CurlSockets
   private let received: ByteCount
@@ -45,7 +45,11 @@ package final class CurlRequest {
       })
     try handle.check(
       pinion_curl_set_data_callback(easy, CURLOPT_HEADERFUNCTION) { _, _, count, pointer in
-        CurlRequest.at(pointer)?.countHead(count) == true ? count : 0
+        guard let pointer else { return 0 }
+        // It runs for each line, so it leaves the reference count alone.
+        return Unmanaged<CurlRequest>.fromOpaque(pointer)._withUnsafeGuaranteedRef {
+          $0.countHead(count)
+        } ? count : 0
       })
     try sockets.serve(handle)
   }
@@ -109,5 +113,5 @@ package final class CurlRequest {
 
 /// The bytes of the responses that one session's requests hold.
 final class ByteCount {
-  var held = 0
+  @exclusivity(unchecked) var held = 0
 }

@@ -6,12 +6,14 @@ package final class MemoryBudget {
   /// What is left of 50 MB beside the code, a million names, a full cache and the queries in flight.
   package static var usual: Int { 8 << 20 }
 
-  package var limit = usual
+  // Each DoH query reads these several times, and no access to them spans a call.
+  @exclusivity(unchecked) package var limit = usual
+
+  @exclusivity(unchecked) package var clientBytes = 0
+  @exclusivity(unchecked) package private(set) var upstreamBytes = 0
+
   /// Called when upstreams' requests have taken the total over the limit.
   package var onExcess: () -> Void = {}
-  package var clientBytes = 0
-  package private(set) var upstreamBytes = 0
-
   private var freedBytes = 0
 
   package init() {}
