@@ -21,6 +21,12 @@ package final class StateFolder {
   /// Takes the folder for this process, if it can be written by now.
   func claim() throws(Failure) {
     guard lock == nil || failure != nil else { return }
+    // A volume may have been mounted over the folder that was locked.
+    if let held = lock?.status, let now = Files.status(of: path),
+      held.device != now.device || held.inode != now.inode
+    {
+      lock = nil
+    }
     if lock == nil { try takeLock() }
     guard lock != nil else { return }
     do { _ = try File.temporary(in: path) } catch { return failure = error }

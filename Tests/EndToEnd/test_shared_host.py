@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 import stat
 import subprocess
@@ -177,3 +178,12 @@ def test_a_rule_that_could_not_be_saved_gets_a_last_chance_at_the_exit(world):
     assert proxy.run("block", NAME).returncode == 1
     obstacle.rmdir()
     assert proxy.restart().blocks(NAME)
+
+
+def test_a_proxy_that_hangs_is_not_healthy(world):
+    proxy = world.proxy(admin={"listen": "off"})
+    wait_until(lambda: proxy.run("status").returncode == 0)
+    proxy.process.send_signal(signal.SIGSTOP)
+    result = proxy.run("health")
+    proxy.process.send_signal(signal.SIGCONT)
+    assert result.returncode == 1 and "cannot talk to pinion" in result.stderr

@@ -65,7 +65,7 @@ package final class AdminServer {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
     if isTrusted, request.path == "/instance" {
       // By this a command tells whether it has reached the proxy that it means.
-      let file = reloader.source.path.flatMap(Files.resolved)
+      let file = reloader.source.resolvedPath
       return respond(
         HTTPResponse(json: [
           "config": file, "admin": controller.state.settings.admin.listen?.reachable.description,

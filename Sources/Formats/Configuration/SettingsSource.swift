@@ -21,6 +21,7 @@ package struct SettingsSource: Sendable {
 
   /// The file as the user named it, or nil if there is none.
   package let path: String?
+  private let firstResolvedPath: String?
   private let environment: [String: String]
   private let flags: [Flag]
   private let workingFolder = Files.workingFolder
@@ -29,6 +30,7 @@ package struct SettingsSource: Sendable {
   package init(path: String?, environment: [String: String] = Environment.all, flags: [Flag] = []) {
     let named = path ?? environment["PINION_CONFIG"].flatMap { $0.isEmpty ? nil : $0 }
     self.path = named ?? (Files.mayExist(Self.systemPath) ? Self.systemPath : nil)
+    firstResolvedPath = self.path.flatMap(Files.resolved)
     self.environment = environment
     self.flags = flags
   }
@@ -97,6 +99,9 @@ package struct SettingsSource: Sendable {
     }
     return try format.read(root)
   }
+
+  /// The file with every link followed, also once the process has become a user who cannot reach it.
+  package var resolvedPath: String? { path.flatMap(Files.resolved) ?? firstResolvedPath }
 
   /// Whether a variable, rather than the file, says where the admin listener is.
   package var overridesAdminAddress: Bool {

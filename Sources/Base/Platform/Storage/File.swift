@@ -5,6 +5,7 @@ import Primitives
 /// What `stat` says. Equal statuses mean, for practical purposes, the same unchanged file.
 package struct FileStatus: Hashable, Sendable {
   package var size: Int
+  package var device: UInt64
   package var inode: UInt64
   package var modifiedNanoseconds: Int
   /// Moves with every write, even one that puts the modification time back.
@@ -14,6 +15,7 @@ package struct FileStatus: Hashable, Sendable {
 
   init(_ status: stat) {
     size = status.st_size
+    device = UInt64(status.st_dev)
     inode = UInt64(status.st_ino)
     modifiedNanoseconds = status.st_mtim.tv_sec &* 1_000_000_000 &+ status.st_mtim.tv_nsec
     changedNanoseconds = status.st_ctim.tv_sec &* 1_000_000_000 &+ status.st_ctim.tv_nsec

@@ -21,7 +21,7 @@ struct AdminChannel {
   let headers: HTTPHeaders
 
   init(_ settings: Settings, from source: SettingsSource) throws(Failure) {
-    if let local = Self.local(settings, from: source) {
+    if let local = try Self.local(settings, from: source) {
       self = local
     } else {
       self = try Self.overNetwork(settings)
@@ -36,7 +36,9 @@ struct AdminChannel {
 
   /// Nil if this user cannot open the socket, or it is not that of the proxy which the settings mean:
   /// an admin address may be a tunnel to another, and a misspelt `state_dir` gives the default one.
-  static func local(_ settings: Settings, from source: SettingsSource) -> AdminChannel? {
+  static func local(_ settings: Settings, from source: SettingsSource) throws(Failure)
+    -> AdminChannel?
+  {
     func open() -> AdminChannel? {
       (try? Socket.connected(to: settings.adminSocketPath)).map {
         AdminChannel(
@@ -46,16 +48,18 @@ struct AdminChannel {
     }
     guard let first = open() else { return nil }
     let request = HTTPRequest(method: "GET", target: "/instance", headers: first.headers)
-    guard
-      let response = try? HTTPClient.send(
-        request, over: first.stream, by: Clock.now + connectTimeout),
-      let instance = try? JSON(parsing: response.body)
-    else { return nil }
+    let instance: JSON
+    do throws(Failure) {
+      let response = try HTTPClient.send(
+        request, over: first.stream, by: Clock.now + connectTimeout)
+      instance = try JSON(parsing: response.body)
+    } catch { throw error.within("cannot talk to pinion at \(first.place)") }
     let address = settings.admin.listen?.reachable.description
     let isSameAddress = instance["admin"].string == address
-    let isSameFile = instance["config"].string == source.path.flatMap(Files.resolved)
+    let isSameFile = instance["config"].string == source.resolvedPath
+    let namesAnother = source.overridesAdminAddress && address != nil && !isSameAddress
     let isMeant =
-      isSameFile ? isSameAddress || !source.overridesAdminAddress : isSameAddress && address != nil
+      isSameFile ? !namesAnother : isSameAddress && address != nil
     return isMeant ? open() : nil
   }
 
@@ -85,7 +89,7 @@ struct AdminChannel {
       guard let user, trustedUsers(settings).contains(user) else {
         throw Failure(
           "what listens at \(address) is not a process of pinion's user on this host, so it does "
-            + "not get the token. Check that pinion is running, or set admin.tls to reach another host."
+            + "not get the token. Check that pinion is running, or set admin.certificate to reach another host."
         )
       }
       stream = TCPStream(socket)
@@ -99,7 +103,10 @@ struct AdminChannel {
   private static func trustedUsers(_ settings: Settings) -> Set<UserID> {
     let parent = Files.status(of: Files.folder(of: settings.stateFolder))
     let isPublicPlace = (parent?.permissions ?? 0) & 0o002 != 0
-    let owners = ([settings.adminTokenPath] + (isPublicPlace ? [] : [settings.stateFolder])).map {
+    let paths =
+      [settings.admin.tokenFile].compactMap { $0 }
+      + (isPublicPlace ? [] : [settings.stateFolder, settings.adminTokenPath])
+    let owners = paths.map {
       Files.status(of: $0)?.owner.user
     }
     let account = settings.user.flatMap { try? Account(named: $0) }

@@ -19,12 +19,15 @@ struct AdminClient {
   }
 
   /// A connection to the proxy's socket, if this user can open that.
-  var localChannel: AdminChannel? { AdminChannel.local(settings, from: source) }
+  func localChannel() throws(Failure) -> AdminChannel? {
+    try AdminChannel.local(settings, from: source)
+  }
 
   /// Whether anything accepts connections at the proxy's socket or admin address.
   var isListening: Bool {
-    localChannel != nil
-      || settings.admin.listen.flatMap { try? AdminChannel.connect(to: $0.reachable) } != nil
+    // A proxy that is too busy to answer is still there.
+    do { if try localChannel() != nil { return true } } catch { return true }
+    return settings.admin.listen.flatMap { try? AdminChannel.connect(to: $0.reachable) } != nil
   }
 
   /// Values that are nil are left out. What the proxy refuses as bad input is a usage failure.

@@ -16,7 +16,7 @@ extension Command {
       options: [.json]
     ) { invocation throws(Failure) in
       let proxy = try invocation.admin()
-      do throws(Failure) { try proxy.settings.checkReadiness(over: proxy.localChannel) } catch {
+      do throws(Failure) { try proxy.settings.checkReadiness(over: proxy.localChannel()) } catch {
         if invocation.wantsJSON {
           Terminal.print((["ready": false, "error": error.message] as JSON).prettyText)
         }
