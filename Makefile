@@ -77,7 +77,7 @@ unit: libraries ## Runs the unit tests
 
 end-to-end: $(BINARY_UNDER_TEST) ## Tests the release binary in network namespaces; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS) $(BROWSER_TOOLS)
-	@Scripts/unpack-servers prometheus
+	@Scripts/unpack-servers prometheus stubby unbound
 	$(PYTEST) --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
 
 DEBIAN13 := .build/debian13

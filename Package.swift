@@ -126,7 +126,7 @@ let package = Package(
       "Daemon", in: .faces,
       [
         "Admin", "Configuration", "Control", "DNSWire", "Filtering", "Listeners", "PinUpdates",
-        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Upstreams",
+        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "Trust", "Upstreams",
       ], cold),
     safe(
       "Commands", in: .faces,

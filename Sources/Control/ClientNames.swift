@@ -59,7 +59,7 @@ package final class ClientNames {
 
   /// Reads an address, a device's name, or a client's name with or without its domain.
   package func client(_ text: String) -> LogSearch.Client {
-    if let address = IPAddress(text) { return LogSearch.Client(addresses: [address]) }
+    if let address = IPAddress(ignoringZone: text) { return LogSearch.Client(addresses: [address]) }
     let wanted = text.lowercased()
     let known = Set(controller.state.settings.records.compactMap(\.data.address) + learnt.keys)
       .filter {

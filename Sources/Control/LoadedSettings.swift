@@ -53,7 +53,7 @@ package struct AdminCredentials: Sendable {
 
   init(_ settings: Settings) throws(Failure) {
     paths = [settings.admin.tokenFile].compactMap { $0 }
-    guard settings.admin.listen != nil else { return }
+    guard !settings.admin.listen.isEmpty else { return }
     do { token = try AdminToken(settings) } catch {
       guard settings.admin.tokenFile == nil else {
         throw .usage("admin.token_file: \(error.message)")

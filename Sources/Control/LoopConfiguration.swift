@@ -15,7 +15,8 @@ package struct LoopConfiguration: Sendable {
     policy = Policy(
       state.settings, filter: state.filter,
       overrides: Overrides(rules: state.rules, pauses: state.pauses),
-      onLink: state.network.onLink, network: state.network.identity &+ state.resumeCount,
+      onLink: state.network.onLink, hostAddresses: state.network.addresses,
+      network: state.network.identity &+ state.resumeCount,
       portal: state.portal, loopMarker: state.loopMarker,
       after: previous?.policy)
     var plan = state.loaded.forwarding.applying(state.pinBundle)

@@ -1,6 +1,7 @@
 import DNSWire
 import Forwarding
 import Lists
+import Platform
 import Primitives
 import Settings
 
@@ -11,6 +12,7 @@ package struct Problem: Equatable, JSONConvertible {
     case upstreamsDown = "upstreams_down"
     case reloadRefused = "reload_refused"
     case restartNeeded = "restart_needed"
+    case addressAbsent = "address_absent"
     case listNotLoaded = "list_not_loaded"
     case notSaved = "not_saved"
   }
@@ -24,7 +26,8 @@ package struct Problem: Equatable, JSONConvertible {
 extension Controller {
   /// The worst first. `upstreams` is what the loops report.
   package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
-    [outage(upstreams)].compactMap { $0 } + reloader.problems + missingLists + unsavedState
+    [outage(upstreams)].compactMap { $0 } + reloader.problems + absentAddresses + missingLists
+      + unsavedState
   }
 
   /// The upstreams that take every name count, or all of them if each has match domains.
@@ -41,6 +44,17 @@ extension Controller {
       kind: .upstreamsDown,
       message: "Every upstream\(scope) is down, so most names that are not in the cache fail. "
         + "\"pinion doctor\" looks for the cause.")
+  }
+
+  /// The listen addresses that the host does not have at this moment.
+  package var absentAddresses: [Problem] {
+    state.settings.listenAddresses.filter { !$0.isOptional && !$0.endpoint.host.isOnThisHost }.map {
+      Problem(
+        kind: .addressAbsent,
+        message:
+          "This host does not have the address \($0.endpoint.host) (\($0.service.rawValue)). "
+          + "pinion will answer there as soon as it does. If it never will, correct the address.")
+    }
   }
 
   private var missingLists: [Problem] {

@@ -32,8 +32,8 @@ package struct Limits: Equatable, Sendable {
 package struct AdminSettings: Equatable, Validatable, Sendable {
   package static let defaultPort: UInt16 = 9153
 
-  /// The address to listen on, or nil to turn the listener off.
-  package var listen: Endpoint? = Endpoint(.loopbackVersion4, port: Self.defaultPort)
+  /// The addresses to listen on. With none, the listener is off.
+  package var listen = [Endpoint(.loopbackVersion4, port: Self.defaultPort)]
   /// See `Settings.adminTokenPath`.
   package var tokenFile: String?
 
@@ -57,20 +57,56 @@ package struct AdminSettings: Equatable, Validatable, Sendable {
   }
 }
 
-/// The DoT and DoH listeners. There is at least one address between the two.
+/// The DoT and DoH listeners. There is at least one address among them.
 package struct EncryptedSettings: Equatable, Validatable, Sendable {
-  /// In lower-case ASCII, without a final dot.
+  /// In lower-case ASCII, without a final dot. It and the files may be empty unless `speaksTLS`.
   package var name = ""
   package var tls = ServerTLSSettings(certificate: "", key: "")
   package var dot: [Endpoint] = []
   package var doh: [Endpoint] = []
+  /// DoH without TLS, for a reverse proxy that holds the certificate.
+  package var dohPlain: [Endpoint] = []
+  /// The reverse proxies whose `X-Forwarded-For` names a DoH client.
+  package var trustedProxies: [IPNetwork] = []
 
   package init() {}
 
+  package var speaksTLS: Bool { !dot.isEmpty || !doh.isEmpty }
+
   package func validate() throws(InvalidSetting) {
-    guard !dot.isEmpty || !doh.isEmpty else {
-      throw InvalidSetting("nothing would listen. Add \"dot\" or \"doh\" with an address.")
+    guard speaksTLS || !dohPlain.isEmpty else {
+      throw InvalidSetting(
+        "nothing would listen. Add \"dot\", \"doh\" or \"doh_plain\" with an address.")
     }
+    let needed = [("name", name), ("certificate", tls.certificate), ("key", tls.key)]
+    if speaksTLS, let (key, _) = needed.first(where: \.1.isEmpty) {
+      throw InvalidSetting("the key \"\(key)\" is missing. Add it.")
+    }
+  }
+
+  var warnings: [String] {
+    var warnings: [String] = []
+    let hasRemoteProxy = trustedProxies.contains { !$0.address.isLoopback }
+    if let exposed = dohPlain.first(where: { !$0.address.isLoopback }), !hasRemoteProxy {
+      warnings.append(
+        "encrypted.doh_plain takes queries in clear text at \(exposed), but no other host is in "
+          + "trusted_proxies. Listen on 127.0.0.1, or add the reverse proxy's address.")
+    } else if !dohPlain.isEmpty, trustedProxies.isEmpty {
+      warnings.append(
+        "encrypted.doh_plain has no trusted_proxies, so every client counts as the reverse proxy "
+          + "and passes allow_clients. Add the proxy's address.")
+    }
+    if trustedProxies.contains(where: { $0.prefixLength == 0 }) {
+      warnings.append(
+        "encrypted.trusted_proxies holds every address, so any DoH client can pose as another. "
+          + "List only your reverse proxy.")
+    }
+    if !dohPlain.isEmpty, tls.clientCAFile != nil {
+      warnings.append(
+        "encrypted.client_ca_file does not apply to doh_plain. Have the reverse proxy demand the "
+          + "certificates.")
+    }
+    return warnings
   }
 }
 

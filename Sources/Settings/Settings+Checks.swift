@@ -6,7 +6,7 @@ extension Settings: Validatable {
     guard !listen.isEmpty else {
       throw InvalidSetting("there is no address. Give one, such as 127.0.0.1:53.", at: ["listen"])
     }
-    try checkPorts()
+    try checkListenAddresses()
     try checkTotalItems()
     if bootstrap.isEmpty, let upstream = upstreams.first(where: \.needsBootstrap) {
       throw InvalidSetting(
@@ -41,6 +41,8 @@ extension Settings: Validatable {
         "allow_clients admits every address, which makes an open resolver unless a firewall "
           + "guards it. List your own networks.")
     }
+    warnings += upstreams.compactMap(reachWarning)
+    warnings += encrypted?.warnings ?? []
     return warnings
   }
 
@@ -53,8 +55,8 @@ extension Settings: Validatable {
       ("upstreams", upstreams.reduce(0) { $0 + $1.items }),
       ("blocking", sources.lists.count + sources.allowlists.count + sources.rules.count),
       ("groups", groups.reduce(0) { $0 + $1.items }), ("records", records.count),
-      ("admin", admin.hosts.count),
-      ("encrypted", encrypted.map { $0.dot.count + $0.doh.count } ?? 0),
+      ("admin", admin.listen.count + admin.hosts.count),
+      ("encrypted", encrypted?.items ?? 0),
     ]
     let total = counts.reduce(0) { $0 + $1.items }
     guard total > ListLimits.total, let largest = counts.max(by: { $0.items < $1.items }) else {
@@ -65,29 +67,28 @@ extension Settings: Validatable {
         + "Give fewer, or move rules to a list file.", at: [largest.key])
   }
 
-  private func checkPorts() throws(InvalidSetting) {
-    let uses: [(key: [String], endpoints: [Endpoint])] = [
-      (["listen"], listen), (["admin", "listen"], admin.listen.map { [$0] } ?? []),
-      (["encrypted", "dot"], encrypted?.dot ?? []), (["encrypted", "doh"], encrypted?.doh ?? []),
-    ]
-    var taken: [UInt16: [(key: [String], endpoint: Endpoint)]] = [:]
-    for (key, endpoints) in uses {
-      for endpoint in endpoints {
-        if let other = taken[endpoint.port]?.first(where: { $0.endpoint.overlaps(endpoint) }) {
-          throw InvalidSetting(
-            "\(endpoint) (\(key.joined(separator: "."))) overlaps \(other.endpoint) "
-              + "(\(other.key.joined(separator: "."))). Remove one, or change its port.", at: key,
-            other.key)
-        }
-        taken[endpoint.port, default: []].append((key, endpoint))
-      }
+  /// Why an upstream is unlikely ever to be reached.
+  private func reachWarning(for upstream: UpstreamSettings) -> String? {
+    if let advice = upstream.knownEndpoints.lazy.compactMap(\.host.missingZoneAdvice).first {
+      return "upstream \(upstream.name): \(advice)"
     }
+    let host = upstream.url.host
+    guard upstream.needsBootstrap, !host.contains("."), host != "localhost",
+      bootstrap == UpstreamSettings.defaults
+    else { return nil }
+    return "upstream \(upstream.name): the default bootstrap servers are public, and cannot know "
+      + "\(host). Set \"bootstrap\" to one that does; under Docker, udp://127.0.0.11."
   }
 
+  /// A name that leads back here shows only at run time, where the loop probe finds it.
   private func leadsBackHere(_ upstream: UpstreamSettings) -> Bool {
-    guard !upstream.transport.isEncrypted, let address = upstream.url.address else { return false }
-    let target = Endpoint(address, port: upstream.url.port)
-    return listen.contains { $0 == target || (address.isLoopback && $0.overlaps(target)) }
+    guard !upstream.transport.isEncrypted else { return false }
+    let isLocalhost = upstream.needsBootstrap && upstream.url.host == "localhost"
+    let targets =
+      isLocalhost ? [Endpoint(.loopbackVersion4, port: upstream.url.port)] : upstream.knownEndpoints
+    return targets.contains { target in
+      listen.contains { $0 == target || (target.address.isLoopback && $0.overlaps(target)) }
+    }
   }
 }
 
@@ -96,6 +97,10 @@ extension UpstreamSettings {
   fileprivate var items: Int {
     1 + addresses.count + matchDomains.count + trust.pins.count + trust.leafPins.count
   }
+}
+
+extension EncryptedSettings {
+  fileprivate var items: Int { dot.count + doh.count + dohPlain.count + trustedProxies.count }
 }
 
 extension GroupSettings {

@@ -12,7 +12,7 @@ extension Settings {
     keep("state_dir", \.stateFolder)
     keep("user", \.user)
     keep("admin.listen", \.admin.listen)
-    if encrypted?.dot != old.encrypted?.dot || encrypted?.doh != old.encrypted?.doh {
+    if listenAddresses != old.listenAddresses {
       keep("encrypted", \.encrypted)
     }
     return keys

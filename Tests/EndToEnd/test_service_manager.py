@@ -10,9 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import Client, new_port, wait_until
-
-as_real_root = pytest.mark.skipif(Path("/proc/self/uid_map").read_text().split()[2] == "1" or os.geteuid() != 0,
-                                  reason="only real root can become another user")
+from host_support import as_real_root
 
 
 @pytest.fixture

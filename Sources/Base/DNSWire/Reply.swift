@@ -80,6 +80,30 @@ public struct Reply: ~Copyable {
     header.answerCount &+= 1
   }
 
+  /// Adds the hints of the SVCB answers as additional A and AAAA records of their targets. No other
+  /// record may follow.
+  public mutating func addAddressesOfServices() {
+    let message = copy
+    var records = RecordReader(header, from: questionEnd)
+    var added: [(owner: Name, address: IPAddress)] = []
+    essentialLength = bytes.count
+    while let record = try? records.next(in: message.span) {
+      var offset = record.data.lowerBound + 2
+      guard record.type == .svcb, let target = try? Name(reading: message.span, at: &offset),
+        !target.isRoot
+      else { continue }
+      _ = record.hasAddress(in: message.span) { address in
+        if !added.contains(where: { $0 == (target, address) }) { added.append((target, address)) }
+        return false
+      }
+      for (owner, address) in added.dropFirst(Int(header.additionalCount)) {
+        add(address, owner: owner, ttl: record.ttl)
+        header.answerCount &-= 1
+        header.additionalCount &+= 1
+      }
+    }
+  }
+
   /// The SOA that lets a client cache a negative answer, with the contents of RFC 6303 §3.
   public mutating func addAuthority(zone: @_addressable Name, ttl: UInt32) {
     let names: StaticString = "\u{9}localhost\0\u{6}nobody\u{7}invalid\0"

@@ -12,6 +12,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static var addressInUse: SystemError { SystemError(EADDRINUSE) }
   package static var addressNotAvailable: SystemError { SystemError(EADDRNOTAVAIL) }
   package static var familyNotSupported: SystemError { SystemError(EAFNOSUPPORT) }
+  package static var noSuchInterface: SystemError { SystemError(ENODEV) }
   package static var permissionDenied: SystemError { SystemError(EACCES) }
   package static var timedOut: SystemError { SystemError(ETIMEDOUT) }
 

@@ -92,10 +92,10 @@ public struct IPNetwork: Hashable, CustomStringConvertible, Sendable {
     self.address = IPAddress(high: address.high & mask.high, low: address.low & mask.low)
   }
 
-  /// Reads `192.168.1.0/24`, or one address.
+  /// Reads `192.168.1.0/24`, or one address. A zone is dropped.
   public init?(_ text: some StringProtocol) {
     let fields = text.fields("/")
-    guard fields.count <= 2, let address = IPAddress(fields[0]),
+    guard fields.count <= 2, let address = IPAddress(ignoringZone: fields[0]),
       let length = fields.count == 2 ? Int(fields[1]) : address.isVersion4 ? 32 : 128
     else { return nil }
     self.init(address, prefixLength: length)
@@ -111,59 +111,4 @@ public struct IPNetwork: Hashable, CustomStringConvertible, Sendable {
   }
 
   public var description: String { "\(address)/\(prefixLength)" }
-}
-
-/// An address and a port.
-public struct Endpoint: Hashable, CustomStringConvertible, Sendable {
-  public var address: IPAddress
-  public var port: UInt16
-  /// The interface of a link-local IPv6 address, or 0.
-  public var scope: UInt32
-
-  @inlinable public init(_ address: IPAddress, port: UInt16, scope: UInt32 = 0) {
-    self.address = address
-    self.port = port
-    self.scope = scope
-  }
-
-  /// Reads `127.0.0.1:53`, `[::1]:53`, or a bare address.
-  public init?(_ text: some StringProtocol, defaultPort: UInt16) {
-    guard let (host, port) = text.hostAndPort, let address = IPAddress(host) else { return nil }
-    self.init(address, port: port ?? defaultPort)
-  }
-
-  public var description: String { "\(address.bracketed):\(port)" }
-}
-
-extension StringProtocol {
-  /// Splits `host`, `host:port`, `[IPv6]`, `[IPv6]:port` or a bare IPv6 address. Port 0 is invalid.
-  public var hostAndPort: (host: String, port: UInt16?)? {
-    var host = String(self)
-    var suffix = ""
-    if first == "[" {
-      guard let close = firstIndex(of: "]") else { return nil }
-      host = String(self[..<close].dropFirst())
-      suffix = String(self[close...].dropFirst())
-    } else if let colon = firstIndex(of: ":"), colon == lastIndex(of: ":") {
-      host = String(self[..<colon])
-      suffix = String(self[colon...])
-    }
-    if suffix.isEmpty { return (host, nil) }
-    guard suffix.first == ":", let port = UInt16(suffix.dropFirst()), port > 0 else { return nil }
-    return (host, port)
-  }
-}
-
-extension Endpoint {
-  /// Where a program on this host reaches a socket that is bound here.
-  public var reachable: Endpoint {
-    guard address.isUnspecified else { return self }
-    return Endpoint(address.isVersion4 ? .loopbackVersion4 : .loopbackVersion6, port: port)
-  }
-
-  /// Whether the two cannot both be bound.
-  public func overlaps(_ other: Endpoint) -> Bool {
-    port == other.port && address.isVersion4 == other.address.isVersion4
-      && (address == other.address || address.isUnspecified || other.address.isUnspecified)
-  }
 }

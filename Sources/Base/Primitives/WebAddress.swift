@@ -1,8 +1,10 @@
 /// The parts of a URL that pinion uses: for upstreams, subscriptions and pin bundles.
 public struct WebAddress: Hashable, CustomStringConvertible, Sendable {
   public var scheme: String
-  /// In lower case, without brackets or a final dot.
+  /// In lower case, without brackets, a zone or a final dot.
   public var host: String
+  /// The interface of a host that is a link-local address.
+  public var zone: String?
   public var explicitPort: UInt16?
   /// With the query string. Empty, or starts with `/`.
   public var path: String
@@ -22,23 +24,36 @@ public struct WebAddress: Hashable, CustomStringConvertible, Sendable {
     let rest = text[colon...].dropFirst(3).prefix { $0 != "#" }
     let authority = rest.prefix { $0 != "/" && $0 != "?" }
     guard let (host, port) = authority.hostAndPort else { return nil }
-    let name = host.hasSuffix(".") ? String(host.dropLast()) : host
+    let literal = ZonedAddress(Self.decodingZone(of: host))
+    let name =
+      literal != nil ? host.prefix { $0 != "%" } : host.dropLast(host.hasSuffix(".") ? 1 : 0)
     let isName = name.utf8.allSatisfy { $0.isLetter || $0.isDigit || "-_.".utf8.contains($0) }
-    guard !name.isEmpty, isName || IPAddress(name) != nil else { return nil }
+    guard !name.isEmpty, isName || literal != nil else { return nil }
     let path = String(rest.dropFirst(authority.count))
     self.init(
       scheme: text[..<colon].lowercased(), host: name.lowercased(), port: port,
       path: path.hasPrefix("?") ? "/" + path : path)
+    zone = literal?.zone
+  }
+
+  /// A URL should have `%25` before a zone (RFC 6874), but people write a bare `%`.
+  private static func decodingZone(of host: String) -> String {
+    let fields = host.fields("%")
+    guard fields.count == 2, fields[1].hasPrefix("25"), fields[1] != "25" else { return host }
+    return "\(fields[0])%\(fields[1].dropFirst(2))"
   }
 
   public var port: UInt16 { explicitPort ?? ["https": 443, "http": 80, "tls": 853][scheme] ?? 53 }
 
   /// The host, if it is an IP address.
   public var address: IPAddress? { IPAddress(host) }
+  public var zonedAddress: ZonedAddress? { address.map { ZonedAddress($0, zone: zone) } }
 
   /// Scheme, host and port. Logs use this, because a path may carry a profile's secret.
   public var origin: String {
-    "\(scheme)://\(address?.bracketed ?? host)\(explicitPort.map { ":\($0)" } ?? "")"
+    let encodedZone = zone.map { $0.hasPrefix("25") ? "25" + $0 : $0 }
+    let literal = address.map { ZonedAddress($0, zone: encodedZone).bracketed }
+    return "\(scheme)://\(literal ?? host)\(explicitPort.map { ":\($0)" } ?? "")"
   }
 
   public var description: String { origin + path }

@@ -1,6 +1,7 @@
 #define _GNU_SOURCE
 #include "pinion_system.h"
 
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -30,6 +31,18 @@ int pinion_wait_monotonic(sem_t *semaphore, const struct timespec *deadline) {
 }
 
 void pinion_end_with_parent(void) { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+// Like setuid, but this thread and those that it starts may still bind ports below 1024.
+int pinion_set_user_keeping_ports(uid_t user) {
+  struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+  if (syscall(SYS_capget, &header, sets) != 0) return -1;
+  uint32_t kept = sets[0].permitted & CAP_TO_MASK(CAP_NET_BIND_SERVICE);
+  sets[0] = (struct __user_cap_data_struct){.effective = kept, .permitted = kept};
+  sets[1] = (struct __user_cap_data_struct){0};
+  if (prctl(PR_SET_KEEPCAPS, 1) != 0 || setuid(user) != 0) return -1;
+  return syscall(SYS_capset, &header, sets) == 0 ? prctl(PR_SET_KEEPCAPS, 0) : -1;
+}
 
 int pinion_usable_processors(void) {
   cpu_set_t set;

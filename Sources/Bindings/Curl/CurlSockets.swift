@@ -46,6 +46,9 @@ final class CurlSockets {
         return 0
       })
     try handle.check(code)
+    if let scope = peer.host.scope, scope != 0 {
+      try handle.set(CURLOPT_ADDRESS_SCOPE, number: Int(scope))
+    }
     try handle.requireVerifiedTLS { easy, context, _ in
       guard let context = OpaquePointer(context), let request = CurlRequest.owning(easy),
         case let sockets = request.sockets,

@@ -30,21 +30,15 @@ package final class RecordBuffer {
   package func flush() {
     renewQuota()
     guard let buffer else { return }
-    isBlocked =
-      BIO_ctrl(buffer, BIO_CTRL_FLUSH, 0, nil) <= 0
-      && BIO_test_flags(buffer, BIO_FLAGS_SHOULD_RETRY) != 0
+    isBlocked = flushOutput(buffer) == .wouldBlock
   }
 
   /// Call once the handshake has ended. Short of memory, the connection writes as it did before.
   func takeOutput(of connection: OpaquePointer?) {
-    guard buffer == nil, let gatherer = BIO_new(BIO_f_buffer()) else { return }
-    guard BIO_int_ctrl(gatherer, BIO_C_SET_BUFF_SIZE, Self.size, 1) > 0,
-      let sink = BIO_new_socket(socket.number, BIO_NOCLOSE)
-    else { return BIO_free_all(gatherer) }
-    OpenSSL.ignoreBrokenPipes
-    buffer = BIO_push(gatherer, sink)
+    guard buffer == nil else { return }
+    buffer = bufferOutput(of: connection, to: socket, size: Self.size)
+    guard buffer != nil else { return }
     BIO_up_ref(buffer)
-    SSL_set0_wbio(connection, buffer)
     takeInput(of: connection)
   }
 

@@ -7,6 +7,7 @@ package final class TLSServerContext: @unchecked Sendable {
   /// A digest that is equal when the certificates and protocols are.
   package let fingerprint: [UInt8]
   private let context: OpaquePointer
+  private let isForDoT: Bool
 
   /// `protocols` are the ALPN names, best first. A client that offers none of them is let in.
   /// With `authorities`, every client must show a certificate from one of them.
@@ -19,6 +20,7 @@ package final class TLSServerContext: @unchecked Sendable {
       throw Failure("cannot start TLS: \(OpenSSL.takeError())")
     }
     self.context = context
+    isForDoT = protocols == ["dot"]
     guard ProtocolFloor.apply(to: context, requiresTLS13: false), identity.install(into: context),
       ContextAttachment.attach(ProtocolChoice(protocols), to: context)
     else {
@@ -49,7 +51,7 @@ package final class TLSServerContext: @unchecked Sendable {
 
   package func stream(over socket: Socket) throws(Failure) -> any ByteStream {
     let stream = try TLSStream(over: socket, context: context)
-    stream.actAsServer()
+    stream.actAsServer(separatingMessages: isForDoT)
     return stream
   }
 

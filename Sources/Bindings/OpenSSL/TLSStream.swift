@@ -7,6 +7,8 @@ final class TLSStream: ByteStream {
   /// A server's client is usually a phone with a query now and then, so its 34 KB of record buffers
   /// are given back whenever they are empty. One that has sent this many records keeps them.
   private static let busyReadCount = 64
+  /// Room for the 16 KiB of answers at which a listener stops reading, and their records' overhead.
+  private static let batchSize = 24 << 10
 
   let socket: Socket
   let connection: OpaquePointer
@@ -16,6 +18,15 @@ final class TLSStream: ByteStream {
   private var hasFailed = false
   /// Whether the handshake has finished and, for a client, been approved.
   private var isEstablished = false
+
+  /// Whether what is written is DNS messages, each after its length, that get a record each.
+  private var separatesMessages = false
+  /// The buffer in which the records of several messages wait for one system call.
+  private var batch: OpaquePointer?
+  /// The bytes that are in records already, but that `write` has not reported yet.
+  private var batchedCount = 0
+  /// The bytes of the current message that are in no record yet.
+  private var messageRemainder = 0
 
   init(
     over socket: Socket, context: OpaquePointer, explain: @escaping () -> String? = { nil }
@@ -46,7 +57,8 @@ final class TLSStream: ByteStream {
     guard status == 1 else { throw Failure("cannot start TLS: \(OpenSSL.takeError())") }
   }
 
-  func actAsServer() {
+  func actAsServer(separatingMessages: Bool) {
+    separatesMessages = separatingMessages
     SSL_set_accept_state(connection)
     setMode(SSL_CTRL_MODE, SSL_MODE_RELEASE_BUFFERS)
     readsUntilBusy = Self.busyReadCount
@@ -60,7 +72,7 @@ final class TLSStream: ByteStream {
       return isInMessage || BIO_number_read(SSL_get_rbio(connection)) > 16384 ? 224 << 10 : 64 << 10
     }
     let holdsBuffers = readsUntilBusy == 0 || holdsInput || SSL_want(connection) == SSL_WRITING
-    return holdsBuffers ? 52 << 10 : 18 << 10
+    return (holdsBuffers ? 52 << 10 : 18 << 10) + (batch == nil ? 0 : Self.batchSize)
   }
 
   var holdsInput: Bool { SSL_has_pending(connection) == 1 }
@@ -95,6 +107,40 @@ final class TLSStream: ByteStream {
 
   func write(_ bytes: Span<UInt8>) -> StreamProgress {
     guard isEstablished else { return Self.unverified }
+    return separatesMessages ? writeMessages(bytes) : writeRecord(bytes)
+  }
+
+  /// Gives each message a record of its own. stubby takes one message from a record, and then waits
+  /// for the socket although OpenSSL holds the next.
+  private func writeMessages(_ bytes: Span<UInt8>) -> StreamProgress {
+    while batchedCount < bytes.count {
+      let rest = bytes.extracting(droppingFirst: batchedCount)
+      if messageRemainder == 0 { messageRemainder = 2 + Int(rest.uint16(at: 0)) }
+      if batch == nil, messageRemainder < rest.count {
+        batch = bufferOutput(of: connection, to: socket, size: Self.batchSize)
+      }
+      let progress = writeRecord(rest.extracting(first: messageRemainder))
+      guard case .moved(let count) = progress else { return progress }
+      batchedCount += count
+      messageRemainder -= count
+    }
+    if let error = batch.flatMap(flushOutput) {
+      return error == .wouldBlock ? .wantsWrite : .failed(Failure("\(error)"))
+    }
+    if batch != nil, readsUntilBusy > 0 { releaseBatch() }
+    batchedCount = 0
+    return .moved(bytes.count)
+  }
+
+  /// Goes back to writing straight to the socket, through the BIO that reads from it.
+  private func releaseBatch() {
+    let direct = SSL_get_rbio(connection)
+    BIO_up_ref(direct)
+    SSL_set0_wbio(connection, direct)
+    batch = nil
+  }
+
+  private func writeRecord(_ bytes: Span<UInt8>) -> StreamProgress {
     clearErrors()
     let count = bytes.withUnsafeBytes {
       SSL_write(connection, $0.baseAddress, Int32(clamping: $0.count))

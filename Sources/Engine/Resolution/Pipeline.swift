@@ -101,7 +101,7 @@ struct Pipeline: ~Copyable {
     now = time
     var message = ByteBuffer()
     question.appendQuery(id: 0, to: &message)
-    let client = Client(Endpoint(.loopbackVersion4, port: 0), channel: .tcp)
+    let client = Client(Peer(.loopbackVersion4, port: 0), channel: .tcp)
     let evaluation = Evaluation(
       client: ClientIdentity(address: client.peer.address), time: now, isExempt: true)
     var request = Request(client: client, evaluation: evaluation, isInternal: true)

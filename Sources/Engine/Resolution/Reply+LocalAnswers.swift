@@ -49,6 +49,7 @@ extension Reply {
       add(data, owner: question.name, ttl: ttl)
     }
     if answerCount == before { addAuthority(zone: question.name, ttl: LocalRecord.defaultTTL) }
+    if answerCount > before { addDiscoveryAddresses(for: question) }
     return .complete
   }
 

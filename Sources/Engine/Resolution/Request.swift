@@ -3,12 +3,12 @@ import Primitives
 
 /// Who sent a query, and what its listener needs to send the reply back.
 package struct Client: Sendable {
-  package var peer: Endpoint
+  package var peer: Peer
   package var channel: Channel
   /// The address that a datagram was sent to, which its reply must come from.
   package var localAddress: IPAddress?
 
-  package init(_ peer: Endpoint, channel: Channel, localAddress: IPAddress? = nil) {
+  package init(_ peer: Peer, channel: Channel, localAddress: IPAddress? = nil) {
     self.peer = peer
     self.channel = channel
     self.localAddress = localAddress

@@ -14,40 +14,41 @@ package final class AdminServer {
   private let authenticator: Authenticator
   private let api: API
   private let loop: EventLoop
-  private var server: HTTPServer?
+  private lazy var server = HTTPServer(on: loop) { [unowned self] peer in
+    { self.answer($0, from: peer.address, respond: $1) }
+  }
   /// Apart from `server`, so that nothing that comes over the network can crowd the commands out.
   private var commands: HTTPServer?
 
   private lazy var retry = RetryTimer(on: loop) { [unowned self] in listenForCommands() }
 
-  package init(_ socket: Socket?, controller: Controller, reloader: Reloader, on loop: EventLoop)
-    throws(Failure)
-  {
+  package init(controller: Controller, reloader: Reloader, on loop: EventLoop) {
     self.controller = controller
     self.reloader = reloader
     self.loop = loop
     authenticator = Authenticator(for: controller, on: loop)
     api = API(controller: controller, reloader: reloader, loop: loop)
     listenForCommands()
-    guard let socket else { return }
-    server = try HTTPServer(socket, on: loop) { [unowned self] peer in
-      { self.answer($0, from: peer.address, respond: $1) }
-    }
-    server?.makeStream = { socket throws(Failure) in
+    server.makeStream = { socket throws(Failure) in
       try controller.state.admin.tls?.stream(over: socket) ?? TCPStream(socket)
     }
   }
 
   deinit { if commands != nil { Files.remove(controller.state.settings.adminSocketPath) } }
 
+  /// Serves these sockets, and no longer any others.
+  package func listen(on sockets: [Socket]) throws(Failure) { try server.listen(on: sockets) }
+
   /// Only this user and root can open the socket, and they could read the token, so it asks for none.
   private func listenForCommands() {
     guard controller.stateFolder.failure == nil else { return retry.failed() }
     let path = controller.state.settings.adminSocketPath
     do {
-      commands = try HTTPServer(.listening(at: path), on: loop) { [unowned self] _ in
+      let server = HTTPServer(on: loop) { [unowned self] _ in
         { self.answer($0, from: .loopbackVersion4, isTrusted: true, respond: $1) }
       }
+      try server.listen(on: [.listening(at: path)])
+      commands = server
     } catch {
       if !retry.isRetrying {
         Log.warning(
@@ -66,10 +67,9 @@ package final class AdminServer {
     if isTrusted, request.path == "/instance" {
       // By this a command tells whether it has reached the proxy that it means.
       let file = reloader.source.resolvedPath
+      let addresses = controller.state.settings.admin.listen.map(\.reachable.description)
       return respond(
-        HTTPResponse(json: [
-          "config": file, "admin": controller.state.settings.admin.listen?.reachable.description,
-        ]))
+        HTTPResponse(json: ["config": file, "admin": addresses.first, "addresses": addresses]))
     }
     if request.path.hasPrefix(API.prefix) {
       if isTrusted { return api.answer(request, from: peer, respond: respond) }
@@ -89,7 +89,7 @@ package final class AdminServer {
     case "/metrics":
       controller.loops.metrics { [self] in
         let page = MetricsPage(
-          $0, controller: controller, reloader: reloader, limitHits: server?.limitHits ?? 0)
+          $0, controller: controller, reloader: reloader, limitHits: server.limitHits)
         respond(HTTPResponse(text: page.text, type: "text/plain; version=0.0.4; charset=utf-8"))
       }
     default: respond(Dashboard.page(at: request.path) ?? .error(404, "there is no such path"))

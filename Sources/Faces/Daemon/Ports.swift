@@ -3,77 +3,114 @@ import Primitives
 import Settings
 
 /// The listening sockets: those that systemd passed, and the rest newly bound.
+///
+/// A socket may be bound to an address that the host does not have yet. A link-local address is the
+/// exception: its socket is tied to an interface's number, and is made again when that changes.
 struct Ports {
-  /// What one loop listens on.
-  struct Share: Sendable {
-    var udp: [Socket] = []
-    var tcp: [Socket] = []
-    var dot: [Socket] = []
-    var doh: [Socket] = []
+  /// A socket for a loop to listen on.
+  struct Listener: Sendable {
+    let service: ListenAddress.Service
+    let socket: Socket
   }
 
-  private(set) var shares: [Share]
-  private(set) var admin: Socket?
-  private var passed: [Socket]
+  private struct Port {
+    let address: ListenAddress
+    let kind: Socket.Kind
+    /// One for each loop, or one that all share, or none while the zone's interface has not come.
+    var sockets: [Socket] = []
+    /// The number that the zone's interface had when the sockets were bound.
+    var scope: UInt32?
+  }
+
+  let loopCount: Int
+  private var ports: [Port] = []
 
   init(_ settings: Settings, passed: [Socket]) throws(Failure) {
-    shares = Array(repeating: Share(), count: settings.threads)
-    self.passed = passed
-    for endpoint in settings.listen {
-      // A host without IPv6 still gets the IPv4 half of a pair that was meant to cover both.
-      let isOptional =
-        !endpoint.address.isVersion4 && settings.listen.contains(where: \.address.isVersion4)
-        && (settings.listen == Settings.defaultListen || endpoint.address.isUnspecified)
-      try open(.datagram, on: endpoint, as: \.udp, isOptional: isOptional)
-      try open(.stream, on: endpoint, as: \.tcp, isOptional: isOptional)
-    }
-    for endpoint in settings.encrypted?.dot ?? [] { try open(.stream, on: endpoint, as: \.dot) }
-    for endpoint in settings.encrypted?.doh ?? [] { try open(.stream, on: endpoint, as: \.doh) }
-    if let endpoint = settings.admin.listen {
-      admin = takePassed(.stream, on: endpoint)
-      do { if admin == nil { admin = try .listening(.stream, on: endpoint) } } catch {
-        throw Self.explain(error, .stream, on: endpoint).within("admin.listen")
+    loopCount = settings.threads
+    var unclaimed = passed
+    for address in settings.listenAddresses {
+      for kind in address.service == .dns ? [Socket.Kind.datagram, .stream] : [.stream] {
+        var port = Port(address: address, kind: kind)
+        let index = unclaimed.firstIndex { $0.kind == kind && $0.localEndpoint == address.endpoint }
+        if let index {
+          port.sockets = [unclaimed.remove(at: index)]
+          port.scope = address.endpoint.host.scope
+        } else {
+          port = try bound(port)
+        }
+        ports.append(port)
       }
     }
     // The socket unit's author wanted DNS on these too.
-    for socket in self.passed where socket.localEndpoint != nil {
-      share(socket, as: socket.kind == .stream ? \.tcp : \.udp)
+    for socket in unclaimed {
+      guard let endpoint = socket.localEndpoint else { continue }
+      ports.append(
+        Port(
+          address: ListenAddress(.dns, endpoint), kind: socket.kind, sockets: [socket],
+          scope: endpoint.host.scope))
     }
+  }
+
+  func listeners(ofLoop index: Int) -> [Listener] {
+    ports.filter { $0.address.service != .admin && !$0.sockets.isEmpty }
+      .map { Listener(service: $0.address.service, socket: $0.sockets[index % $0.sockets.count]) }
+  }
+
+  var admin: [Socket] { ports.filter { $0.address.service == .admin }.flatMap(\.sockets) }
+
+  /// Whether `followInterfaces` may have to bind a port that an ordinary user cannot.
+  var needsPrivilegeLater: Bool {
+    ports.map(\.address.endpoint).contains { $0.host.zone != nil && $0.port < 1024 }
   }
 
   /// For the log: `127.0.0.1:53, tls://0.0.0.0:853`.
   var summary: String {
-    let share = shares[0]
-    return [("", share.udp), ("tls://", share.dot), ("https://", share.doh)]
-      .flatMap { scheme, sockets in sockets.compactMap(\.localEndpoint).map { "\(scheme)\($0)" } }
-      .joined(separator: ", ")
+    ports.filter { !$0.sockets.isEmpty || !$0.address.isOptional }.compactMap { port in
+      let endpoint = port.address.endpoint
+      return switch port.address.service {
+      case .dns: port.kind == .datagram ? "\(endpoint)" : nil
+      case .dot: "tls://\(endpoint)"
+      case .doh: "https://\(endpoint)"
+      case .dohPlain: "http://\(endpoint)"
+      case .admin: nil
+      }
+    }.joined(separator: ", ")
   }
 
-  private mutating func open(
-    _ kind: Socket.Kind, on endpoint: Endpoint, as use: WritableKeyPath<Share, [Socket]>,
-    isOptional: Bool = false
-  ) throws(Failure) {
-    if let socket = takePassed(kind, on: endpoint) { return share(socket, as: use) }
+  /// Binds again wherever a zone's interface has come or been made anew. True if any socket is new.
+  mutating func followInterfaces() -> Bool {
+    var hasChanged = false
+    for (index, port) in ports.enumerated() {
+      let host = port.address.endpoint.host
+      guard host.zone != nil, let scope = host.scope, scope != port.scope else { continue }
+      do {
+        ports[index] = try bound(port)
+        hasChanged = true
+      } catch { Log.warning("\(error)", limitedBy: "listen \(port.address.endpoint)") }
+    }
+    return hasChanged
+  }
+
+  /// The port with new sockets, or unchanged if it has to wait for its interface or can be spared.
+  private func bound(_ port: Port) throws(Failure) -> Port {
+    let address = port.address
+    let count = address.service == .admin ? 1 : loopCount
+    func listen(isShared: Bool) throws(SystemError) -> Socket {
+      try .listening(
+        port.kind, on: address.endpoint, isShared: isShared, mayBeAbsent: !address.isOptional)
+    }
+    var result = Port(address: address, kind: port.kind, scope: address.endpoint.host.scope)
     do {
       // Shared sockets would join another pinion's without complaint, so first try it alone.
-      if shares.count > 1 { _ = try Socket.listening(kind, on: endpoint) }
-      for index in shares.indices {
-        let socket = try Socket.listening(kind, on: endpoint, isShared: shares.count > 1)
-        shares[index][keyPath: use].append(socket)
-      }
+      if count > 1 { _ = try listen(isShared: false) }
+      for _ in 0..<count { result.sockets.append(try listen(isShared: count > 1)) }
+      return result
     } catch {
-      if isOptional, error == .familyNotSupported || error == .addressNotAvailable { return }
-      throw Self.explain(error, kind, on: endpoint)
+      let lacksVersion6 = error == .familyNotSupported || error == .addressNotAvailable
+      if error == .noSuchInterface || (address.isOptional && lacksVersion6) { return port }
+      let failure = Self.explain(error, port.kind, on: address.endpoint)
+      throw address.service == .admin ? failure.within(address.service.rawValue) : failure
     }
-  }
-
-  private mutating func share(_ socket: Socket, as use: WritableKeyPath<Share, [Socket]>) {
-    for index in shares.indices { shares[index][keyPath: use].append(socket) }
-  }
-
-  private mutating func takePassed(_ kind: Socket.Kind, on endpoint: Endpoint) -> Socket? {
-    passed.firstIndex { $0.kind == kind && $0.localEndpoint == endpoint }
-      .map { passed.remove(at: $0) }
   }
 
   private static func explain(_ error: SystemError, _ kind: Socket.Kind, on endpoint: Endpoint)
@@ -91,8 +128,6 @@ struct Ports {
       case .permissionDenied:
         "permission denied. A port below 1024 needs root or CAP_NET_BIND_SERVICE: use sudo, or a "
           + "port such as 5053."
-      case .addressNotAvailable:
-        "this host has no such address. Choose one that it has, or 0.0.0.0 for all."
       case .familyNotSupported: "this host has no IPv6. Remove the address."
       default: "\(error)"
       }

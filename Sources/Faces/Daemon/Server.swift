@@ -22,6 +22,7 @@ package final class Server {
   private let workers: Workers
   private let controller: Controller
   private let reloader: Reloader
+  private var ports: Ports?
   private var admin: AdminServer?
   private var sleep: SleepWatcher?
   private lazy var watchdog = Timer(on: loop) { [unowned self] in feedWatchdog() }
@@ -32,16 +33,15 @@ package final class Server {
     ServerProcess.prepare()
     Environment.remove("SSLKEYLOGFILE")
     let manager = ServiceManager()
-    let (server, ports) = try load(source, manager: manager)
-    try server.start(on: ports)
+    let server = try start(source, manager: manager)
     while true { server.loop.run() }
   }
 
   /// The ports open last, so that no client waits for the lists, unless only root can open them and
   /// root is not to touch the lists.
-  private static func load(_ source: SettingsSource, manager: ServiceManager) throws(Failure) -> (
-    Server, Ports
-  ) {
+  private static func start(_ source: SettingsSource, manager: ServiceManager) throws(Failure)
+    -> Server
+  {
     let loop = try EventLoop()
     let files = optional("SIGHUP still reloads") { () throws(Failure) in try FileWatcher(on: loop) }
     files?.watch([source.path].compactMap { $0 })
@@ -52,11 +52,15 @@ package final class Server {
     if Environment.isRoot, let account = try settings.user.map(Account.init), !account.isCurrent {
       early = try Ports(settings, passed: manager.sockets)
       account.provide(folder: settings.stateFolder)
-      try account.become()
+      try account.become(keepingPorts: early?.needsPrivilegeLater == true)
     }
     let server = try Server(loaded, from: source, on: loop, manager: manager, files: files)
-    if let early { return (server, early) }
-    return (server, try Ports(settings, passed: manager.sockets))
+    if let early {
+      try server.start(on: early)
+    } else {
+      try server.start(on: Ports(settings, passed: manager.sockets))
+    }
+    return server
   }
 
   private init(
@@ -95,16 +99,22 @@ package final class Server {
     // First, because clients may take every descriptor as soon as a loop runs.
     try listenForEvents()
     let pins = LoopHandle(controller.pins, on: loop)
-    for sockets in ports.shares {
+    self.ports = ports
+    for index in 0..<ports.loopCount {
       let resources = Worker.Resources(
-        sockets: sockets, loopCount: ports.shares.count, feed: controller.queryLog.makeFeed(),
+        listeners: ports.listeners(ofLoop: index), loopCount: ports.loopCount,
+        feed: controller.queryLog.makeFeed(),
         onPinMismatch: { pins.post { $0.refreshSoon() } })
       workers.add(try Worker.start(resources, controller.configuration, restoring: cacheFile))
     }
     cacheFile?.remove()
-    admin = try AdminServer(ports.admin, controller: controller, reloader: reloader, on: loop)
+    admin = AdminServer(controller: controller, reloader: reloader, on: loop)
+    try admin?.listen(on: ports.admin)
+    // An interface may have come while the lists were loading, before anything watched the network.
+    followInterfaces()
     try Log.writeInBackground()
     controller.logWarnings()
+    for problem in controller.absentAddresses { Log.warning(problem.message) }
     let upstreams = controller.state.settings.upstreams.map(\.name).joined(separator: ", ")
     Log.info(
       "pinion \(pinionVersion) is listening on \(ports.summary), and forwards to \(upstreams)")
@@ -118,6 +128,7 @@ package final class Server {
     reloader.onBegin = manager.notifyReloading
     reloader.onEnd = { [manager] in manager.notify("READY=1") }
     network?.onChange = { [unowned self] before, after in
+      followInterfaces()
       if before != after { controller.note(.network(after)) }
       guard before.uplinks != after.uplinks else {
         return workers.resetConnections(isEverywhere: false)
@@ -137,6 +148,18 @@ package final class Server {
     try Signals.deliver(on: loop) { [unowned self] in $0 == .stop ? stop() : reloader.reload() }
   }
 
+  /// Hands out the new sockets of link-local addresses whose interface has come.
+  private func followInterfaces() {
+    guard !controller.isStopping, ports?.followInterfaces() == true, let ports else { return }
+    do { try admin?.listen(on: ports.admin) } catch { Log.warning("\(error)") }
+    for (index, handle) in workers.handles.enumerated() {
+      let listeners = ports.listeners(ofLoop: index)
+      handle.post { [configuration = controller.configuration] worker in
+        do { try worker.listen(on: listeners, configuration) } catch { Log.warning("\(error)") }
+      }
+    }
+  }
+
   /// Feeds the watchdog only while every query loop answers, so that systemd restarts a process that is stuck.
   private func feedWatchdog() {
     guard let period = manager.watchdog else { return }
@@ -150,6 +173,7 @@ package final class Server {
   private func stop() {
     guard !controller.isStopping else { return }
     controller.stop()
+    ports = nil
     manager.notify("STOPPING=1")
     Log.info("stopping")
     let snapshot = cacheFile?.draft()

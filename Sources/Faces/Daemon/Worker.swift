@@ -4,17 +4,27 @@ import Listeners
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Synchronization
+import Trust
 import Upstreams
 
 /// One query loop on a thread of its own, with its listeners, resolver and upstream connections.
 final class Worker {
   /// What a worker is given once.
   struct Resources: Sendable {
-    var sockets: Ports.Share
+    var listeners: [Ports.Listener]
     var loopCount: Int
     var feed: QueryFeed?
     var onPinMismatch: @Sendable () -> Void
+  }
+
+  private enum Listener {
+    case udp(DatagramListener)
+    case tcp(StreamListener)
+    case dot(StreamListener)
+    case doh(DoHListener)
+    case dohPlain(DoHListener)
   }
 
   let loop: EventLoop
@@ -22,10 +32,8 @@ final class Worker {
   let upstreams: LoopResolver
   private let table: ConnectionTable
   private let loopCount: Int
-  private var udp: [DatagramListener] = []
-  private var tcp: [StreamListener] = []
-  private var dot: [StreamListener] = []
-  private var doh: [DoHListener] = []
+  /// By their sockets' descriptors.
+  private var listeners: [Int32: Listener] = [:]
   private var drainTimer: Timer?
 
   /// Returns once the worker is listening.
@@ -60,22 +68,7 @@ final class Worker {
     upstreams.onPinMismatch = resources.onPinMismatch
     table = ConnectionTable(on: loop, resolver: resolver, budget: upstreams.budget)
     loopCount = resources.loopCount
-    for socket in resources.sockets.udp {
-      udp.append(DatagramListener(socket, on: loop, resolver: resolver))
-    }
-    for socket in resources.sockets.tcp {
-      tcp.append(try StreamListener(socket, on: loop, resolver: resolver, table: table))
-    }
-    for socket in resources.sockets.dot {
-      dot.append(
-        try StreamListener(
-          socket, tls: configuration.dot, on: loop, resolver: resolver, table: table))
-    }
-    if let tls = configuration.doh {
-      for socket in resources.sockets.doh {
-        doh.append(try DoHListener(socket, tls: tls, on: loop, resolver: resolver, table: table))
-      }
-    }
+    try listen(on: resources.listeners, configuration)
     adopt(configuration)
   }
 
@@ -85,16 +78,53 @@ final class Worker {
     }
     upstreams.adopt(configuration.policy, plan: configuration.forwarding)
     table.adopt(configuration.policy, loopCount: loopCount)
-    for listener in dot { listener.tls = configuration.dot ?? listener.tls }
-    for listener in doh { listener.tls = configuration.doh ?? listener.tls }
+    for case .dot(let listener) in listeners.values {
+      listener.tls = configuration.dot ?? listener.tls
+    }
+    for case .doh(let listener) in listeners.values {
+      listener.tls = configuration.doh ?? listener.tls
+    }
+  }
+
+  /// Listens on these sockets, and no longer on others. Connections that are open stay so.
+  func listen(on wanted: [Ports.Listener], _ configuration: LoopConfiguration) throws(Failure) {
+    stopListening(except: Set(wanted.map(\.socket.number)))
+    for port in wanted where listeners[port.socket.number] == nil {
+      listeners[port.socket.number] = try makeListener(port, configuration)
+    }
+  }
+
+  private func stopListening(except kept: Set<Int32>) {
+    for number in listeners.keys where !kept.contains(number) {
+      // Queries that wait keep a UDP listener alive, so releasing it would not stop it.
+      if case .udp(let listener) = listeners[number] { listener.stop() }
+      listeners[number] = nil
+    }
+  }
+
+  private func makeListener(_ port: Ports.Listener, _ configuration: LoopConfiguration)
+    throws(Failure) -> Listener?
+  {
+    func stream(_ tls: TLSServer?) throws(Failure) -> StreamListener {
+      try StreamListener(port.socket, tls: tls, on: loop, resolver: resolver, table: table)
+    }
+    func http(_ tls: TLSServer?) throws(Failure) -> DoHListener {
+      try DoHListener(port.socket, tls: tls, on: loop, resolver: resolver, table: table)
+    }
+    switch port.service {
+    case .dns where port.socket.kind == .datagram:
+      return .udp(DatagramListener(port.socket, on: loop, resolver: resolver))
+    case .dns: return .tcp(try stream(nil))
+    case .dot where configuration.dot != nil: return .dot(try stream(configuration.dot))
+    case .doh where configuration.doh != nil: return .doh(try http(configuration.doh))
+    case .dohPlain: return .dohPlain(try http(nil))
+    case .dot, .doh, .admin: return nil
+    }
   }
 
   /// Stops listening, and calls `completion` once every waiting client's reply has left.
   func drain(within timeout: Interval, completion: @escaping () -> Void) {
-    for listener in udp { listener.stop() }
-    tcp = []
-    dot = []
-    doh = []
+    stopListening(except: [])
     drainTimer = Timer(on: loop) { [unowned self, deadline = loop.now + timeout] in
       if resolver.hasWaitingClients {
         if loop.now >= deadline { resolver.abandonClients(at: loop.now) }

@@ -15,7 +15,7 @@ final class Workers: QueryLoops {
     /// Blocks, so never call it on a loop.
     func addresses(of host: String) -> [IPAddress] {
       worker.withLock { $0 }?.wait(timeout: .seconds(60)) { worker, completion in
-        worker.upstreams.findAddresses(of: host, completion: completion)
+        worker.upstreams.findAddresses(of: host) { completion($0.addresses) }
       } ?? []
     }
   }

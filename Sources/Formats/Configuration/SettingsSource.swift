@@ -137,7 +137,7 @@ package struct SettingsSource: Sendable {
 }
 
 extension Substring {
-  fileprivate var isAddress: Bool { contains(":") && IPAddress(self) != nil }
+  fileprivate var isAddress: Bool { contains(":") && ZonedAddress(self) != nil }
 }
 
 extension Settings {

@@ -14,6 +14,11 @@ package struct HTTPHeaders: Equatable, Sendable, ExpressibleByDictionaryLiteral 
   /// The first value of the field with this lower-case name.
   package subscript(name: String) -> String? { fields.first { $0.name == name }?.value }
 
+  /// Every value of the field with this lower-case name, in order.
+  package func values(of name: String) -> [String] {
+    fields.filter { $0.name == name }.map(\.value)
+  }
+
   package mutating func add(_ name: String, _ value: String) {
     fields.append(HTTPField(name, value))
   }
@@ -57,7 +62,7 @@ package struct HTTPRequest: Equatable, Sendable {
   package func parameter(_ name: String) -> String? { parameters.first { $0.name == name }?.value }
 
   package func cookie(_ name: String) -> String? {
-    let pairs = headers.fields.filter { $0.name == "cookie" }.flatMap { $0.value.fields(";") }
+    let pairs = headers.values(of: "cookie").flatMap { $0.fields(";") }
     return pairs.map(\.trimmed).first { $0.hasPrefix(name + "=") }
       .map { String($0.dropFirst(name.count + 1)) }
   }

@@ -1,7 +1,7 @@
 import Platform
 import Primitives
 
-/// Serves HTTP/1.1 to a bounded number of connections from one listening socket.
+/// Serves HTTP/1.1 to a bounded number of connections from its listening sockets.
 package final class HTTPServer {
   /// Far above a few browsers, which open six each, and a few scrapers.
   package static let connectionLimit = 64
@@ -16,23 +16,31 @@ package final class HTTPServer {
 
   private let loop: EventLoop
   private let limits: HTTPLimits
-  private let makeHandler: (Endpoint) -> HTTPHandler
-  private var acceptor: Acceptor?
+  private let makeHandler: (Peer) -> HTTPHandler
+  private var acceptors: [Int32: Acceptor] = [:]
   private var sessions: [ObjectIdentifier: HTTP1Session] = [:]
 
   /// `makeHandler` is called once for each connection.
   package init(
-    _ socket: Socket, on loop: EventLoop, limits: HTTPLimits = HTTPLimits(),
-    makeHandler: @escaping (_ peer: Endpoint) -> HTTPHandler
-  ) throws(Failure) {
+    on loop: EventLoop, limits: HTTPLimits = HTTPLimits(),
+    makeHandler: @escaping (_ peer: Peer) -> HTTPHandler
+  ) {
     self.loop = loop
     self.limits = limits
     self.makeHandler = makeHandler
-    acceptor = try Acceptor(socket, on: loop) { [unowned self] in accept($0, from: $1) }
-    acceptor?.onExhaustion = { [unowned self] in closeLongestIdle() }
   }
 
-  private func accept(_ socket: Socket, from peer: Endpoint) {
+  /// Accepts from these sockets, and no longer from others.
+  package func listen(on sockets: [Socket]) throws(Failure) {
+    acceptors = acceptors.filter { number, _ in sockets.contains { $0.number == number } }
+    for socket in sockets where acceptors[socket.number] == nil {
+      let acceptor = try Acceptor(socket, on: loop) { [unowned self] in accept($0, from: $1) }
+      acceptor.onExhaustion = { [unowned self] in closeLongestIdle() }
+      acceptors[socket.number] = acceptor
+    }
+  }
+
+  private func accept(_ socket: Socket, from peer: Peer) {
     if sessions.count >= Self.connectionLimit { closeLongestIdle() }
     guard let connection = try? Connection(makeStream(socket), on: loop) else { return }
     let session = HTTP1Session(connection, on: loop, limits: limits, handler: makeHandler(peer))

@@ -5,7 +5,7 @@ import Settings
 
 /// A client's TCP, DoT or DoH connection. Releasing it, or `close`, ends it.
 package protocol ClientConnection: AnyObject {
-  var peer: Endpoint { get }
+  var peer: Peer { get }
   /// When the last whole query arrived or the last reply was ready, so that trickling bytes keep
   /// nothing alive.
   var lastActive: Instant { get }
@@ -60,7 +60,7 @@ package final class ConnectionTable {
 
   /// Accepts connections from a listening socket into the table, until the result is released.
   func accept(
-    from listener: Socket, _ open: @escaping (Socket, Endpoint) throws -> any ClientConnection
+    from listener: Socket, _ open: @escaping (Socket, Peer) throws -> any ClientConnection
   ) throws(Failure) -> Acceptor {
     let acceptor = try Acceptor(listener, on: loop) { [unowned self] socket, peer in
       guard let socket = outsideReserve(socket), let connection = try? open(socket, peer) else {

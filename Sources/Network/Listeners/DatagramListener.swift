@@ -7,15 +7,12 @@ package final class DatagramListener: ReplySink {
   private let port: DatagramPort
   private let loop: EventLoop
   private let resolver: Resolver
-  private var isFlushDue = false
-  /// Not weak: that would slow every retain of a listener, which lives as long as its loop.
-  private lazy var flush: () -> Void = { [unowned self] in
-    isFlushDue = false
-    port.flush()
-  }
+  /// It holds the port and not the listener, which may be released before the end of the turn.
+  private let flush: () -> Void
 
   package init(_ socket: Socket, on loop: EventLoop, resolver: Resolver) {
     port = DatagramPort(socket)
+    flush = port.flush
     self.loop = loop
     self.resolver = resolver
     loop.watchBusy(socket.number) { [unowned self] in receive() }
@@ -27,10 +24,8 @@ package final class DatagramListener: ReplySink {
   package func stop() { loop.unwatch(port.socket.number) }
 
   package func deliver(_ reply: Span<UInt8>, to client: Client) {
+    if !port.hasQueued { loop.afterEvents(flush) }
     port.queue(reply, to: client.peer, from: client.localAddress)
-    guard !isFlushDue else { return }
-    isFlushDue = true
-    loop.afterEvents(flush)
   }
 
   private func receive() {

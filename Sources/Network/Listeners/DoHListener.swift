@@ -3,28 +3,32 @@ import HTTP
 import Platform
 import Primitives
 import Resolution
+import Settings
 import Trust
 
 /// DNS over HTTPS (RFC 8484) on one listening socket, until it is released. It serves nothing else.
 package final class DoHListener {
-  /// A new one applies to new connections.
-  package var tls: TLSServer
+  /// The certificate, or nil behind a reverse proxy. A new one applies to new connections.
+  package var tls: TLSServer?
 
   private var acceptor: Acceptor?
 
   package init(
-    _ socket: Socket, tls: TLSServer, on loop: EventLoop, resolver: Resolver, table: ConnectionTable
+    _ socket: Socket, tls: TLSServer?, on loop: EventLoop, resolver: Resolver,
+    table: ConnectionTable
   ) throws(Failure) {
     self.tls = tls
     acceptor = try table.accept(from: socket) { [unowned self] socket, peer in
       DoHConnection(
-        try Connection(self.tls.stream(over: socket), on: loop), from: peer,
-        isCertified: self.tls.demandsClientCertificates, on: loop, resolver: resolver, table: table)
+        try Connection(self.tls?.stream(over: socket) ?? TCPStream(socket), on: loop), from: peer,
+        isCertified: self.tls?.demandsClientCertificates == true, on: loop, resolver: resolver,
+        table: table)
     }
   }
 }
 
-/// One client's connection: a handshake, and then the version of HTTP that it chose there.
+/// One client's connection: a handshake, and then the version of HTTP that it chose there. Without
+/// TLS, that is HTTP/1.1.
 private final class DoHConnection: ClientConnection {
   private static var limits: HTTPLimits {
     var limits = HTTPLimits()
@@ -35,7 +39,7 @@ private final class DoHConnection: ClientConnection {
     return limits
   }
 
-  let peer: Endpoint
+  let peer: Peer
   var chargedBytes: Int?
 
   private let connection: Connection
@@ -49,7 +53,7 @@ private final class DoHConnection: ClientConnection {
   private var certifiedDevice: DeviceName?
 
   init(
-    _ connection: Connection, from peer: Endpoint, isCertified: Bool, on loop: EventLoop,
+    _ connection: Connection, from peer: Peer, isCertified: Bool, on loop: EventLoop,
     resolver: Resolver, table: ConnectionTable
   ) {
     self.connection = connection
@@ -89,13 +93,16 @@ private final class DoHConnection: ClientConnection {
   private func serve(_ request: HTTPRequest, respond: @escaping (HTTPResponse) -> Void) {
     do throws(DoHRequest.Refusal) {
       let query = try DoHRequest(request)
+      let client = try request.client(connectedFrom: peer) { [resolver] address in
+        resolver.policy.settings.encrypted?.trustedProxies.contains { $0.contains(address) } == true
+      }
       let responder = DoHResponder { [weak self] in
         respond($0)
         // One answer may go to hundreds of connections before any of them has its turn.
         self?.updateTable()
       }
       let isQuery = resolver.handle(
-        query.message.span, from: Client(peer, channel: .https),
+        query.message.span, from: Client(client, channel: .https),
         device: isCertified ? certifiedDevice : query.device, replyTo: responder,
         at: loop.now)
       if !isQuery { throw .init(400, "This is not a DNS query.") }

@@ -70,7 +70,7 @@ private final class StreamSession: ClientConnection, ReplySink {
     }
   }
 
-  var peer: Endpoint { client.peer }
+  var peer: Peer { client.peer }
   var isAnswering: Bool { pending > 0 }
 
   var bufferedBytes: Int { connection?.bufferedBytes ?? 0 }

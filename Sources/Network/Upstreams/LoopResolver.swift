@@ -72,20 +72,24 @@ package final class LoopResolver {
 
   /// Asks for both families, and reports later in the turn or in a later one, IPv4 first.
   package func findAddresses(
-    of host: String, completion: @escaping ([IPAddress]) -> Void
+    of host: String, skippingCache: Bool = false, completion: @escaping (FoundAddresses) -> Void
   ) {
-    guard let name = Name(host) else { return loop.afterEvents { completion([]) } }
+    guard let name = Name(host) else { return loop.afterEvents { completion(FoundAddresses()) } }
+    if skippingCache { _ = resolver.flushCache(name) }
     var found = [IPAddress]()
+    var ttl: UInt32?
     var pending = 2
     var timer: Timer?
     timer = Timer(on: loop) {
       timer = nil
-      completion(found.filter(\.isVersion4) + found.filter { !$0.isVersion4 })
+      let addresses = found.filter(\.isVersion4) + found.filter { !$0.isVersion4 }
+      completion(FoundAddresses(addresses: addresses, ttl: .seconds(Int(ttl ?? 0))))
     }
     for type in [RecordType.a, .aaaa] {
       resolver.lookUp(Question(name, type), at: loop.now) { message in
         // More than this would only make a race last longer than any query.
         found += message?.answers.compactMap(\.data.address).prefix(8) ?? []
+        for record in message?.answers ?? [] { ttl = min(ttl ?? .max, record.ttl) }
         pending -= 1
         // RFC 8305 §3: one family's addresses wait 50 ms for the other's.
         if pending == 0 || !found.isEmpty { timer?.arm(after: .milliseconds(50 * pending)) }
@@ -96,13 +100,16 @@ package final class LoopResolver {
   private func makeMember(_ plan: UpstreamPlan) -> Member {
     let verifier = plan.trust.map(Verifier.init)
     var made: Dialer?
-    let isAuthenticated = verifier != nil || plan.settings.knownAddresses.allSatisfy(\.isLoopback)
+    let known = plan.settings.knownAddresses
+    let isAuthenticated = verifier != nil || (!known.isEmpty && known.allSatisfy(\.isLoopback))
     let upstream = Upstream(name: plan.settings.name, isAuthenticated: isAuthenticated) {
       upstream in
       let dialer = Dialer(plan.settings, verifier: verifier, for: upstream, on: loop) {
-        [weak self, loop] host, completion in
-        guard let bootstrap = self?.bootstrap else { return loop.afterEvents { completion([]) } }
-        bootstrap.findAddresses(of: host, completion: completion)
+        [weak self, loop] host, skipsCache, completion in
+        guard let bootstrap = self?.bootstrap else {
+          return loop.afterEvents { completion(FoundAddresses()) }
+        }
+        bootstrap.findAddresses(of: host, skippingCache: skipsCache, completion: completion)
       }
       made = dialer
       switch (plan.settings.transport, verifier) {

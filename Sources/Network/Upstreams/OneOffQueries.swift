@@ -18,7 +18,7 @@ package struct TrialQuery: Sendable {
   package var result: Result<Message, UpstreamError>
 
   package init(
-    _ question: Question, to plan: UpstreamPlan, at address: IPAddress, timeout: Interval
+    _ question: Question, to plan: UpstreamPlan, at address: ZonedAddress, timeout: Interval
   )
     throws(Failure)
   {
@@ -55,6 +55,13 @@ package struct TrialQuery: Sendable {
 }
 
 extension ForwardingPlan {
+  /// Where an upstream is: at its own addresses, or at those that these upstreams give its host.
+  package func findEndpoints(of upstream: UpstreamSettings, timeout: Interval) -> [Endpoint] {
+    guard upstream.needsBootstrap else { return upstream.knownEndpoints }
+    return findAddresses(of: upstream.url.host, timeout: timeout)
+      .map { Endpoint($0, port: upstream.url.port) }
+  }
+
   /// Resolves a host through these upstreams. Empty if they give no address.
   package func findAddresses(of host: String, records: [LocalRecord] = [], timeout: Interval)
     -> [IPAddress]
@@ -68,7 +75,7 @@ extension ForwardingPlan {
     resolver.adopt(Policy(settings), plan: self)
     var addresses: [IPAddress] = []
     resolver.findAddresses(of: host) {
-      addresses = $0
+      addresses = $0.addresses
       loop.stop()
     }
     withExtendedLifetime(resolver, loop.run)

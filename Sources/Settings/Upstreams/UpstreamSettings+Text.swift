@@ -14,15 +14,16 @@ extension UpstreamSettings {
     let parts = (text.hasSuffix("{?dns}") ? String(text.dropLast(6)) : text).fields("#")
     guard var url = WebAddress(parts[0]), parts.count <= 2 else { throw Self.notAnUpstream(text) }
     try url.prepareAsUpstream()
-    var addresses: [IPAddress] = []
+    var addresses: [ZonedAddress] = []
     if parts.count == 2 {
-      guard let address = url.address, url.isEncrypted,
+      guard let address = url.zonedAddress, url.isEncrypted,
         let host = WebAddress("tls://\(parts[1])")?.host, host == parts[1].lowercased()
       else {
         throw .usage("a # can only join an address to its name: tls://9.9.9.9#dns.quad9.net.")
       }
       addresses = [address]
       url.host = host
+      url.zone = nil
     }
     self.init(name: url.host, url: url)
     self.addresses = addresses
@@ -33,7 +34,7 @@ extension UpstreamSettings {
   private static func notAnUpstream(_ text: String) -> Failure {
     if let endpoint = Endpoint(text, defaultPort: 53) {
       return .usage(
-        "\(text.quoted) does not say how to connect. Write tls://\(endpoint.address.bracketed) to "
+        "\(text.quoted) does not say how to connect. Write tls://\(endpoint.host.bracketed) to "
           + "encrypt, or udp://\(endpoint) for clear text.")
     }
     if text.contains("@") {
@@ -64,8 +65,10 @@ extension WebAddress {
       guard path.isEmpty else {
         throw .usage("\(origin) cannot have a path. Remove it, or use https://.")
       }
-      guard isEncrypted || address != nil else {
-        throw .usage("\(origin) needs an IP address in place of the host name.")
+      // A slip such as 192.168.1 would otherwise be looked up as a name.
+      guard address != nil || !host.utf8.allSatisfy({ $0.isDigit || $0 == UInt8(ascii: ".") })
+      else {
+        throw .usage("\(origin) has neither an IP address nor a host name. Check its numbers.")
       }
     case "http": throw .usage("\(origin) would send queries in clear text. Use https://.")
     default:

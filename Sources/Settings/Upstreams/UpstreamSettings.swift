@@ -14,7 +14,7 @@ package struct UpstreamSettings: Hashable, Sendable {
   package var name: String
   package var url: WebAddress
   /// The addresses given, if the URL's host is neither an address nor left to the bootstrap.
-  package var addresses: [IPAddress] = []
+  package var addresses: [ZonedAddress] = []
   /// The domains that it answers for. None, or the root, means every name that no other matches.
   package var matchDomains: [CompactName] = []
   package var trust = TrustPolicy()
@@ -26,7 +26,7 @@ package struct UpstreamSettings: Hashable, Sendable {
 
   package init(_ preset: Preset) {
     self.init(name: preset.name, url: preset.url)
-    addresses = preset.addresses
+    addresses = preset.addresses.map { ZonedAddress($0) }
     trust = preset.trust
   }
 
@@ -34,9 +34,12 @@ package struct UpstreamSettings: Hashable, Sendable {
   package var transport: Transport { Transport(rawValue: url.scheme) ?? .https }
 
   /// Where to connect. Empty if that takes a bootstrap query.
-  package var knownAddresses: [IPAddress] {
-    addresses.isEmpty ? [url.address].compactMap { $0 } : addresses
+  package var knownEndpoints: [Endpoint] {
+    (addresses.isEmpty ? [url.zonedAddress].compactMap { $0 } : addresses)
+      .map { Endpoint($0, port: url.port) }
   }
+
+  package var knownAddresses: [IPAddress] { knownEndpoints.map(\.address) }
 }
 
 /// How to choose among the upstreams of one route.

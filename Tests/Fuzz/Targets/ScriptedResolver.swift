@@ -43,7 +43,7 @@ final class ScriptedResolver {
   func ask(
     _ message: [UInt8], over channel: Channel, respond: ([UInt8]) throws -> [UInt8]
   ) throws -> [UInt8]? {
-    let client = Client(Endpoint(.loopbackVersion4, port: 5353), channel: channel)
+    let client = Client(Peer(.loopbackVersion4, port: 5353), channel: channel)
     let isPromised = resolver.handle(message.span, from: client, replyTo: world, at: now)
     for ticket in exchange(&world.tickets, with: []) {
       var query = ByteBuffer()

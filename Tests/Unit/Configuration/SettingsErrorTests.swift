@@ -58,7 +58,7 @@ private let mistakes: [(text: String, line: Int, words: String)] = [
   ("upstreams: [10.0.0.1]", 1, "tls://10.0.0.1"),
   ("upstreams:\n  - http://a.example/dns-query", 2, "Use https://"),
   ("upstreams: quic://a.example", 1, "not a protocol"),
-  ("upstreams: udp://a.example", 1, "needs an IP address"),
+  ("upstreams: udp://192.168.1", 1, "neither an IP address nor a host name"),
   ("upstreams: udp://127.0.0.1", 1, "would loop"),
   ("upstreams:\n  - name: a", 2, #""url" is missing"#),
   ("upstreams:\n  - url: tls://a.example\n    pins:\n      - sha256/short", 4, "not a pin"),

@@ -83,6 +83,8 @@ let everySetting = """
     key: key.pem
     dot: ["0.0.0.0:853"]
     doh: ["0.0.0.0:443"]
+    doh_plain: ["127.0.0.1:8053"]
+    trusted_proxies: [127.0.0.1]
     client_ca_file: ca.pem
   """
 
@@ -148,7 +150,7 @@ struct SettingsTests {
     let empty = Dictionary(uniqueKeysWithValues: names.map { ($0, "") })
     let settings = try loadSettings("threads: 3", environment: empty)
     #expect(settings.blocking.sources.lists.isEmpty)
-    #expect(settings.admin.listen == nil)
+    #expect(settings.admin.listen.isEmpty)
     #expect(settings.threads == 3)
     #expect(settings.encrypted == nil)
   }

@@ -72,13 +72,14 @@ import Testing
       ["10.9.0.3"]
     ),
     ("/etc/resolv.conf", "# nameserver 10.9.0.4\nnameserver 127.0.0.53\n", ["10.1.0.1"]),
+    ("/etc/resolv.conf", "nameserver fe80::1%wlan0\nnameserver fe80::2\n", ["fe80::1%wlan0"]),
   ])
   func prefersWhatTheNetworkNamedToItsGateway(path: String, content: String, expected: [String]) {
     let files = [path: content, "/proc/net/route": Self.route]
     let found = NetworkResolvers.find(
       read: { files[$0] },
       list: { folder in files.keys.filter { $0.hasPrefix(folder) }.map(Files.name) },
-      isOwn: \.isLoopback)
+      isOwn: \.address.isLoopback)
     #expect(found.map(\.description) == expected)
   }
 }

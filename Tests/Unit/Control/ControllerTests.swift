@@ -29,7 +29,7 @@ import Testing
 
   private func makeController(on loop: EventLoop, stateFolder: String?) throws -> Controller {
     var settings = Settings()
-    settings.admin.listen = nil
+    settings.admin.listen = []
     // Not even root can make a folder there.
     settings.stateFolder = stateFolder ?? "/dev/null/state"
     return try Controller(

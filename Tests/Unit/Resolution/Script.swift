@@ -110,7 +110,7 @@ final class Script: HostState, ReplySink {
       name: name, additionals: [MessageBuilder.opt(wantsDNSSEC: wantsDNSSEC)]
     ).bytes
     resolver.handle(
-      query.span, from: Client(Endpoint(address, port: 5000), channel: .udp), replyTo: self, at: now
+      query.span, from: Client(Peer(address, port: 5000), channel: .udp), replyTo: self, at: now
     )
     settle()
   }

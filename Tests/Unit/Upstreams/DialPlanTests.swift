@@ -4,8 +4,8 @@ import Testing
 @testable import Upstreams
 
 @Suite struct DialPlanTests {
-  private func addresses(_ text: String) -> [IPAddress] {
-    text.split(separator: " ").compactMap { IPAddress($0) }
+  private func addresses(_ text: String) -> [Endpoint] {
+    text.split(separator: " ").compactMap { Endpoint($0, defaultPort: 853) }
   }
 
   @Test func familiesAlternateAndTheWinnerLeadsUntilItFails() {

@@ -9,6 +9,8 @@ package struct NetworkState: Equatable, Sendable {
   package private(set) var uplinks: Set<[UInt8]> = []
   /// The IPv6 prefixes that are reached without a router.
   package private(set) var onLink: [IPNetwork] = []
+  /// The addresses at which other hosts can reach this one, those of the uplinks first.
+  package private(set) var addresses: [IPAddress] = []
 
   /// A digest of the uplinks and of every interface's addresses, so a VPN changes it too.
   package private(set) var identity: UInt64 = 0
@@ -35,16 +37,25 @@ package struct NetworkState: Equatable, Sendable {
         onLink.append(network)
       }
     }
-    var addresses: Set<[UInt8]> = []
+    var all: Set<[UInt8]> = []
+    var others: [IPAddress] = []
     for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
       guard let address = row.address(Int(IFA_LOCAL)) ?? row.address(Int(IFA_ADDRESS)),
         !address.isLinkLocal
       else { continue }
-      addresses.insert(address.bytes)
-      if interfaces.contains(row.header.span.load(at: 4)) { uplinks.insert(address.bytes) }
+      all.insert(address.bytes)
+      let isUplink = interfaces.contains(row.header.span.load(at: 4))
+      if isUplink { uplinks.insert(address.bytes) }
+      let isLasting = address.isVersion4 || Int32(row.header[2]) & Self.passingFlags == 0
+      guard isLasting, !address.isLoopback else { continue }
+      if isUplink { addresses.append(address) } else { others.append(address) }
     }
-    for part in uplinks.union(addresses) { identity &+= SeededHash(seed: 0)(part.span) }
+    addresses += others
+    for part in uplinks.union(all) { identity &+= SeededHash(seed: 0)(part.span) }
   }
+
+  /// The marks of an IPv6 address that is not in use yet, or will not be for long.
+  private static let passingFlags = IFA_F_TEMPORARY | IFA_F_DEPRECATED | IFA_F_TENTATIVE
 
   /// A shorter route without a router is a tunnel to much of the internet, not a link.
   private static let shortestLinkPrefix = 56

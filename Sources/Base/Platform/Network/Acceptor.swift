@@ -5,7 +5,7 @@ import Primitives
 package final class Acceptor {
   private let socket: Socket
   private let loop: EventLoop
-  private let onAccept: (Socket, Endpoint) -> Void
+  private let onAccept: (Socket, Peer) -> Void
   private lazy var retry = Timer(on: loop) { [unowned self] in
     loop.change(socket.number, to: .readable)
   }
@@ -14,7 +14,7 @@ package final class Acceptor {
   package var onExhaustion: () -> Void = {}
 
   package init(
-    _ socket: Socket, on loop: EventLoop, onAccept: @escaping (Socket, _ peer: Endpoint) -> Void
+    _ socket: Socket, on loop: EventLoop, onAccept: @escaping (Socket, _ peer: Peer) -> Void
   ) throws(Failure) {
     self.socket = socket
     self.loop = loop

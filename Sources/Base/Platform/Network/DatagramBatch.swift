@@ -59,8 +59,7 @@ final class DatagramBatch {
     return IPAddress(version4: UInt32(bigEndian: address.s_addr))
   }
 
-  func prepareToSend(_ index: Int, _ bytes: Span<UInt8>, to peer: Endpoint, from local: IPAddress?)
-  {
+  func prepareToSend(_ index: Int, _ bytes: Span<UInt8>, to peer: Peer, from local: IPAddress?) {
     precondition(bytes.count <= slotSize)
     bytes.withUnsafeBytes {
       UnsafeMutableRawBufferPointer(start: slot(index), count: $0.count).copyMemory(from: $0)

@@ -34,8 +34,7 @@ package final class DatagramPort {
   /// Takes the datagrams that are waiting, up to a batch, and returns how many. `local` is the
   /// address that one was sent to, if the socket has several.
   @inline(always)
-  package func receive(_ take: (Span<UInt8>, _ peer: Endpoint, _ local: IPAddress?) -> Void) -> Int
-  {
+  package func receive(_ take: (Span<UInt8>, _ peer: Peer, _ local: IPAddress?) -> Void) -> Int {
     let batch = incoming
     let count = Int(
       max(pinion_receive_messages(socket.number, batch.messages, UInt32(Self.batchSize)), 0))
@@ -43,15 +42,17 @@ package final class DatagramPort {
       let bytes = UnsafeRawBufferPointer(
         start: batch.slot(index), count: Int(batch.messages[index].length))
       take(
-        Span(_unsafeBytes: bytes), batch.peers[index].endpoint,
+        Span(_unsafeBytes: bytes), batch.peers[index].peer,
         isWildcard ? batch.localAddress(index) : nil)
       batch.prepareToReceive(index, wantsLocalAddress: isWildcard)
     }
     return count
   }
 
+  package var hasQueued: Bool { queued > 0 }
+
   /// Copies a datagram into the batch, which leaves when it is full or flushed.
-  package func queue(_ bytes: Span<UInt8>, to peer: Endpoint, from local: IPAddress?) {
+  package func queue(_ bytes: Span<UInt8>, to peer: Peer, from local: IPAddress?) {
     outgoing.prepareToSend(queued, bytes, to: peer, from: local)
     queued &+= 1
     if queued == Self.batchSize { flush() }

@@ -18,16 +18,20 @@ package final class Socket: Sendable {
     self.init(adopting: try systemCall { socket(family, Int32(type | flags), 0) })
   }
 
-  /// Binds, and for a stream listens. With `isShared`, several sockets split one port's traffic.
+  /// Binds, and for a stream listens. With `isShared`, several sockets split one port's traffic. With
+  /// `mayBeAbsent`, the host need not have the address yet, though it must have a zone's interface.
   package static func listening(
-    _ kind: Kind, on endpoint: Endpoint, isShared: Bool = false
+    _ kind: Kind, on endpoint: Endpoint, isShared: Bool = false, mayBeAbsent: Bool = false
   ) throws(SystemError) -> Socket {
     let socket = try Socket(kind, for: endpoint.address)
     // So that 0.0.0.0 and :: can both be bound.
     if !endpoint.address.isVersion4 { socket.set(IPV6_V6ONLY, at: IPPROTO_IPV6) }
     if kind == .stream { socket.set(SO_REUSEADDR) }
     if isShared { socket.set(SO_REUSEPORT) }
-    try systemCall { SocketAddress(endpoint).read { bind(socket.number, $0, $1) } }
+    // IPv6 sockets take this option too.
+    if mayBeAbsent { socket.set(IP_FREEBIND, at: IPPROTO_IP) }
+    let address = try SocketAddress(resolving: endpoint)
+    try systemCall { address.read { bind(socket.number, $0, $1) } }
     if kind == .stream { try systemCall { listen(socket.number, 1024) } }
     return socket
   }
@@ -37,7 +41,7 @@ package final class Socket: Sendable {
   {
     let socket = try Socket(kind, for: endpoint.address)
     if kind == .stream { socket.set(TCP_NODELAY, at: IPPROTO_TCP) }
-    let status = SocketAddress(endpoint).read { connect(socket.number, $0, $1) }
+    let status = try SocketAddress(resolving: endpoint).read { connect(socket.number, $0, $1) }
     guard status == 0 || errno == EINPROGRESS else { throw .last }
     return socket
   }
@@ -58,13 +62,13 @@ package final class Socket: Sendable {
     return (try? systemCall { poll(&request, 1, (deadline - Clock.now).pollTimeout) }) == 1
   }
 
-  package func accept() throws(SystemError) -> (socket: Socket, peer: Endpoint) {
-    var peer = SocketAddress()
-    let socket = Socket(adopting: try systemCall { peer.fill { pinion_accept(number, $0, $1) } })
+  package func accept() throws(SystemError) -> (socket: Socket, peer: Peer) {
+    var address = SocketAddress()
+    let socket = Socket(adopting: try systemCall { address.fill { pinion_accept(number, $0, $1) } })
     socket.set(TCP_NODELAY, at: IPPROTO_TCP)
     // What a client does not read waits where it is counted, not in megabytes of the kernel's memory.
     socket.set(TCP_NOTSENT_LOWAT, at: IPPROTO_TCP, to: 32 << 10)
-    return (socket, peer.endpoint)
+    return (socket, address.peer)
   }
 
   /// Appends up to `limit` bytes. Returns 0 when the peer has finished sending.

@@ -10,29 +10,39 @@ struct SocketAddress {
   init() {}
 
   @inline(always)
-  init(_ endpoint: Endpoint) {
-    storage.sin6_port = endpoint.port.bigEndian
-    if endpoint.address.isVersion4 {
+  init(_ peer: Peer) {
+    storage.sin6_port = peer.port.bigEndian
+    if peer.address.isVersion4 {
       storage.sin6_family = sa_family_t(AF_INET)
       // `sin_addr` lies where `sin6_flowinfo` does.
-      storage.sin6_flowinfo = endpoint.address.version4Bits.bigEndian
+      storage.sin6_flowinfo = peer.address.version4Bits.bigEndian
     } else {
       storage.sin6_family = sa_family_t(AF_INET6)
-      storage.sin6_addr = in6_addr(endpoint.address)
-      storage.sin6_scope_id = endpoint.scope
+      storage.sin6_addr = in6_addr(peer.address)
+      storage.sin6_scope_id = peer.scope
     }
+  }
+
+  /// Finds the number that the zone's interface has now.
+  init(resolving endpoint: Endpoint) throws(SystemError) {
+    guard let scope = endpoint.host.scope else { throw .noSuchInterface }
+    self.init(Peer(endpoint.address, port: endpoint.port, scope: scope))
   }
 
   var length: socklen_t {
     storage.sin6_family == AF_INET ? socklen_t(MemoryLayout<sockaddr_in>.size) : Self.capacity
   }
 
-  var endpoint: Endpoint {
+  var peer: Peer {
     let port = UInt16(bigEndian: storage.sin6_port)
     if storage.sin6_family == AF_INET {
-      return Endpoint(IPAddress(version4: UInt32(bigEndian: storage.sin6_flowinfo)), port: port)
+      return Peer(IPAddress(version4: UInt32(bigEndian: storage.sin6_flowinfo)), port: port)
     }
-    return Endpoint(IPAddress(storage.sin6_addr), port: port, scope: storage.sin6_scope_id)
+    return Peer(IPAddress(storage.sin6_addr), port: port, scope: storage.sin6_scope_id)
+  }
+
+  var endpoint: Endpoint {
+    Endpoint(ZonedAddress(peer.address, scope: peer.scope), port: peer.port)
   }
 
   /// Lends the address to a call that reads it.

@@ -1,3 +1,4 @@
+import CPinion
 import Glibc
 import Primitives
 
@@ -26,9 +27,11 @@ package struct Account {
     lchown(folder, user, group)
   }
 
-  /// For good, and in every thread.
-  package func become() throws(Failure) {
-    guard initgroups(name, group) == 0, setgid(group) == 0, setuid(user) == 0 else {
+  /// For good, and in every thread. `keepingPorts` keeps one right of root's: to bind a port below 1024.
+  package func become(keepingPorts: Bool = false) throws(Failure) {
+    guard initgroups(name, group) == 0, setgid(group) == 0,
+      (keepingPorts ? pinion_set_user_keeping_ports(user) : setuid(user)) == 0
+    else {
       throw Failure(
         "cannot become the user \(name.quoted): \(SystemError.last). "
           + "Start pinion as root, or remove the \"user\" setting.")

@@ -4,6 +4,7 @@
 #include <linux/neighbour.h>
 #include <linux/rtnetlink.h>
 #include <malloc.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <semaphore.h>
 #include <stdint.h>
@@ -32,6 +33,7 @@ int pinion_accept(int socket, struct sockaddr *address, socklen_t *length);
 int pinion_open_memory_file(const char *name);
 int pinion_wait_monotonic(sem_t *semaphore, const struct timespec *deadline);
 void pinion_end_with_parent(void);
+int pinion_set_user_keeping_ports(uid_t user);
 int pinion_usable_processors(void);
 void pinion_name_thread(const char *name);
 void pinion_set_time_slice(uint64_t nanoseconds);

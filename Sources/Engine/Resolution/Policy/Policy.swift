@@ -27,7 +27,8 @@ package struct Policy: Sendable {
   /// pause costs no second copy of them.
   package init(
     _ settings: Settings, filter: Filter = .empty, overrides: Overrides = Overrides(),
-    onLink: [IPNetwork] = [], network: UInt64 = 0, portal: Portal? = nil, loopMarker: UInt64 = 0,
+    onLink: [IPNetwork] = [], hostAddresses: [IPAddress] = [], network: UInt64 = 0,
+    portal: Portal? = nil, loopMarker: UInt64 = 0,
     after previous: Policy? = nil
   ) {
     self.settings = settings
@@ -47,7 +48,7 @@ package struct Policy: Sendable {
     }
     let probe = LoopProbe(marker: loopMarker)
     loopProbe = probe
-    let discovery = settings.encrypted.map(Discovery.records) ?? []
+    let discovery = Discovery.records(for: settings, hostAddresses: hostAddresses)
     // The root is there whether or not a route has it, so that a portal changes no record.
     let probed = [Name.root] + routing.routes.map(\.domain).filter { !$0.isRoot }
     ownRecords = discovery + probed.compactMap(probe.record(below:))

@@ -16,9 +16,9 @@ package struct Portal: Hashable, Sendable {
 
   package var upstreams: [UpstreamSettings] {
     resolvers.map {
-      UpstreamSettings(
-        name: "portal \($0.address)",
-        url: WebAddress(scheme: "udp", host: "\($0.address)", port: $0.port))
+      var url = WebAddress(scheme: "udp", host: "\($0.address)", port: $0.port)
+      url.zone = $0.host.zone
+      return UpstreamSettings(name: "portal \($0.host)", url: url)
     }
   }
 

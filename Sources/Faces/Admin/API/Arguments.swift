@@ -41,7 +41,7 @@ struct Arguments {
   }
 
   func client() throws(Failure) -> IPAddress? {
-    try optional("client", as: "an IP address") { IPAddress($0.trimmed) }
+    try optional("client", as: "an IP address") { IPAddress(ignoringZone: $0.trimmed) }
   }
 
   func type() throws(Failure) -> RecordType? {

@@ -25,7 +25,7 @@ final class Authenticator {
   private var settings: Settings { controller.state.settings }
 
   /// Browsers share cookies between the ports of a host, so the name has the port in it.
-  private var cookieName: String { "pinion_session_\(settings.admin.listen?.port ?? 0)" }
+  private var cookieName: String { "pinion_session_\(settings.admin.listen.first?.port ?? 0)" }
 
   /// Calls either `proceed` or `respond`.
   func admit(
@@ -69,7 +69,7 @@ final class Authenticator {
   private func refusal(toBrowser request: HTTPRequest) -> HTTPResponse? {
     let host = request.headers["host"]?.lowercased().hostAndPort?.host ?? ""
     guard
-      IPAddress(host) != nil || isOwnName(host.hasSuffix(".") ? "\(host.dropLast())" : host)
+      ZonedAddress(host) != nil || isOwnName(host.hasSuffix(".") ? "\(host.dropLast())" : host)
     else {
       return .error(
         403,
@@ -97,6 +97,7 @@ final class Authenticator {
   }
 
   private func isOwnName(_ host: String) -> Bool {
+    guard !host.isEmpty else { return false }
     if (settings.admin.hosts + Self.ownNames).contains(host) || host == settings.encrypted?.name {
       return true
     }

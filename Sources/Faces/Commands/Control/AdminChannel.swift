@@ -17,69 +17,73 @@ struct AdminChannel {
 
   /// Where it leads, for messages.
   let place: String
-  let stream: any ByteStream
-  let headers: HTTPHeaders
+  fileprivate let stream: any ByteStream
+  fileprivate let headers: HTTPHeaders
 
-  init(_ settings: Settings, from source: SettingsSource) throws(Failure) {
-    if let local = try Self.local(settings, from: source) {
-      self = local
-    } else {
-      self = try Self.overNetwork(settings)
+  /// A connection to the socket in the state folder, if this user can open that.
+  static func local(_ settings: Settings) -> AdminChannel? {
+    (try? Socket.connected(to: settings.adminSocketPath)).map {
+      AdminChannel(
+        place: settings.adminSocketPath.printable, stream: TCPStream($0),
+        headers: ["host": "localhost"])
     }
   }
 
-  private init(place: String, stream: any ByteStream, headers: HTTPHeaders) {
-    self.place = place
-    self.stream = stream
-    self.headers = headers
+  /// A connection to the admin listener in clear text, for the paths that need no token.
+  static func anonymous(_ settings: Settings) throws(Failure) -> AdminChannel {
+    let (socket, address) = try connect(settings)
+    return AdminChannel(
+      place: "\(address)", stream: TCPStream(socket), headers: ["host": "\(address)"])
   }
 
-  /// Nil if this user cannot open the socket, or it is not that of the proxy which the settings mean:
-  /// an admin address may be a tunnel to another, and a misspelt `state_dir` gives the default one.
-  static func local(_ settings: Settings, from source: SettingsSource) throws(Failure)
-    -> AdminChannel?
-  {
-    func open() -> AdminChannel? {
-      (try? Socket.connected(to: settings.adminSocketPath)).map {
-        AdminChannel(
-          place: settings.adminSocketPath.printable, stream: TCPStream($0),
-          headers: ["host": "localhost"])
-      }
-    }
-    guard let first = open() else { return nil }
-    let request = HTTPRequest(method: "GET", target: "/instance", headers: first.headers)
+  /// Whether this leads to the proxy that the settings mean: an admin address may be a tunnel to
+  /// another, and a misspelt `state_dir` gives the default one. Asking uses the connection up.
+  func leadsToProxy(of settings: Settings, from source: SettingsSource) throws(Failure) -> Bool {
+    let response = try send("GET", "/instance", within: Self.connectTimeout)
     let instance: JSON
-    do throws(Failure) {
-      let response = try HTTPClient.send(
-        request, over: first.stream, by: Clock.now + connectTimeout)
-      instance = try JSON(parsing: response.body)
-    } catch { throw error.within("cannot talk to pinion at \(first.place)") }
-    let address = settings.admin.listen?.reachable.description
-    let isSameAddress = instance["admin"].string == address
-    let isSameFile = instance["config"].string == source.resolvedPath
-    let namesAnother = source.overridesAdminAddress && address != nil && !isSameAddress
-    let isMeant =
-      isSameFile ? !namesAnother : isSameAddress && address != nil
-    return isMeant ? open() : nil
+    do { instance = try JSON(parsing: response.body) } catch {
+      throw error.within("cannot talk to pinion at \(place)")
+    }
+    // An older proxy gives only "admin".
+    let theirs = (instance["addresses"].elements + [instance["admin"]]).compactMap(\.string)
+    let ours = settings.admin.listen.map(\.reachable.description)
+    if ours.contains(where: theirs.contains) { return true }
+    let namesAnother = source.overridesAdminAddress && !ours.isEmpty
+    return instance["config"].string == source.resolvedPath && !namesAnother
   }
 
-  static func connect(to address: Endpoint) throws(Failure) -> Socket {
-    do { return try Socket.connected(to: address, by: Clock.now + connectTimeout) } catch {
-      throw Failure(
-        "cannot reach pinion at its admin address \(address): \(error). Check that it is running, "
-          + "or name its file with --config.")
+  /// Makes the connection's one request.
+  func send(_ method: String, _ target: String, within timeout: Interval) throws(Failure)
+    -> HTTPResponse
+  {
+    let request = HTTPRequest(method: method, target: target, headers: headers)
+    do { return try HTTPClient.send(request, over: stream, by: Clock.now + timeout) } catch {
+      throw error.within("cannot talk to pinion at \(place)")
     }
   }
 
-  private static func overNetwork(_ settings: Settings) throws(Failure) -> AdminChannel {
-    guard let address = settings.admin.listen?.reachable else {
+  /// Connects to the first admin address that accepts.
+  private static func connect(_ settings: Settings) throws(Failure) -> (Socket, Endpoint) {
+    var causes: [String] = []
+    for address in settings.admin.listen.reachable {
+      do {
+        return (try Socket.connected(to: address, by: Clock.now + connectTimeout), address)
+      } catch { causes.append("\(address): \(error)") }
+    }
+    guard !causes.isEmpty else {
       throw Failure(
         "cannot reach pinion at \(settings.adminSocketPath.printable), and admin.listen is off. "
           + "Check that it is running and can write to that folder, and run this as root or as its user."
       )
     }
+    throw Failure(
+      "cannot reach pinion at its admin address \(causes.joined(separator: "; ")). Check that it is "
+        + "running, or name its file with --config.")
+  }
 
-    let socket = try connect(to: address)
+  /// A connection to the admin listener, with the token.
+  static func authorized(_ settings: Settings) throws(Failure) -> AdminChannel {
+    let (socket, address) = try connect(settings)
     let token = try token(settings)
     let stream: any ByteStream
     if let certificate = settings.admin.tls?.certificate {
@@ -103,12 +107,11 @@ struct AdminChannel {
   private static func trustedUsers(_ settings: Settings) -> Set<UserID> {
     let parent = Files.status(of: Files.folder(of: settings.stateFolder))
     let isPublicPlace = (parent?.permissions ?? 0) & 0o002 != 0
-    let paths =
-      [settings.admin.tokenFile].compactMap { $0 }
-      + (isPublicPlace ? [] : [settings.stateFolder, settings.adminTokenPath])
-    let owners = paths.map {
-      Files.status(of: $0)?.owner.user
-    }
+    let isTokenSafe = settings.admin.tokenFile != nil || !isPublicPlace
+    let paths = [
+      isPublicPlace ? nil : settings.stateFolder, isTokenSafe ? settings.adminTokenPath : nil,
+    ]
+    let owners = paths.map { $0.flatMap { Files.status(of: $0)?.owner.user } }
     let account = settings.user.flatMap { try? Account(named: $0) }
     return Set(([0, Environment.user, account?.user] + owners).compactMap { $0 })
   }

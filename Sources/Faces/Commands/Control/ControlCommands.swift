@@ -109,6 +109,6 @@ extension Invocation {
   }
 
   fileprivate func address(_ name: String) throws(Failure) -> String? {
-    try value(name, as: "an IP address") { IPAddress($0)?.description }
+    try value(name, as: "an IP address") { IPAddress(ignoringZone: $0)?.description }
   }
 }

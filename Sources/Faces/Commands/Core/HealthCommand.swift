@@ -32,40 +32,28 @@ extension Settings {
   /// Within the 5 s that container health checks are usually given.
   private static let healthTimeout = Interval.seconds(3)
 
-  func checkReadiness(over channel: AdminChannel? = nil) throws(Failure) {
+  func checkReadiness(over local: AdminChannel? = nil) throws(Failure) {
+    let speaksHTTP = !admin.listen.isEmpty && admin.tls == nil
+    guard let channel = local == nil && speaksHTTP ? try .anonymous(self) : local else {
+      return try checkAnswers()
+    }
     do throws(Failure) {
-      if let channel {
-        try Self.askReadiness(
-          over: channel.stream, headers: channel.headers, by: Clock.now + Self.healthTimeout)
-      } else if let address = admin.listen?.reachable, admin.tls == nil {
-        try Self.askReadiness(at: address)
-      } else if let name = Name("localhost") {
-        _ = try DNSExchange(
-          Question(name, .a), with: listen[0].reachable, timeout: Self.healthTimeout)
-      }
+      let status = try channel.send("GET", "/readyz", within: Self.healthTimeout).status
+      guard status == 200 else { throw Failure("not ready: /readyz gave status \(status)") }
     } catch { throw notRunning(error) }
   }
 
   func notRunning(_ cause: Failure) -> Failure {
-    let address = admin.listen.map { " with the admin address \($0.reachable)" } ?? ""
+    let address = admin.listen.first.map { " with the admin address \($0.reachable)" } ?? ""
     return Failure(
       "\(cause.message). Check that pinion is running\(address), or name its file with --config.")
   }
 
-  private static func askReadiness(at address: Endpoint) throws(Failure) {
-    let deadline = Clock.now + healthTimeout
-    let socket: Socket
-    do { socket = try Socket.connected(to: address, by: deadline) } catch {
-      throw error.failure(to: "reach \(address)")
-    }
-    try askReadiness(over: TCPStream(socket), headers: ["host": "\(address)"], by: deadline)
-  }
-
-  private static func askReadiness(
-    over stream: any ByteStream, headers: HTTPHeaders, by deadline: Instant
-  ) throws(Failure) {
-    let request = HTTPRequest(method: "GET", target: "/readyz", headers: headers)
-    let status = try HTTPClient.send(request, over: stream, by: deadline).status
-    guard status == 200 else { throw Failure("not ready: /readyz gave status \(status)") }
+  private func checkAnswers() throws(Failure) {
+    guard let name = Name("localhost") else { return }
+    do {
+      _ = try DNSExchange(
+        Question(name, .a), with: listen.reachable[0], timeout: Self.healthTimeout)
+    } catch { throw notRunning(error) }
   }
 }

@@ -1,5 +1,6 @@
 import Configuration
 import DNSWire
+import Platform
 import Primitives
 import Settings
 import TextTools
@@ -28,7 +29,7 @@ private func runQuery(_ invocation: Invocation) throws(Failure) -> Int32 {
     Endpoint(typed: $0, defaultPort: 53)
   }
   let settings = named == nil ? try invocation.settingsOfRunningProxy() : Settings()
-  let server = (named ?? settings.listen[0]).reachable
+  let server = named?.reachable ?? settings.listen.reachable[0]
   let exchange: DNSExchange
   do {
     exchange = try DNSExchange(
@@ -49,7 +50,9 @@ private func question(in invocation: Invocation) throws(Failure) -> Question {
   let type = try invocation.value("TYPE", as: "a record type, such as A, MX or TYPE65") {
     RecordType($0)
   }
-  if let address = IPAddress(text) { return Question(Name(reverseOf: address), type ?? .ptr) }
+  if let address = IPAddress(ignoringZone: text) {
+    return Question(Name(reverseOf: address), type ?? .ptr)
+  }
   let name = try invocation.required("NAME", as: "a domain name, such as example.com") {
     WebAddress($0) == nil ? Name($0) ?? $0.asciiDomainName.flatMap { Name($0) } : nil
   }

@@ -92,7 +92,7 @@ private func question(in invocation: Invocation) throws(Failure) -> Question {
 private func client(in invocation: Invocation) throws(Failure) -> ClientIdentity {
   var client = ClientIdentity(address: .loopbackVersion4)
   for text in invocation.values("client") {
-    switch (IPAddress(text.trimmed), try? ClientMatcher(parsing: text)) {
+    switch (IPAddress(ignoringZone: text.trimmed), try? ClientMatcher(parsing: text)) {
     case (let address?, _): client.address = address
     case (_, .hardwareAddress(let address)): client.hardwareAddress = address
     case (_, .device(let name)): client.device = name

@@ -38,7 +38,7 @@ extension Host {
       plan.changes += try configure(.resolved, with: lines)
       if Self.settings(["nameserver"], in: current) == ["nameserver 127.0.0.53"] { return plan }
     }
-    let addresses = servers.filter { $0.port == 53 }.map(\.address.description)
+    let addresses = servers.filter { $0.port == 53 }.map(\.host.description)
     guard !addresses.isEmpty else {
       throw .usage(
         "\(resolvConf) cannot name a port, and pinion answers on \(servers[0]). Add 127.0.0.1:53 to "

@@ -58,7 +58,7 @@ private enum PinSurvey {
       throw invocation.misuse("\(upstream.url.origin) is clear text, and so has no certificate.")
     }
     let given = try invocation.values("address").map { text throws(Failure) in
-      guard let address = IPAddress(text) else {
+      guard let address = ZonedAddress(text) else {
         throw .usage("--address: \(text.quoted) is not an IP address.")
       }
       return address
@@ -71,26 +71,26 @@ private enum PinSurvey {
 
   /// Through the configuration's bootstrap upstreams, never the system's resolver.
   private static func addresses(of upstream: UpstreamSettings, for invocation: Invocation)
-    throws(Failure) -> [IPAddress]
+    throws(Failure) -> [Endpoint]
   {
-    guard upstream.knownAddresses.isEmpty else { return upstream.knownAddresses }
+    guard upstream.needsBootstrap else { return upstream.knownEndpoints }
     let settings = try invocation.settings()
     let host = upstream.url.host
-    let found = try ForwardingPlan(upstreams: settings.bootstrap).findAddresses(
-      of: host, timeout: settings.timeout)
+    let found = try ForwardingPlan(upstreams: settings.bootstrap).findEndpoints(
+      of: upstream, timeout: settings.timeout)
     guard found.isEmpty else { return found }
     throw Failure(
       "the bootstrap upstreams gave no address for \(host). Check the name, or give --address.")
   }
 
   /// With the first address that shows a certificate.
-  private static func shakeHands(with upstream: UpstreamSettings, at addresses: [IPAddress])
+  private static func shakeHands(with upstream: UpstreamSettings, at addresses: [Endpoint])
     throws(Failure) -> (Endpoint, HandshakeReport)
   {
     let trust = try TrustContext(host: upstream.url.host, policy: upstream.trust)
     let protocols = upstream.transport == .tls ? ["dot"] : ["h2", "http/1.1"]
     var problems: [String] = []
-    for endpoint in addresses.map({ Endpoint($0, port: upstream.url.port) }) {
+    for endpoint in addresses {
       let verifier = Verifier(trust)
       var report: HandshakeReport?
       verifier.onHandshake = { report = $0 }
@@ -126,7 +126,7 @@ private struct PinAdvice {
     }
     let head: JSON = [
       "url": upstream.url.description, "ca_file": upstream.trust.caFile,
-      "addresses": upstream.addresses.isEmpty ? nil : upstream.addresses,
+      "addresses": upstream.addresses.isEmpty ? nil : upstream.addresses.map(\.description),
     ]
     var lines = [(["upstreams": [head]] as JSON).yaml, "    pins:"]
     lines += entries.map { "      - \"\($0.pin)\"  # \($0.note)" }

@@ -38,10 +38,10 @@ extension Endpoint {
   }
 }
 
-extension Format<IPAddress> {
+extension Format<ZonedAddress> {
   static var address: Format {
     .scalar("an IP address without a port, such as 9.9.9.9") { text in
-      text.hostAndPort.flatMap { $0.port == nil ? IPAddress($0.host) : nil }
+      text.hostAndPort.flatMap { $0.port == nil ? ZonedAddress($0.host) : nil }
     }
   }
 }

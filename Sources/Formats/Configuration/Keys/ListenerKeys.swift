@@ -24,7 +24,7 @@ extension KeyTable {
 
   var admin: Format<AdminSettings> {
     let keys: [Key<AdminSettings>] = [
-      Key("listen", \.listen, adminAddress, "Its address; \"\" turns it off"),
+      Key("listen", \.listen, adminAddresses, "Its addresses; \"\" turns it off"),
       Key("token_file", \.tokenFile, path.optional, "The API's token; admin.token in state_dir"),
       Key("certificate", \.certificate, file.optional, "A PEM chain, to speak HTTPS"),
       Key("key", \.key, file.optional, "The certificate's PEM key"),
@@ -38,37 +38,56 @@ extension KeyTable {
   }
 
   var encrypted: Format<EncryptedSettings> {
+    let networks = Format<IPNetwork>.scalar("an address or a network, such as 127.0.0.1") {
+      IPNetwork($0)
+    }
     let keys: [Key<EncryptedSettings>] = [
-      Key("name", \.name, .hostName, "The name in the certificate", isRequired: true),
-      Key("certificate", \.tls.certificate, file, "A PEM chain, leaf first", isRequired: true),
-      Key("key", \.tls.key, file, "The certificate's PEM key", isRequired: true),
+      Key("name", \.name.unlessEmpty, Format.hostName.optional, "The name in the certificate"),
+      Key("certificate", \.tls.certificate.unlessEmpty, file.optional, "A PEM chain, leaf first"),
+      Key("key", \.tls.key.unlessEmpty, file.optional, "The certificate's PEM key"),
       Key("dot", \.dot, .endpoints(defaultPort: 853), "Addresses for DNS over TLS"),
       Key(
         "doh", \.doh, .endpoints(defaultPort: 443), "Addresses for DNS over HTTPS, at /dns-query"),
+      Key(
+        "doh_plain", \.dohPlain, .endpoints(defaultPort: 8053),
+        "Addresses for DoH without TLS, behind a reverse proxy"),
+      Key(
+        "trusted_proxies", \.trustedProxies, networks.words(atMost: ListLimits.details),
+        "Reverse proxies whose X-Forwarded-For names the client"),
       Key(
         "client_ca_file", \.tls.clientCAFile, file.optional,
         "Demand client certificates from this CA"),
     ]
     return Format.mapping(EncryptedSettings(), keys).validated.then {
       encrypted, node throws(Failure) in
-      try check(encrypted.tls, at: node)
+      if encrypted.speaksTLS { try check(encrypted.tls, at: node) }
     }
   }
 
-  private var adminAddress: Format<Endpoint?> {
-    let address = Format<Endpoint>.endpoint(defaultPort: AdminSettings.defaultPort)
-    let read = { (node: Node) throws(Failure) -> Endpoint? in
-      let only = node.items.count == 1 ? node.items.first ?? node : node
-      let isOff = node.items.isEmpty || only.text.map { $0.isEmpty || $0.meansOff } == true
-      return isOff ? nil : try address.read(only)
+  /// One address is written as text, and none as "".
+  private var adminAddresses: Format<[Endpoint]> {
+    let list = Format<Endpoint>.endpoint(defaultPort: AdminSettings.defaultPort)
+      .words(atMost: ListLimits.listeners)
+    let read = { (node: Node) throws(Failure) -> [Endpoint] in
+      let only = node.items.count == 1 ? node.items.first?.text : nil
+      let isOff = only.map { $0.isEmpty || $0.meansOff } == true
+      return isOff ? [] : try list.read(node).withoutRepeats
     }
     return Format(
-      read: read, write: { .string($0?.description ?? "") }, schema: ["type": ["string", "null"]],
-      readsNull: true)
+      read: read, write: { $0.count > 1 ? list.write($0) : .string($0.first?.description ?? "") },
+      schema: list.schema, readsNull: true)
   }
 
   private func check(_ tls: ServerTLSSettings, at node: Node) throws(Failure) {
     guard checksFiles else { return }
     _ = try node.locating { () throws(Failure) in try TLSServer(tls, protocols: []) }
+  }
+}
+
+extension String {
+  /// The text as the value of a key that may be left out.
+  fileprivate var unlessEmpty: String? {
+    get { isEmpty ? nil : self }
+    set { self = newValue ?? "" }
   }
 }

@@ -6,14 +6,14 @@ struct DialPlan {
   /// Short enough that the query which finds the outage over is still answered in time.
   private static let longestDelay = Interval.seconds(1)
 
-  private(set) var order: [IPAddress] = []
+  private(set) var order: [Endpoint] = []
   private(set) var notBefore: Instant?
   private var delay = Self.firstDelay
 
   /// Addresses that are known keep their places. New ones follow, in alternating families.
-  mutating func adopt(_ addresses: [IPAddress]) {
+  mutating func adopt(_ addresses: [Endpoint]) {
     let new = addresses.filter { !order.contains($0) }
-    let leaders = new.filter { $0.isVersion4 == new.first?.isVersion4 }
+    let leaders = new.filter { $0.address.isVersion4 == new.first?.address.isVersion4 }
     let others = new.filter { !leaders.contains($0) }
     order.removeAll { !addresses.contains($0) }
     for index in new.indices {
@@ -21,8 +21,8 @@ struct DialPlan {
     }
   }
 
-  mutating func connected(to address: IPAddress) {
-    order = [address] + order.filter { $0 != address }
+  mutating func connected(to address: Endpoint) {
+    order = order.filter { $0 == address } + order.filter { $0 != address }
   }
 
   /// Only an answer ends the back-off: a server that accepts and then hangs up is still down.

@@ -8,10 +8,9 @@ import Trust
 /// Gets TCP connections to one upstream: waits out the back-off, finds the addresses, races them.
 final class Dialer {
   typealias Outcome = Result<Socket, UpstreamError>
-  /// Finds a host's addresses, and never reports inside the call.
-  typealias Resolve = (_ host: String, _ completion: @escaping ([IPAddress]) -> Void) -> Void
 
   let settings: UpstreamSettings
+  let addresses: UpstreamAddresses
   let loop: EventLoop
   /// The trust policy's verifier, or nil for clear text.
   let verifier: Verifier?
@@ -19,7 +18,6 @@ final class Dialer {
   private(set) var handshake: HandshakeReport?
 
   private unowned let upstream: Upstream
-  private let resolve: Resolve
   private var plan = DialPlan()
   private var completion: ((Outcome) -> Void)?
   private var race: AddressRace?
@@ -30,13 +28,13 @@ final class Dialer {
 
   init(
     _ settings: UpstreamSettings, verifier: Verifier?, for upstream: Upstream, on loop: EventLoop,
-    resolve: @escaping Resolve
+    resolve: @escaping UpstreamAddresses.Resolve
   ) {
     self.settings = settings
     self.verifier = verifier
     self.upstream = upstream
     self.loop = loop
-    self.resolve = resolve
+    addresses = UpstreamAddresses(of: settings, on: loop, resolve: resolve)
     verifier?.onHandshake = { [unowned self] in noteHandshake($0) }
   }
 
@@ -54,11 +52,22 @@ final class Dialer {
     timer.arm(at: plan.notBefore ?? loop.now)
   }
 
+  /// Looks the host up again, and calls `onMoved` if the latest connection leads elsewhere.
+  func checkAddress(onMoved: @escaping () -> Void) {
+    addresses.lookUp { [weak self] in
+      guard let self, completion == nil, let path, !addresses.endpoints.contains(path.peer) else {
+        return
+      }
+      onMoved()
+    }
+  }
+
   func noteAnswer() { plan.answered() }
 
   /// Starts the back-off after a connection that ended without an answer, and says what went wrong.
   func noteFailure(_ cause: String?) -> UpstreamError {
     plan.failed(at: loop.now, using: &random)
+    addresses.doubt()
     upstream.endedConnecting(isConnected: false, at: loop.now)
     if let refusal = verifier?.takeFailure() {
       return UpstreamError(
@@ -76,33 +85,30 @@ final class Dialer {
     path = nil
     timer.cancel()
     plan.reset()
+    addresses.doubt()
     verifier?.forgetSessions()
   }
 
   private func findAddresses() {
-    guard settings.knownAddresses.isEmpty else { return connect(to: settings.knownAddresses) }
-    resolve(settings.url.host) { [weak self] found in
+    if addresses.isFixed { return connect() }
+    addresses.lookUp { [weak self] in
       // After a reset, this may be the answer to an earlier dial's question.
       guard let self, completion != nil, race == nil, timer.deadline == nil else { return }
-      connect(to: found.isEmpty ? plan.order : found)
+      connect()
     }
   }
 
-  private func connect(to addresses: [IPAddress]) {
-    guard !addresses.isEmpty else {
-      return fail(
-        "bootstrap", "cannot find the upstream's address",
-        "the bootstrap upstreams gave no address for \(settings.url.host). "
-          + "Check the name, or give this upstream \"addresses\".")
+  private func connect() {
+    guard !addresses.endpoints.isEmpty else {
+      return fail(with: .noAddress(for: settings.url.host))
     }
-    plan.adopt(addresses)
-    let endpoints = plan.order.map { Endpoint($0, port: settings.url.port) }
-    race = AddressRace(endpoints, on: loop) { [unowned self, started = loop.now] outcome in
+    plan.adopt(addresses.endpoints)
+    race = AddressRace(plan.order, on: loop) { [unowned self, started = loop.now] outcome in
       race = nil
       switch outcome {
       case .success(let socket): finish(with: socket, after: loop.now - started)
       case .failure(let failure):
-        fail("connect", "cannot connect to the upstream", "cannot connect to \(failure)")
+        fail(with: .unreachable("cannot connect to \(failure)"))
       }
     }
   }
@@ -111,7 +117,7 @@ final class Dialer {
     socket.detectDeadPeer()
     if let peer = socket.peerEndpoint, let source = socket.localEndpoint?.address {
       path = (source, peer)
-      plan.connected(to: peer.address)
+      plan.connected(to: peer)
     }
     connectedAt = loop.now
     handshake = nil
@@ -127,16 +133,28 @@ final class Dialer {
     upstream.finished(.tls, after: Clock.now - started, at: loop.now)
   }
 
-  private func fail(_ reason: String, _ summary: StaticString, _ message: String) {
+  private func fail(with error: UpstreamError) {
     plan.failed(at: loop.now, using: &random)
+    addresses.doubt()
     upstream.endedConnecting(isConnected: false, at: loop.now)
-    let error = UpstreamError(
-      reason, .upstream, summary, code: .noReachableAuthority, message: message)
     completion.take()?(.failure(error))
   }
 }
 
 extension UpstreamError {
+  static func unreachable(_ message: String) -> Self {
+    Self(
+      "connect", .upstream, "cannot connect to the upstream", code: .noReachableAuthority,
+      message: message)
+  }
+
+  static func noAddress(for host: String) -> Self {
+    Self(
+      "bootstrap", .upstream, "cannot find the upstream's address", code: .noReachableAuthority,
+      message: "the bootstrap upstreams gave no address for \(host). "
+        + "Check the name, or give this upstream \"addresses\".")
+  }
+
   /// This host has run out of something, such as descriptors.
   static func local(_ failure: some Error) -> Self {
     Self("local", .query, "cannot open a connection", message: "\(failure)")

@@ -16,12 +16,18 @@ final class DatagramLink: UpstreamLink {
 
   /// Twice the default of `limits.in_flight`, since a late query is sent again.
   private static let socketLimit = 4096
+  /// How long queries wait for a look-up, before they go to the address that it may replace.
+  private static let lookUpWait = Interval.milliseconds(200)
 
   private unowned let upstream: Upstream
   private let loop: EventLoop
   private let stream: StreamLink
+  private let host: String
+  private let addresses: UpstreamAddresses
   /// The one in front is in use.
   private var endpoints: [Endpoint]
+  /// The end of the wait for a look-up that is under way.
+  private var heldUntil: Instant?
   private var backlog = Backlog()
   private var exchanges: [Int32: Exchange] = [:]
   private var buffer = ByteBuffer()
@@ -32,7 +38,9 @@ final class DatagramLink: UpstreamLink {
     self.upstream = upstream
     loop = dialer.loop
     stream = StreamLink(for: upstream, dialer: dialer)
-    endpoints = dialer.settings.knownAddresses.map { Endpoint($0, port: dialer.settings.url.port) }
+    host = dialer.settings.url.host
+    addresses = dialer.addresses
+    endpoints = addresses.endpoints
   }
 
   deinit { closeAll() }
@@ -51,7 +59,29 @@ final class DatagramLink: UpstreamLink {
     endpoints = Array(endpoints.dropFirst() + endpoints.prefix(1))
   }
 
+  private func lookUpAddresses() {
+    heldUntil = endpoints.isEmpty ? .distantFuture : loop.now + Self.lookUpWait
+    addresses.lookUp { [weak self] in self?.adoptAddresses() }
+  }
+
+  /// Addresses that are still the upstream's keep their places.
+  private func adoptAddresses() {
+    let found = addresses.endpoints
+    endpoints = endpoints.filter(found.contains) + found.filter { !endpoints.contains($0) }
+    heldUntil = nil
+    sendToAddress()
+  }
+
   private func sendBacklog() {
+    if !backlog.isEmpty, addresses.isDue { lookUpAddresses() }
+    guard let heldUntil, loop.now < heldUntil else { return sendToAddress() }
+    if !endpoints.isEmpty { sender.arm(noLaterThan: heldUntil) }
+  }
+
+  private func sendToAddress() {
+    if endpoints.isEmpty, !backlog.isEmpty {
+      return upstream.failed(backlog.takeAll(), with: .noAddress(for: host), at: loop.now)
+    }
     while exchanges.count < Self.socketLimit, let ticket = backlog.next() {
       let id = UInt16.random(in: 0 ... .max)
       buffer.removeAll()
@@ -103,10 +133,9 @@ final class DatagramLink: UpstreamLink {
 
   private func fail(_ ticket: Ticket, at endpoint: Endpoint, because cause: any Error) {
     if endpoints.first == endpoint { endpoints = Array(endpoints.dropFirst()) + [endpoint] }
-    let error = UpstreamError(
-      "connect", .upstream, "cannot connect to the upstream", code: .noReachableAuthority,
-      message: "cannot reach \(endpoint): \(cause)")
-    upstream.failed([ticket], with: error, at: loop.now)
+    addresses.doubt()
+    upstream.failed(
+      [ticket], with: .unreachable("cannot reach \(endpoint): \(cause)"), at: loop.now)
   }
 
   private func sweep() {

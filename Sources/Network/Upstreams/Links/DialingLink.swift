@@ -19,7 +19,12 @@ extension DialingLink {
 
   func send(_ ticket: Ticket) {
     backlog.add(ticket, for: upstream)
-    if isConnected { return sendBacklog() }
+    if isConnected {
+      if dialer.addresses.isDue {
+        dialer.checkAddress { [weak self] in self?.fail(with: .interrupted) }
+      }
+      return sendBacklog()
+    }
     dialer.dial { [unowned self] outcome in
       do throws(UpstreamError) { try open(outcome.get()) } catch {
         upstream.endedConnecting(isConnected: false, at: dialer.loop.now)

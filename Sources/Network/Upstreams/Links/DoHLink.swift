@@ -52,9 +52,12 @@ final class DoHLink: DialingLink {
   var isConnected: Bool { session != nil }
 
   func open(_ socket: Socket) throws(UpstreamError) {
+    // The socket has the zone. libcurl would look its name up again for every request.
+    var url = dialer.settings.url
+    url.zone = nil
     do {
       session = try CurlSession(
-        socket, to: dialer.settings.url, mediaType: Self.mediaType, on: dialer.loop,
+        socket, to: url, mediaType: Self.mediaType, on: dialer.loop,
         makeHandshake: verifier.makeHandshake)
     } catch { throw .local(error) }
     hasAnswered = false

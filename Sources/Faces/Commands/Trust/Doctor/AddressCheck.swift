@@ -14,11 +14,11 @@ struct AddressCheck: Sendable {
   var problem: Diagnosis?
 
   /// Blocks. It asks what the proxy's own probes ask: something the upstream is there to answer.
-  init(_ address: IPAddress, of plan: UpstreamPlan, timeout: Interval) throws(Failure) {
+  init(_ endpoint: Endpoint, of plan: UpstreamPlan, timeout: Interval) throws(Failure) {
     let domain = plan.settings.matchDomains.min { $0.count < $1.count }?.name ?? .root
-    endpoint = Endpoint(address, port: plan.settings.url.port)
+    self.endpoint = endpoint
     trial = try TrialQuery(
-      Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: address, timeout: timeout)
+      Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: endpoint.host, timeout: timeout)
     problem = diagnose(plan.settings.transport)
   }
 

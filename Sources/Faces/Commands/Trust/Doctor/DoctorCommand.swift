@@ -46,8 +46,7 @@ extension ResolverSurvey {
     self.init(
       listeners: listeners, text: { (try? Files.readText($0, limit: 1 << 20)) ?? "" },
       names: Files.names(in:),
-      // Only this host's own addresses can be bound.
-      isOwn: { (try? Socket.listening(.datagram, on: Endpoint($0, port: 0))) != nil })
+      isOwn: { ZonedAddress($0).isOnThisHost })
   }
 
   fileprivate var text: String {

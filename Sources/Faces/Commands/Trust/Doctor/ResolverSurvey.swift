@@ -16,7 +16,7 @@ struct ResolverSurvey: JSONConvertible {
   ) {
     func isPinion(_ server: Endpoint) -> Bool {
       listeners.contains {
-        $0 == server
+        ($0.address == server.address && $0.port == server.port)
           || ($0.port == server.port && $0.address.isUnspecified && isOwn(server.address)
             && $0.address.isVersion4 == server.address.isVersion4)
       }

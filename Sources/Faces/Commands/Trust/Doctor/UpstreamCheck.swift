@@ -15,9 +15,7 @@ struct UpstreamCheck: Sendable {
   init(_ plan: UpstreamPlan, bootstrap: ForwardingPlan, timeout: Interval) throws(Failure) {
     self.plan = plan
     warnings = plan.trust?.warnings(at: Clock.wall) ?? []
-    let known = plan.settings.knownAddresses
-    let targets =
-      known.isEmpty ? bootstrap.findAddresses(of: plan.settings.url.host, timeout: timeout) : known
+    let targets = bootstrap.findEndpoints(of: plan.settings, timeout: timeout)
     addresses = try targets.mapInParallel { address throws(Failure) in
       try AddressCheck(address, of: plan, timeout: timeout)
     }

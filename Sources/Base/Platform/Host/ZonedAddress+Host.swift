@@ -1,0 +1,39 @@
+import CPinion
+import Glibc
+import Primitives
+
+// What this host's interfaces make of an address, at the moment of asking.
+extension ZonedAddress {
+  init(_ address: IPAddress, scope: UInt32) {
+    guard scope != 0 else {
+      self.init(address)
+      return
+    }
+    var name = [CChar](repeating: 0, count: Int(IF_NAMESIZE))
+    let zone = name.withUnsafeMutableBufferPointer {
+      if_indextoname(scope, $0.baseAddress).map { String(cString: $0) }
+    }
+    self.init(address, zone: zone ?? "\(scope)")
+  }
+
+  /// The number of the zone's interface: 0 without a zone, and nil while there is no such interface.
+  package var scope: UInt32? {
+    guard let zone else { return 0 }
+    let index = if_nametoindex(zone)
+    return index == 0 ? UInt32(zone) : index
+  }
+
+  /// Whether it is one of this host's addresses, which are the only ones that can be bound.
+  package var isOnThisHost: Bool {
+    (try? Socket.listening(.datagram, on: Endpoint(self, port: 0))) != nil
+  }
+}
+
+extension [Endpoint] {
+  /// Where a command may reach listeners that are bound here, the addresses that this host has first.
+  package var reachable: [Endpoint] {
+    let all = map(\.reachable)
+    let present = all.filter(\.host.isOnThisHost)
+    return present + all.filter { !present.contains($0) }
+  }
+}
