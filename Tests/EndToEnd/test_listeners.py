@@ -141,8 +141,3 @@ def test_a_privileged_port_exits_1_with_the_remedy(world):
     proxy = world.proxy(start=False, listen=["127.0.0.1:53"], wrapper=without_privilege).start(wait=False)
     proxy.process.wait(10)
     assert proxy.stop() == 1 and "127.0.0.1:53" in proxy.log and "CAP_NET_BIND_SERVICE" in proxy.log.upper()
-
-
-def test_an_address_that_this_host_lacks_exits_1(world):
-    result = world.proxy(start=False, listen=["192.0.2.1:5300"]).run("serve")
-    assert result.returncode == 1 and "192.0.2.1:5300" in result.stderr

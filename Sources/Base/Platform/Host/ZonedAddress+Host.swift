@@ -25,7 +25,13 @@ extension ZonedAddress {
 
   /// Whether it is one of this host's addresses, which are the only ones that can be bound.
   package var isOnThisHost: Bool {
-    (try? Socket.listening(.datagram, on: Endpoint(self, port: 0))) != nil
+    do {
+      _ = try Socket.listening(.datagram, on: Endpoint(self, port: 0))
+      return true
+    } catch {
+      // A lack of descriptors or memory is no sign that the address has gone.
+      return ![EADDRNOTAVAIL, ENODEV, EAFNOSUPPORT, EINVAL].contains(error.code)
+    }
   }
 }
 

@@ -58,8 +58,10 @@ extension KeyTable {
         "client_ca_file", \.tls.clientCAFile, file.optional,
         "Demand client certificates from this CA"),
     ]
-    return Format.mapping(EncryptedSettings(), keys).validated.then {
-      encrypted, node throws(Failure) in
+    var format = Format.mapping(EncryptedSettings(), keys)
+    let requirements = [["name", "certificate", "key"], ["doh_plain"]]
+    format.schema = format.schema.adding(["anyOf": requirements.map { ["required": $0] as JSON }])
+    return format.validated.then { encrypted, node throws(Failure) in
       if encrypted.speaksTLS { try check(encrypted.tls, at: node) }
     }
   }

@@ -61,15 +61,16 @@ final class DatagramLink: UpstreamLink {
 
   private func lookUpAddresses() {
     heldUntil = endpoints.isEmpty ? .distantFuture : loop.now + Self.lookUpWait
-    addresses.lookUp { [weak self] in self?.adoptAddresses() }
+    addresses.lookUp { [weak self] in
+      self?.heldUntil = nil
+      self?.sendToAddress()
+    }
   }
 
   /// Addresses that are still the upstream's keep their places.
   private func adoptAddresses() {
     let found = addresses.endpoints
     endpoints = endpoints.filter(found.contains) + found.filter { !endpoints.contains($0) }
-    heldUntil = nil
-    sendToAddress()
   }
 
   private func sendBacklog() {
@@ -79,6 +80,7 @@ final class DatagramLink: UpstreamLink {
   }
 
   private func sendToAddress() {
+    if !addresses.isFixed { adoptAddresses() }
     if endpoints.isEmpty, !backlog.isEmpty {
       return upstream.failed(backlog.takeAll(), with: .noAddress(for: host), at: loop.now)
     }
