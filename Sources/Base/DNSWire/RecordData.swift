@@ -17,7 +17,7 @@ public struct RecordData: Hashable, Sendable {
   /// A CNAME or PTR.
   public init(type: RecordType, target: Name) { self.init(type: type, bytes: Array(target.span)) }
 
-  /// Reads the presentation format of A, AAAA, CNAME, PTR, TXT, MX and SRV.
+  /// Reads the presentation format of A, AAAA, CNAME, PTR, TXT, MX, SRV, HTTPS and SVCB.
   public init(type: RecordType, text: String) throws(Failure) {
     let (bytes, example): ([UInt8]?, String) =
       switch type {
@@ -27,8 +27,10 @@ public struct RecordData: Hashable, Sendable {
       case .mx: (Self.numbersAndName(text, numbers: 1), "10 mail.home.arpa")
       case .srv: (Self.numbersAndName(text, numbers: 3), "0 5 5060 sip.home.arpa")
       case .txt: (Self.strings(text), "\"some text\", of at most \(Self.maximumTextLength) bytes")
+      case .https, .svcb: (ServiceBinding.data(from: text), "1 . alpn=h2,h3 port=8443")
       default:
-        throw .usage("\(type) records are not supported. Use A, AAAA, CNAME, TXT, MX, SRV or PTR")
+        throw .usage(
+          "\(type) records are not supported. Use A, AAAA, CNAME, TXT, MX, SRV, PTR, HTTPS or SVCB")
       }
     guard let bytes else {
       throw .usage(
@@ -48,7 +50,7 @@ public struct RecordData: Hashable, Sendable {
   /// Ten times a 4,096-bit DKIM key, the longest TXT record in ordinary use.
   private static let maximumTextLength = 8192
 
-  private static func address(_ text: String, length: Int) -> [UInt8]? {
+  static func address(_ text: some StringProtocol, length: Int) -> [UInt8]? {
     IPAddress(text.trimmed).flatMap { $0.bytes.count == length ? $0.bytes : nil }
   }
 
@@ -58,7 +60,7 @@ public struct RecordData: Hashable, Sendable {
     guard words.count == count + 1, numbers.count == count, let name = Name(words[count]) else {
       return nil
     }
-    return numbers.flatMap { [UInt8($0 >> 8), UInt8($0 & 0xFF)] } + Array(name.span)
+    return numbers.flatMap(\.bytes) + Array(name.span)
   }
 
   /// Quoted strings, or else the whole text as one. A string over 255 bytes is split.
@@ -101,6 +103,7 @@ extension RecordData: CustomStringConvertible {
       case .srv: fields(numbers: 3, names: 1)
       case .soa: fields(numbers: 0, names: 2, longNumbers: 5)
       case .txt: quotedStrings
+      case .https, .svcb: ServiceBinding.text(of: bytes)
       default: nil
       }
     return readable ?? "\\# \(bytes.count) \(bytes.hexadecimal)"

@@ -54,9 +54,11 @@ struct ListPlan: Equatable, Sendable {
 
   init(_ settings: ListSettings) throws(Failure) {
     self.settings = settings
-    let usual = ListSelection(
+    var usual = ListSelection(
       lists: try add(settings.sources.lists), allowlists: try add(settings.sources.allowlists),
       rules: try add(rules: settings.sources.rules, named: "rules"))
+    usual.addresses = try add(
+      rules: settings.addresses.map { "||\($0.listedText)^" }, named: "addresses")
     selections = [usual]
     for group in settings.groups {
       var selection = usual

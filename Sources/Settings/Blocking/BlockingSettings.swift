@@ -2,6 +2,8 @@ import Primitives
 
 package struct BlockingSettings: Equatable, Sendable {
   package var sources = RuleSources()
+  /// An answer that holds an address in one of these is blocked, for every client.
+  package var addresses: [IPNetwork] = []
   package var response = BlockResponse.nullIP
   package var ttl = Interval.seconds(10)
   package var refresh = Interval.hours(24)

@@ -65,6 +65,7 @@ let everySetting = """
     refresh: 12h
     rebinding_protection: true
     private_relay: true
+    addresses: [203.0.113.0/24, "2001:db8::1"]
   groups:
     - name: kids
       clients: [10.0.0.64/28, "aa:bb:cc:dd:ee:ff", "device:tablet"]

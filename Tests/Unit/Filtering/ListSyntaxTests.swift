@@ -78,13 +78,13 @@ import Testing
     ("||a.test^$denyallow=", .badModifier), ("||a.test^$dnsrewrite=192.0.2.9", .untrusted),
     ("/(a/", .badExpression), ("/(*UTF)a/", .badExpression), ("127.0.0.1 localhost", .localName),
     ("fe80::1%lo0 ip6-localhost", .localName), ("0.0.0.0 0.0.0.0", .address),
-    ("192.0.2.9", .address), ("||192.0.2.9^", .address), ("|10.*", .address), ("a..test", .badName),
+    ("127.0.0.1", .localAddress), ("|10.*.5", .address), ("a..test", .badName),
     (String(repeating: "a", count: 64) + ".test", .badName), ("||", .notUnderstood),
     ("^", .tooWide), ("(ads|)", .tooWide), ("[ads]", .heading), (".", .badName),
     ("a.test b.test", .notUnderstood), ("a.test,2", .notUnderstood), ("\"domain\"", .heading),
     ("a\0.test", .notUnderstood), ("server=/a.test/192.0.2.9", .unsupported),
     ("local-zone: \"a.test\" nodefault", .unsupported), ("$INCLUDE /etc/passwd", .unsupported),
-    ("32.9.2.0.192.rpz-ip CNAME .", .unsupported), ("Forbidden", .heading), ("domain", .heading),
+    ("32.9.2.0.192.rpz-nsip CNAME .", .unsupported), ("Forbidden", .heading), ("domain", .heading),
   ])
   func anUnusableLineIsCountedAndTheRestLoads(line: String, reason: SkipReason) throws {
     let sample = try SampleFilter("# list\n\(line)\nb.test")

@@ -86,8 +86,12 @@ import Testing
         !$0.isBadFilter && !removed.contains($0) && $0.matches(asked, type: type)
       }
       if tier == 1 && !found.isEmpty { return "allowed" }
-      turnedOff.formUnion(found.filter(\.isException).compactMap(\.address))
-      let addresses = Set(found.compactMap(\.address)).subtracting(turnedOff).sorted()
+      let exceptions = found.filter(\.isException)
+      let rewrites = found.filter { rule in
+        !exceptions.contains { $0.address == rule.address && ($0.isImportant || !rule.isImportant) }
+      }
+      let addresses = Set(rewrites.compactMap(\.address)).subtracting(turnedOff).sorted()
+      turnedOff.formUnion(exceptions.compactMap(\.address))
       if !addresses.isEmpty { return "NOERROR" + addresses.map { " 192.0.2.\($0)" }.joined() }
       for (isImportant, isException) in [
         (true, true), (true, false), (false, true), (false, false),
@@ -145,6 +149,10 @@ import Testing
     ("192.0.2.9\n|a.test^$dnsrewrite=b.test", "NOERROR b.test."),
     ("b.test\n|a.test^$dnsrewrite=NXDOMAIN", "NXDOMAIN"),
     ("192.0.2.9\n@@||a.test^$dnsrewrite", "unmatched"),
+    ("192.0.2.9,important\n@@||a.test^$dnsrewrite", "NOERROR 192.0.2.9"),
+    ("192.0.2.9,important\n@@||a.test^$dnsrewrite,important", "unmatched"),
+    ("REFUSED;A;", "REFUSED"), ("nas", "NOERROR nas."),
+    ("NOERROR;HTTPS;1 . alpn=h2\\,h3 port=8443", "NOERROR 1 . alpn=h2,h3 port=8443"),
   ])
   func rewrites(value: String, outcome: String) throws {
     #expect(try SampleFilter(rules: "||a.test^$dnsrewrite=\(value)").outcome("a.test") == outcome)

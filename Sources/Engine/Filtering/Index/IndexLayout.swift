@@ -5,7 +5,8 @@ import TextTools
 /// Where everything lies in an index file. Numbers are big-endian, except in the Bloom filters.
 ///
 ///     magic        "pinion index" and the format's version
-///     entries      for each name: its length, its `RuleForm` bits, the name; in order of hash
+///     entries      for each name: its length, its `RuleForm` bits, the name; in order of hash.
+///                  An address rule has a `NetworkKey` for a name.
 ///     patterns     the text of each `PatternRule`, and a line feed
 ///     examples     of skipped lines: line number, reason, length, text
 ///     second Bloom 8 bits a name; left out of a list too large to keep it in memory
@@ -17,8 +18,8 @@ import TextTools
 /// return a lookup needs no search, and no table of first names has to stay in memory.
 struct IndexLayout {
   /// Raise the version also when a line of a list comes to mean something else.
-  static let magic = Array("pinion index\0\0\0\u{1}".utf8)
-  static let trailerLength = 11 * 8
+  static let magic = Array("pinion index\0\0\0\u{2}".utf8)
+  static let trailerLength = 14 * 8
   /// Sixty-four of the longest names. Only names made to collide can reach it.
   static let bucketLimit = 16384
   static let entryHeaderLength = 3
@@ -31,6 +32,7 @@ struct IndexLayout {
   var examplesLength = 0
   /// Bit `labels % 64` is set for each name, so that most lookups of a top-level domain are saved.
   var depths: UInt64 = 0
+  var prefixLengths = PrefixLengths()
   /// Every `RuleForm` in the list.
   var forms: UInt16 = 0
   var rules = 0
@@ -75,6 +77,9 @@ struct IndexLayout {
     format = ListFormat.allCases[numbers[7]]
     depths = trailer.uint64(at: 64)
     source = Checksum(bits: trailer.uint64(at: 72))
+    prefixLengths = PrefixLengths(
+      version4: trailer.uint64(at: 80), version6Short: trailer.uint64(at: 88),
+      version6Long: trailer.uint64(at: 96))
   }
 
   /// All of the trailer but its checksum.
@@ -86,6 +91,9 @@ struct IndexLayout {
     ] { buffer.append(bigEndian: UInt64(number)) }
     buffer.append(bigEndian: depths)
     buffer.append(bigEndian: source.bits)
+    buffer.append(bigEndian: prefixLengths.version4)
+    buffer.append(bigEndian: prefixLengths.version6Short)
+    buffer.append(bigEndian: prefixLengths.version6Long)
   }
 }
 

@@ -66,6 +66,7 @@ struct IndexWriter: ~Copyable {
     var offset = 0
     var bucketStart = 0
     var depths = UInt64(0)
+    var prefixLengths = PrefixLengths()
     try EntryReader(store, range: layout.entries).readAll { entry throws(Failure) in
       let hash = NameHash(entry.name)
       hash.add(to: &bloomFilter)
@@ -76,10 +77,15 @@ struct IndexWriter: ~Copyable {
       }
       offset += entry.bytes.count
       guard offset - bucketStart <= IndexLayout.bucketLimit else { throw Self.collision }
-      depths |= 1 &<< UInt64(entry.name.labelCount)
+      if let prefix = NetworkKey.prefix(in: entry.name) {
+        prefixLengths.insert(prefix.length, isVersion4: prefix.isVersion4)
+      } else {
+        depths |= 1 &<< UInt64(entry.name.labelCount)
+      }
     }
     while directory.count / 4 <= buckets { directory.append(bigEndian: UInt32(offset)) }
     layout.depths = depths
+    layout.prefixLengths = prefixLengths
     try store.append(secondBloomFilter.span)
     try store.append(directory.span)
     try store.append(bloomFilter.span)

@@ -62,6 +62,11 @@ extension ListCompiler: LineSink {
     do { try sorter.add(name: name, forms: form.bit) } catch { failure = error }
   }
 
+  func add(_ network: IPNetwork, kind: RuleForm.Kind) {
+    let key = NetworkKey(network)
+    add(name: key.span, form: RuleForm(network: kind))
+  }
+
   func add(_ rule: PatternRule) throws(SkipReason) {
     guard !patternHashes.contains(rule.text.hashValue) else { return }
     guard patternHashes.count < Self.patternLimit,
@@ -80,7 +85,7 @@ extension ListCompiler: LineSink {
       layout.skipped += 1
       skipsByReason[reason, default: 0] += 1
       guard skipsByReason[reason, default: 0] <= Self.examplesPerReason else { return }
-      let text = line.trimmed().extracting(first: 120)
+      let text = line.trimmed().extracting(first: SkippedLine.textLimit)
       examples.append(bigEndian: UInt32(clamping: number))
       examples.append(reason.rawValue)
       examples.append(UInt8(text.count))

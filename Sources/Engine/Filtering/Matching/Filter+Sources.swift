@@ -11,7 +11,7 @@ package struct RuleOrigin: Equatable, Sendable {
 // Questions about lists that are too slow for a query, and too rare to store the answers.
 extension Filter {
   /// Reads a list's text again to find the first line that gives each of these rules, which all
-  /// matched `name`.
+  /// matched `name`, or the address whose reverse name it is.
   package func origins(
     of matches: [RuleMatch], for name: Name, in text: any ByteStore, options: ListSource
   ) throws(Failure) -> [RuleMatch: RuleOrigin] {
@@ -73,12 +73,14 @@ private struct UniqueTally {
 private final class LineFinder: LineSink {
   private let name: Name
   private let wanted: [(match: RuleMatch, pattern: String?)]
+  private var networks: [RuleMatch: IPNetwork] = [:]
   private var onThisLine: [RuleMatch] = []
   private(set) var found: [RuleMatch: RuleOrigin] = [:]
 
   init(name: Name, wanted: [(RuleMatch, String?)]) {
     self.name = name
     self.wanted = wanted
+    for (match, _) in wanted { networks[match] = match.network(for: name) }
   }
 
   func add(name listed: Span<UInt8>, form: RuleForm) {
@@ -86,7 +88,13 @@ private final class LineFinder: LineSink {
       return
     }
     let length = listed.count
-    onThisLine += wanted.map(\.match).filter { $0.form == form && $0.detail == length }
+    onThisLine += wanted.map(\.match).filter {
+      $0.form == form && $0.detail == length && !$0.isNetwork
+    }
+  }
+
+  func add(_ network: IPNetwork, kind: RuleForm.Kind) {
+    onThisLine += networks.filter { $0.value == network && $0.key.form?.kind == kind }.keys
   }
 
   func add(_ rule: PatternRule) {

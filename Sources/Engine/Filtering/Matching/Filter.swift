@@ -20,6 +20,8 @@ package final class Filter: Sendable {
   /// Whether any group or rule names a MAC address.
   package let needsHardwareAddresses: Bool
   package let hasSchedules: Bool
+  /// Whether any rule is about the addresses in answers.
+  package let hasAddressRules: Bool
 
   let lists: [CompiledList]
   let tables: [NameTable]
@@ -29,6 +31,7 @@ package final class Filter: Sendable {
   /// The patterns of all lists, as `patternIndex` numbers them.
   let patterns: [PatternPlace]
   let patternIndex: PatternIndex
+  let networkIndex: NetworkIndex
 
   /// The first selection is for the clients in no group.
   package convenience init(
@@ -65,6 +68,8 @@ package final class Filter: Sendable {
     self.selections = PreparedSelection.all(
       selections, lists: lists, patterns: patterns, combined: bloomFilter.lists)
     patternIndex = PatternIndex(rules)
+    networkIndex = NetworkIndex(rules)
+    hasAddressRules = !networkIndex.isEmpty || lists.contains { !$0.layout.prefixLengths.isEmpty }
     hasSchedules = groups.contains { $0.schedule != nil }
     needsHardwareAddresses =
       groups.contains { $0.clients.contains(where: \.needsHardwareAddress) }
@@ -76,10 +81,18 @@ package final class Filter: Sendable {
     selections.indices.contains(group) ? selections[group].groupName : nil
   }
 
-  /// The rule in its usual spelling, given the name that it matched. The text is untrusted.
+  /// The rule in its usual spelling, given the name that it matched, or the reverse name of the
+  /// address. The text is untrusted.
   package func text(of match: RuleMatch, for name: borrowing Name) -> String? {
     guard let form = match.form else { return pattern(of: match)?.text }
+    if match.isNetwork { return match.network(for: name).map { form.text(name: $0.listedText) } }
     return Name(wire: name.span.extracting(last: match.detail + 1)).map { form.text(name: "\($0)") }
+  }
+
+  /// Whether a question of another type could get another verdict, because of a `$dnstype` on this
+  /// rule or on an exception to it. The name then exists, and a block must not say otherwise.
+  package func dependsOnType(_ match: RuleMatch) -> Bool {
+    match.isOverruledForOtherTypes || pattern(of: match)?.conditions?.dependsOnType == true
   }
 
   func pattern(of match: RuleMatch) -> PatternRule? {

@@ -9,6 +9,8 @@ package struct ListSelection: Hashable, Sendable {
   package var lists: [Int]
   package var allowlists: [Int]
   package var rules: Int?
+  /// The list made from `blocking.addresses`, which ranks with `rules`.
+  package var addresses: Int?
 
   package init(
     group: GroupSettings? = nil, lists: [Int] = [], allowlists: [Int] = [], rules: Int? = nil
@@ -32,6 +34,17 @@ enum Tier: Int, CaseIterable {
   var rewriteStrength: Int { rawValue * 8 + 7 }
 
   func allows(_ kind: RuleForm.Kind) -> Bool { self == .allowlist || kind.isException }
+
+  /// What a `$badfilter` of this tier removes: a form's bit for this tier and for each below it,
+  /// 16 bits apart.
+  func removal(of form: RuleForm) -> UInt64 {
+    (0...rawValue).reduce(0) { $0 | UInt64(form.bit) << (16 * $1) }
+  }
+
+  /// The `RuleForm` bits that some removals take from this tier.
+  func forms(removedBy removals: UInt64) -> UInt16 {
+    UInt16(truncatingIfNeeded: removals >> (16 * rawValue))
+  }
 }
 
 /// A selection in the form that a search needs. As a struct, it would be copied for each query.
@@ -49,39 +62,48 @@ final class PreparedSelection: Sendable {
   private let schedule: Schedule?
   /// The lists that have name rules, highest tier first.
   let members: [Member]
+  /// The lists that have address rules in their index.
+  let addressMembers: [Member]
   /// For each of the filter's lists. Nil where it does not apply.
   let tiers: [Tier?]
   let hasPatterns: Bool
-  /// What `$badfilter` rules remove, from their own tier and those below it. For a name, the
-  /// `RuleForm` bits of each tier, 16 bits apart.
+  /// What `$badfilter` rules remove, from their own tier and those below it.
   let removedNames: SuffixMap<UInt64>
+  let removedNetworks: [IPNetwork: UInt64]
   /// As numbered in `Filter.patterns`.
   let removedPatterns: Set<Int>
 
   /// What follows from a selection's lists alone, and so is shared by groups with the same ones.
   private struct Ranking {
     var members: [Member] = []
+    var addressMembers: [Member] = []
     var tiers: [Tier?]
 
     init(_ selection: ListSelection, lists: [CompiledList], combined: Set<Int>) {
       tiers = Array(repeating: nil, count: lists.count)
-      let inline = selection.rules.map { [$0] } ?? []
+      let inline = [selection.rules, selection.addresses].compactMap { $0 }
       for (tier, numbers) in [
         (Tier.inline, inline), (.allowlist, selection.allowlists), (.list, selection.lists),
       ] {
         for list in numbers where tiers[list] == nil {
           tiers[list] = tier
-          guard let form = RuleForm(strongestOf: lists[list].layout.forms) else { continue }
-          members.append(
-            Member(
-              list: list, tier: tier, ceiling: tier.strength(of: form.kind),
-              isInCombinedFilter: combined.contains(list)))
+          let layout = lists[list].layout
+          guard let form = RuleForm(strongestOf: layout.forms) else { continue }
+          let member = Member(
+            list: list, tier: tier, ceiling: tier.strength(of: form.kind),
+            isInCombinedFilter: combined.contains(list))
+          if layout.depths != 0 { members.append(member) }
+          if !layout.prefixLengths.isEmpty { addressMembers.append(member) }
         }
       }
     }
   }
 
-  private typealias Removals = (names: SuffixMap<UInt64>, patterns: Set<Int>)
+  private struct Removals {
+    var names = SuffixMap<UInt64>()
+    var networks: [IPNetwork: UInt64] = [:]
+    var patterns: Set<Int> = []
+  }
 
   /// Prepares each selection. Groups share their tables wherever those come out the same, so that
   /// the cost is not that of the groups times the patterns.
@@ -111,9 +133,11 @@ final class PreparedSelection: Sendable {
     clients = group?.clients ?? []
     schedule = group?.schedule
     members = ranking.members
+    addressMembers = ranking.addressMembers
     tiers = ranking.tiers
     self.hasPatterns = hasPatterns
     removedNames = removed.names
+    removedNetworks = removed.networks
     removedPatterns = removed.patterns
   }
 
@@ -127,15 +151,15 @@ final class PreparedSelection: Sendable {
   private static func removals(
     lists: [CompiledList], tiers: [Tier?], patterns: [Filter.PatternPlace]
   ) -> Removals {
-    var names = SuffixMap<UInt64>()
+    var removals = Removals()
     var identities: [String: Int] = [:]
     for place in patterns {
       let rule = lists[place.list].patterns[place.number]
       guard rule.isBadFilter, let tier = tiers[place.list] else { continue }
       if let (text, form) = rule.nameRule, let name = Name(listed: text) {
-        for lower in 0...tier.rawValue {
-          names.update(name, from: 0) { $0 |= UInt64(form.bit) << (16 * lower) }
-        }
+        removals.names.update(name, from: 0) { $0 |= tier.removal(of: form) }
+      } else if let network = rule.plainNetwork {
+        removals.networks[network, default: 0] |= tier.removal(of: RuleForm(network: rule.kind))
       } else {
         identities[rule.identity] = max(identities[rule.identity] ?? 0, tier.rawValue)
       }
@@ -145,6 +169,7 @@ final class PreparedSelection: Sendable {
       guard let tier = tiers[place.list] else { return false }
       return identities[lists[place.list].patterns[place.number].identity] ?? -1 >= tier.rawValue
     }
-    return (names, Set(removed))
+    removals.patterns = Set(removed)
+    return removals
   }
 }

@@ -25,7 +25,16 @@ package final class Matcher {
   package func verdict(
     for name: @_addressable Name, type: RecordType, group: Int, client: borrowing ClientIdentity
   ) -> Verdict {
-    let known = filter.selections.indices.contains(group) ? group : 0
-    return search.verdict(in: filter, for: name, type: type, group: known, client: client)
+    search.verdict(in: filter, for: name, type: type, group: known(group), client: client)
   }
+
+  /// What the address rules say about an address in an answer, which is never a rewrite. `type` is
+  /// that of the record that holds it.
+  package func verdict(
+    for address: IPAddress, type: RecordType, group: Int, client: borrowing ClientIdentity
+  ) -> Verdict {
+    search.verdict(in: filter, for: address, type: type, group: known(group), client: client)
+  }
+
+  private func known(_ group: Int) -> Int { filter.selections.indices.contains(group) ? group : 0 }
 }

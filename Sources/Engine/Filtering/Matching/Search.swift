@@ -15,6 +15,16 @@ struct Search: ~Copyable {
     var match = RuleMatch(bits: 0)
     var strength = 0
     var allows = false
+
+    init() {}
+
+    init(_ match: RuleMatch, kind: RuleForm.Kind, tier: Tier) {
+      self.match = match
+      strength = tier.strength(of: kind)
+      allows = tier.allows(kind)
+    }
+
+    var verdict: Verdict { strength == 0 ? .unmatched : allows ? .allowed(match) : .blocked(match) }
   }
 
   /// After this many expressions have hit their step limit on one name, the rest are not tried.
@@ -29,6 +39,8 @@ struct Search: ~Copyable {
   private var serial: UInt32 = 0
   private var runaways = 0
   private var best = Candidate()
+  /// The strength of the strongest rule that would let the name through, were the type another.
+  private var strengthForOtherTypes = 0
   /// The matching `$dnsrewrite` rules, their exceptions included.
   private var rewrites: [Candidate] = []
   /// Every matching rule, when explaining.
@@ -50,6 +62,7 @@ struct Search: ~Copyable {
     client: ClientIdentity
   ) -> Verdict {
     best = Candidate()
+    strengthForOtherTypes = 0
     let selection = filter.selections[group]
     findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
@@ -59,8 +72,48 @@ struct Search: ~Copyable {
         return .rewritten(best.match, rewrite)
       }
     }
-    return best.strength == 0
-      ? .unmatched : best.allows ? .allowed(best.match) : .blocked(best.match)
+    if strengthForOtherTypes > best.strength, case .blocked(let match) = best.verdict {
+      return .blocked(match.overruledForOtherTypes)
+    }
+    return best.verdict
+  }
+
+  mutating func verdict(
+    in filter: Filter, for address: IPAddress, type: RecordType, group: Int, client: ClientIdentity
+  ) -> Verdict {
+    best = Candidate()
+    let selection = filter.selections[group]
+    let allTables = filter.tables
+    let tables = allTables.span
+    for member in selection.addressMembers where member.ceiling > best.strength {
+      filter.lists[member.list].layout.prefixLengths.forEachNetwork(around: address) {
+        find($0, in: tables[member.list], member: member, selection: selection)
+      }
+    }
+    filter.networkIndex.forEachRule(around: address) { index in
+      let place = filter.patterns[index]
+      let rule = filter.lists[place.list].patterns[place.number]
+      guard let tier = selection.tiers[place.list], !selection.removedPatterns.contains(index),
+        let conditions = rule.conditions, conditions.admits(type), conditions.admits(client)
+      else { return }
+      let match = RuleMatch(list: place.list, form: nil, detail: place.number)
+      consider(Candidate(match, kind: rule.kind, tier: tier))
+    }
+    return best.verdict
+  }
+
+  private mutating func find(
+    _ network: IPNetwork, in table: borrowing @_addressable NameTable,
+    member: PreparedSelection.Member, selection: PreparedSelection
+  ) {
+    let key = NetworkKey(network)
+    let hash = NameHash(key.span)
+    guard table.mayHold(hash, mask: hash.bloomMask) else { return }
+    var forms = table.forms(of: key.span, hash: hash, scratch: &scratch)
+    forms &= ~member.tier.forms(removedBy: selection.removedNetworks[network] ?? 0)
+    guard let form = RuleForm(strongestOf: forms) else { return }
+    let match = RuleMatch(list: member.list, form: form, network: network)
+    consider(Candidate(match, kind: form.kind, tier: member.tier))
   }
 
   private mutating func consider(_ candidate: Candidate) {
@@ -115,13 +168,11 @@ struct Search: ~Copyable {
       scratch.append(listed)
       scratch.append(0)
       let removed = Name(wire: scratch.span).flatMap { selection.removedNames[exactly: $0] } ?? 0
-      forms &= ~UInt16(truncatingIfNeeded: removed >> (16 * member.tier.rawValue))
+      forms &= ~member.tier.forms(removedBy: removed)
     }
     while let form = RuleForm(strongestOf: forms) {
-      consider(
-        Candidate(
-          match: RuleMatch(list: member.list, form: form, detail: listed.count),
-          strength: member.tier.strength(of: form.kind), allows: member.tier.allows(form.kind)))
+      let match = RuleMatch(list: member.list, form: form, detail: listed.count)
+      consider(Candidate(match, kind: form.kind, tier: member.tier))
       forms &= ~form.bit
     }
   }
@@ -144,15 +195,24 @@ struct Search: ~Copyable {
       guard tried[index] != serial, let tier = selection.tiers[place.list] else { return }
       tried[index] = serial
       let rule = filter.lists[place.list].patterns[place.number]
-      guard matches(rule.pattern, dotted), !selection.removedPatterns.contains(index),
-        rule.conditions?.hold(for: name, type: type, client: client) != false
-      else { return }
-      var candidate = Candidate(
-        match: RuleMatch(list: place.list, form: nil, detail: place.number),
-        strength: tier.strength(of: rule.kind), allows: tier.allows(rule.kind))
-      guard rule.conditions?.rewrite != nil, tier != .allowlist else { return consider(candidate) }
-      candidate.strength = tier.rewriteStrength
-      rewrites.append(candidate)
+      guard matches(rule.pattern, dotted), !selection.removedPatterns.contains(index) else {
+        return
+      }
+      let match = RuleMatch(list: place.list, form: nil, detail: place.number)
+      var candidate = Candidate(match, kind: rule.kind, tier: tier)
+      guard let conditions = rule.conditions else { return consider(candidate) }
+      guard conditions.admits(client), !conditions.spares(name) else { return }
+      let isRewrite = conditions.rewrite != nil && tier != .allowlist
+      if isRewrite { candidate.strength = tier.rewriteStrength }
+      if !conditions.admits(type) {
+        // An exception and a rewrite each give an answer. An exception to rewrites gives none.
+        guard candidate.allows != isRewrite else { return }
+        strengthForOtherTypes = max(strengthForOtherTypes, candidate.strength)
+      } else if isRewrite {
+        rewrites.append(candidate)
+      } else {
+        consider(candidate)
+      }
     }
   }
 
@@ -176,6 +236,7 @@ struct Search: ~Copyable {
   private mutating func matches(_ pattern: PatternRule.Pattern, _ dotted: Span<UInt8>) -> Bool {
     switch pattern {
     case .wildcard(let wildcard): return wildcard.matches(dotted)
+    case .network: return false
     case .expression(let expression, _):
       guard runaways < Self.runawayLimit else { return false }
       let outcome = runner?.run(expression, on: dotted.extracting(droppingFirst: 1))
@@ -190,6 +251,10 @@ struct Search: ~Copyable {
     func rewriting(_ candidate: Candidate) -> RuleConditions.Rewriting? {
       filter.pattern(of: candidate.match)?.conditions?.rewrite
     }
+    // Within a tier, only an important exception turns off an important rewrite.
+    func rank(_ candidate: Candidate) -> (Int, Int) {
+      (candidate.strength, filter.pattern(of: candidate.match)?.kind.isImportant == true ? 1 : 0)
+    }
     // Exceptions come first, so that each rewrite is compared only with those.
     rewrites.sort {
       $0.allows == $1.allows
@@ -201,7 +266,7 @@ struct Search: ~Copyable {
     for candidate in rewrites.dropFirst(exceptions.count) {
       if isExplaining { candidates.append(candidate) }
       let isOff = exceptions.contains {
-        $0.strength >= candidate.strength
+        rank($0) >= rank(candidate)
           && (rewriting($0) == .any || rewriting($0) == rewriting(candidate))
       }
       guard !isOff, candidate.strength >= best.strength,

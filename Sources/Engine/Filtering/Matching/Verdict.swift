@@ -1,4 +1,5 @@
 import DNSWire
+import Primitives
 
 /// What the rules say about one question.
 package enum Verdict: Equatable, Sendable {
@@ -18,8 +19,11 @@ package enum Verdict: Equatable, Sendable {
 
 /// Which rule matched, in eight bytes. The `Filter` that gave it can turn it into text.
 package struct RuleMatch: Hashable, Sendable {
-  /// From the top: 16 bits of list, 16 for a name rule's `RuleForm`, and 32 for the length of its
-  /// name or, where there is no form, for a pattern rule's place in its list.
+  private static var networkFlag: UInt64 { 1 << 30 }
+  private static var typeFlag: UInt64 { 1 << 31 }
+
+  /// From the top: 16 bits of list, 16 for the `RuleForm` of a rule in the name index, two flags,
+  /// and 30 bits of `detail`.
   package let bits: UInt64
 
   package init(bits: UInt64) { self.bits = bits }
@@ -28,10 +32,27 @@ package struct RuleMatch: Hashable, Sendable {
     bits = UInt64(list) << 48 | UInt64(form?.bit ?? 0) << 32 | UInt64(detail)
   }
 
+  init(list: Int, form: RuleForm, network: IPNetwork) {
+    bits = RuleMatch(list: list, form: form, detail: network.prefixLength).bits | Self.networkFlag
+  }
+
   /// An index into `Filter.listNames`.
   package var list: Int { Int(bits >> 48) }
   var form: RuleForm? { RuleForm(strongestOf: UInt16(truncatingIfNeeded: bits >> 32)) }
-  var detail: Int { Int(bits & 0xFFFF_FFFF) }
+  /// The length of a name, the prefix length of a network or, where there is no form, a pattern
+  /// rule's place in its list.
+  var detail: Int { Int(bits & (Self.networkFlag - 1)) }
+  var isNetwork: Bool { bits & Self.networkFlag != 0 }
+
+  /// Whether a stronger rule lets the name through for some other type.
+  var isOverruledForOtherTypes: Bool { bits & Self.typeFlag != 0 }
+  var overruledForOtherTypes: RuleMatch { RuleMatch(bits: bits | Self.typeFlag) }
+
+  /// The network of an address rule, given the reverse name of the address that it matched.
+  func network(for reverseName: Name) -> IPNetwork? {
+    guard isNetwork, let address = IPAddress(reverseName: reverseName) else { return nil }
+    return IPNetwork(address, prefixLength: detail)
+  }
 }
 
 /// The answer that a trusted rule dictates.

@@ -7,25 +7,36 @@ extension LineParser {
   mutating func parseAdblock(_ line: Span<UInt8>, into sink: some RuleSink) throws(SkipReason) {
     // Nearly every line is `||name^`, which needs no `String`.
     if line.starts(with: "||"), line.count > 3, line[2] != ".",
-      line.end(from: 2, while: { $0.isNameByte }) == line.count - 1, line[line.count - 1] == "^"
+      line.end(from: 2, while: { $0.isNameByte }) == line.count - 1, line[line.count - 1] == "^",
+      !line[line.count - 2].isDigit
     {
       return try add(line.extracting(2..<line.count - 1), RuleForm(.block, .nameAndBelow), to: sink)
     }
-    if isBrowserSyntax, Self.isUnanchoredPieceOfURL(line) { throw .path }
+    if isUnanchoredPieceOfURL(line) { throw .path }
+    // Outside an adblock list, this is a pasted link, whose site a prefix would only half block.
+    if line.starts(with: "http:") || line.starts(with: "https:"),
+      !line.contains(where: { $0 == "^" || $0 == "|" }), !dialect.isAdblock()
+    {
+      throw .path
+    }
     let rule = try PatternRule(parsing: line.text)
     if !rule.isBadFilter, let (name, form) = rule.nameRule {
       let bytes = Array(name.utf8)
       return try add(bytes.span, form, to: sink)
     }
+    if !rule.isBadFilter, let network = rule.plainNetwork {
+      return sink.add(network, kind: rule.kind)
+    }
     if rule.conditions?.rewrite != nil && !options.trusted { throw .untrusted }
     try sink.add(rule)
   }
 
-  private static func isUnanchoredPieceOfURL(_ line: Span<UInt8>) -> Bool {
+  private func isUnanchoredPieceOfURL(_ line: Span<UInt8>) -> Bool {
     let start = line.starts(with: "@@") ? 2 : 0
     let pattern = line.extracting(start..<line.end(from: start) { $0 != "$" })
-    return !pattern.contains { !$0.isNameByte && $0 != "*" } && !pattern.spells("*")
-      && isPieceOfURL(pattern)
+    let host = pattern.extracting(droppingFirst: pattern.starts(with: "/") ? 1 : 0)
+    return !host.contains { !$0.isNameByte && $0 != "*" } && !pattern.spells("*")
+      && dialect.isPieceOfURL(pattern)
   }
 
   /// Reads `EXPRESSION[;querytype=A,AAAA][;invert][;reply=…]` as the adblock rule that means the same.

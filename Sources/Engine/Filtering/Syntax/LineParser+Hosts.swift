@@ -6,6 +6,8 @@ import Settings
 extension LineParser {
   static let dnsmasqKeys = ["address", "server", "local"]
   static let unboundKeys = ["local-zone", "local-data", "server"]
+  /// Reverse names count among a list's patterns, and must leave room for its forward names.
+  private static let reverseNameLimit = 10_000
   private static let localNames = [
     "localhost", "localhost.", "localhost.localdomain", "local", "localhost4", "localhost6",
     "localhost4.localdomain4", "localhost6.localdomain6",
@@ -35,7 +37,7 @@ extension LineParser {
   }
 
   /// Drops the zone of `fe80::1%lo0`.
-  private static func address(_ word: Span<UInt8>) -> IPAddress? {
+  static func address(_ word: Span<UInt8>) -> IPAddress? {
     guard word.contains(where: { $0 == ":" }) || (!word.isEmpty && word[word.count - 1].isDigit)
     else { return nil }
     return IPAddress(word.extracting(first: word.end { $0 != "%" }).text)
@@ -62,7 +64,7 @@ extension LineParser {
 
   /// A line counts as skipped only if none of its names can be used.
   mutating func parseHosts(_ whole: Span<UInt8>, into sink: some RuleSink) throws(SkipReason) {
-    let line = whole.extracting(first: whole.end { $0 != "#" })
+    let line = whole.beforeHostsComment()
     var offset = 0
     let destination = try destination(line.word(after: &offset))
     var isUsed = false
@@ -76,9 +78,21 @@ extension LineParser {
           isWildcard || options.subdomains == true ? .nameAndBelow : .exact,
           destination: destination, to: sink)
         isUsed = true
+        if let destination, !isWildcard { addReverseName(word, of: destination, to: sink) }
       } catch { reason = error }
     }
     if !isUsed { throw reason }
+  }
+
+  /// Leads an address back to the first name that the list gives it.
+  private mutating func addReverseName(
+    _ word: Span<UInt8>, of destination: String, to sink: some RuleSink
+  ) {
+    guard reversedAddresses.count < Self.reverseNameLimit, let address = IPAddress(destination),
+      let name = Name(listed: word.text), reversedAddresses.insert(address).inserted
+    else { return }
+    let rule = "|\(Name(reverseOf: address))^$dnsrewrite=NOERROR;PTR;\(name)"
+    try? sink.add(PatternRule(parsing: rule))
   }
 
   mutating func parseDnsmasq(_ line: Span<UInt8>, into sink: some RuleSink) throws(SkipReason) {
@@ -148,4 +162,10 @@ extension LineParser {
     }
     return text.extracting(1..<text.count - 1)
   }
+}
+
+extension Span<UInt8> {
+  /// In a hosts file, a comment may start anywhere.
+  @_lifetime(copy self)
+  func beforeHostsComment() -> Span<UInt8> { extracting(first: end { $0 != "#" }) }
 }

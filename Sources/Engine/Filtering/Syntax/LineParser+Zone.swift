@@ -32,7 +32,8 @@ struct ZoneState {
 
 // Response policy zones (draft-vixie-dnsop-dns-rpz).
 extension LineParser {
-  private static let otherTriggers = [".rpz-ip", ".rpz-nsip", ".rpz-nsdname", ".rpz-client-ip"]
+  private static let addressTrigger = ".rpz-ip"
+  private static let otherTriggers = [".rpz-nsip", ".rpz-nsdname", ".rpz-client-ip"]
 
   /// Passes over the optional TTL and class.
   static func recordType(in line: Span<UInt8>, after offset: inout Int) -> RecordType? {
@@ -83,6 +84,14 @@ extension LineParser {
     for owner: Span<UInt8>, type: RecordType, target: Span<UInt8>, to sink: some RuleSink
   ) throws(SkipReason) {
     for trigger in Self.otherTriggers where owner.ends(with: trigger) { throw .unsupported }
+    if owner.ends(with: Self.addressTrigger) {
+      let trigger = owner.extracting(droppingLast: Self.addressTrigger.utf8.count)
+      guard let network = IPNetwork(responseTrigger: trigger.text) else { throw .notUnderstood }
+      guard type == .cname || type == .a || type == .aaaa, !target.isEmpty,
+        !target.spells("rpz-tcp-only.")
+      else { throw .unsupported }
+      return sink.add(network, kind: target.spells("rpz-passthru.") ? .exception : .listed)
+    }
     let scope: RuleForm.Scope = owner.starts(with: "*.") ? .below : .exact
     let name = owner.extracting(droppingFirst: scope == .below ? 2 : 0)
     if type == .a || type == .aaaa {

@@ -5,22 +5,27 @@ import Settings
 protocol RuleSink: AnyObject {
   /// `name` is in lower-case wire format, without the root.
   func add(name: Span<UInt8>, form: RuleForm)
+  func add(_ network: IPNetwork, kind: RuleForm.Kind)
   func add(_ rule: PatternRule) throws(SkipReason)
 }
 
 /// Tells each line's syntax and turns the line into rules. The syntaxes with more to them than a
 /// name are in its extensions.
 struct LineParser: ~Copyable {
+  /// A shorter fragment, such as `a.`, is in too many names. AdGuard Home draws the same line.
+  private static let shortestFragment = 3
+
   let options: ListSource
-  /// The list declares itself an adblock list, so an odd line is a piece of a URL, not a pattern.
-  var isBrowserSyntax: Bool
+  var dialect: Dialect
   var zone = ZoneState()
+  /// The addresses of a trusted hosts list that have been given a reverse name.
+  var reversedAddresses: Set<IPAddress> = []
   private var isFirstEntry = true
   private var name = ByteBuffer()
 
-  init(options: ListSource) {
+  init(options: ListSource, dialect: Dialect) {
     self.options = options
-    isBrowserSyntax = options.format == .adblock
+    self.dialect = dialect
   }
 
   /// Returns the line's syntax, or nil for a line that is not meant to hold a rule.
@@ -34,12 +39,22 @@ struct LineParser: ~Copyable {
     if zone.continuesRecord(whole) { return nil }
     let nameEnd = whole.end { $0.isNameByte }
     let line = nameEnd == whole.count ? whole : Self.withoutComment(whole, nameEnd: nameEnd)
-    if nameEnd < line.count, !isBrowserSyntax, options.format != .regex,
+    if nameEnd < line.count, !dialect.isForBrowsers, options.format != .regex,
       let cell = Self.loneCell(in: line)
     {
       return try parse(line.extracting(cell), into: sink)
     }
-    let format = try format(of: line, nameEnd: nameEnd)
+    if let network = bareNetwork(line) {
+      guard network.isSafeToBlock else { throw .localAddress }
+      sink.add(network, kind: .listed)
+      return .names
+    }
+    var format = try format(of: line, nameEnd: nameEnd)
+    if format == .names || format == .wildcard, !line.isEmpty, dialect.isFragment(line) {
+      let literal = line.indices.count { line[$0] != "*" }
+      guard literal >= Self.shortestFragment else { throw .tooWide }
+      format = .adblock
+    }
     switch format {
     case .names, .wildcard, .auto: try parseName(line, into: sink)
     case .hosts: try parseHosts(line, into: sink)
@@ -59,17 +74,25 @@ struct LineParser: ~Copyable {
     sink.add(name: name.span, form: form)
   }
 
+  /// The address or CIDR range that is all of a line, as in lists of threats.
+  private func bareNetwork(_ line: Span<UInt8>) -> IPNetwork? {
+    guard !line.isEmpty, line[line.count - 1].isDigit || line[0] == ":" || line.has(":", at: 4),
+      [.auto, .names, .wildcard, .adblock].contains(options.format)
+    else { return nil }
+    return IPNetwork(listed: line.text[...])
+  }
+
   private mutating func isComment(_ line: Span<UInt8>) throws(SkipReason) -> Bool {
     switch line[0] {
     case "#":
-      if isBrowserSyntax, Self.isCosmetic(line, at: 0) { throw .cosmetic }
+      if dialect.isForBrowsers, Self.isCosmetic(line, at: 0) { throw .cosmetic }
       return true
-    case "!", ";": return true
+    case "!":
+      dialect.read(comment: line)
+      return true
+    case ";": return true
     case "/": return line.spells("//") || line.starts(with: "// ")
-    case "[":
-      let isHeader = ["[adblock", "[adguard", "[ublock"].contains { line.starts(with: $0) }
-      if isHeader && options.format == .auto { isBrowserSyntax = true }
-      return isHeader
+    case "[": return dialect.read(header: line)
     default: return false
     }
   }
@@ -131,6 +154,7 @@ struct LineParser: ~Copyable {
     let mark = first.end(from: nameEnd) { $0 != "#" }
     if mark < firstEnd, Self.isCosmetic(line, at: mark) { throw .cosmetic }
     if line[0] == "|" || line.starts(with: "@@") || line[0] == "/" { return .adblock }
+    if Self.hasModifier(first, from: nameEnd) { return .adblock }
     if line[nameEnd] == "=", line.has("=/", at: nameEnd),
       line.extracting(first: nameEnd).spells(anyOf: Self.dnsmasqKeys)
     {
@@ -144,9 +168,17 @@ struct LineParser: ~Copyable {
       if !first.contains(where: { $0 == "=" }) { return .rpz }
     }
     if line[0] == "=", line.end(from: 1, while: { $0.isNameByte }) == line.count { return .names }
-    if isBrowserSyntax { return .adblock }
+    if dialect.isForBrowsers { return .adblock }
     if Self.isExpression(line) { return .regex }
     return line.contains { !$0.isNameByte && $0 != "*" } ? .adblock : .wildcard
+  }
+
+  /// Whether a word goes on like `$client=`, whose value may hold spaces, brackets and backslashes.
+  private static func hasModifier(_ word: Span<UInt8>, from start: Int) -> Bool {
+    let dollar = word.end(from: start) { $0 != "$" }
+    guard dollar < word.count else { return false }
+    return word.has("important,", at: dollar + 1)
+      || RuleConditions.keys.contains { word.has("\($0)=", at: dollar + 1) }
   }
 
   /// A line that only a regular expression would spell this way, with nothing of a URL in it.
@@ -171,8 +203,14 @@ struct LineParser: ~Copyable {
     if !hasDot, isFirstEntry, line[0].lowercased != line[0] || line.spells(anyOf: Self.headings) {
       throw .heading
     }
-    if isBrowserSyntax, Self.isPieceOfURL(line) { throw .path }
+    if dialect.isPieceOfURL(line) { throw .path }
     if Self.isLocalName(line) { throw .localName }
+    // No adblock list means a top-level domain by `shop` or `.shop`.
+    if dialect.isDeclaredAdblock, line[0] != "=", !line.contains(where: { $0 == "*" }),
+      !line.extracting(droppingFirst: 1).contains(where: { $0 == "." })
+    {
+      throw .loneWord
+    }
     var scope = options.subdomains == false ? RuleForm.Scope.exact : .nameAndBelow
     var start = 0
     if line[0] == "=" {
@@ -187,13 +225,5 @@ struct LineParser: ~Copyable {
       return try add(text, RuleForm(.listed, scope), to: sink)
     }
     try sink.add(PatternRule(parsing: (scope == .exact ? "|" : "||") + text.text + "^"))
-  }
-
-  /// For a line without anchors in a browser's list, such as `-728x90.` or `_banner_`.
-  static func isPieceOfURL(_ line: Span<UInt8>) -> Bool {
-    guard !line.isEmpty else { return false }
-    let last = line[line.count - 1]
-    return line[0] == "-" || line[0] == "_" || last == "." || last == "-" || last == "_"
-      || !line.extracting(droppingFirst: 1).contains { $0 == "." }
   }
 }

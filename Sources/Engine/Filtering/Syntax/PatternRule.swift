@@ -7,6 +7,8 @@ struct PatternRule: Sendable {
   enum Pattern: Sendable {
     case wildcard(Wildcard)
     case expression(Expression, source: String)
+    /// For the addresses in an answer. It matches no name.
+    case network(IPNetwork)
   }
 
   /// As written, and so as stored in an index file.
@@ -28,7 +30,13 @@ struct PatternRule: Sendable {
       guard let expression = Expression(source) else { throw .badExpression }
       pattern = .expression(expression, source: source)
     } else {
-      pattern = .wildcard(try Wildcard(parsing: body.isEmpty && conditions != nil ? "*" : body))
+      let anchored = try AnchoredText(body.isEmpty && conditions != nil ? "*" : body)
+      if let network = anchored.network {
+        guard conditions?.isForNames != true else { throw .address }
+        pattern = .network(network)
+      } else {
+        pattern = .wildcard(try Wildcard(anchored))
+      }
     }
     self.text = text
     kind = RuleForm.Kind(isException: isException, isImportant: modifiers.contains("important"))
@@ -42,6 +50,11 @@ struct PatternRule: Sendable {
     else { return nil }
     return (name, RuleForm(kind, scope))
   }
+
+  var network: IPNetwork? { if case .network(let network) = pattern { network } else { nil } }
+
+  /// The rule's network, if it can go into the name index.
+  var plainNetwork: IPNetwork? { conditions == nil ? network : nil }
 
   /// Equal for a rule and the `$badfilter` that removes it, whatever the order of their modifiers.
   var identity: String {
@@ -57,6 +70,7 @@ struct PatternRule: Sendable {
     switch pattern {
     case .wildcard(let wildcard): [wildcard.literals]
     case .expression(_, let source): ExpressionLiterals.required(by: source)
+    case .network: []
     }
   }
 
@@ -69,16 +83,7 @@ struct PatternRule: Sendable {
       dollar = closing.map(rest.index(after:)) ?? (rest.hasSuffix("/") ? nil : dollar)
     }
     guard let dollar else { return (isException, rest, []) }
-    var modifiers = [""]
-    var isEscaped = false
-    for character in rest[dollar...].dropFirst() {
-      if character == "," && !isEscaped {
-        modifiers.append("")
-      } else if character != "\\" || isEscaped {
-        modifiers[modifiers.count - 1].append(character)
-      }
-      isEscaped = character == "\\" && !isEscaped
-    }
+    let modifiers = rest[dollar...].dropFirst().escapedFields(",")
     return (isException, rest[..<dollar], modifiers.map(\.trimmed))
   }
 

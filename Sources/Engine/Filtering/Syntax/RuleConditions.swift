@@ -10,18 +10,27 @@ final class RuleConditions: Sendable {
     case any
   }
 
+  /// One of the values of `$client`.
+  private enum Client {
+    case known(ClientMatcher)
+    /// A name that AdGuard Home allows and no device can give, such as `Frank's laptop`.
+    case label(String)
+
+    var matcher: ClientMatcher? { if case .known(let matcher) = self { matcher } else { nil } }
+  }
+
+  static let keys = ["dnstype", "client", "denyallow", "dnsrewrite"]
+
   let rewrite: Rewriting?
   private let types: Selection<RecordType>
-  private let clients: Selection<ClientMatcher>
+  private let clients: Selection<Client>
   private let sparedDomains: SuffixMap<Bool>?
 
   init(_ modifiers: [String], isException: Bool) throws(SkipReason) {
     var values: [Substring: Substring] = [:]
     for modifier in modifiers {
       let key = modifier.prefix { $0 != "=" }
-      guard ["dnstype", "client", "denyallow", "dnsrewrite"].contains(key) else {
-        throw .unknownModifier
-      }
+      guard Self.keys.contains(String(key)) else { throw .unknownModifier }
       guard values.updateValue(modifier.dropFirst(key.count + 1), forKey: key) == nil else {
         throw .badModifier
       }
@@ -34,49 +43,71 @@ final class RuleConditions: Sendable {
     for domain in spared.included { domains.insert(true, for: domain.name) }
     sparedDomains = domains.isEmpty ? nil : domains
     if let text = values["dnsrewrite"] {
-      guard let rewriting = text.isEmpty && isException ? .any : Self.rewriting(text) else {
-        throw .badModifier
-      }
-      rewrite = rewriting
+      rewrite = text.isEmpty && isException ? .any : .answer(try Rewrite(parsing: text.unescaped))
     } else {
       rewrite = nil
     }
   }
 
   var needsHardwareAddress: Bool {
-    (clients.included + clients.excluded).contains(where: \.needsHardwareAddress)
+    (clients.included + clients.excluded).contains { $0.matcher?.needsHardwareAddress == true }
   }
 
-  func hold(for name: Name, type: RecordType, client: ClientIdentity) -> Bool {
-    types.admits { $0 == type } && clients.admits { $0.matches(client) }
-      && sparedDomains?.closest(to: name) == nil
+  var dependsOnType: Bool { !types.isEmpty }
+
+  /// Whether a modifier has no meaning for an address.
+  var isForNames: Bool { rewrite != nil || sparedDomains != nil }
+
+  func admits(_ type: RecordType) -> Bool { types.admits { $0 == type } }
+
+  func admits(_ client: ClientIdentity) -> Bool {
+    clients.admits { $0.matcher?.matches(client) == true }
   }
+
+  func spares(_ name: Name) -> Bool { sparedDomains?.closest(to: name) != nil }
 
   /// AdGuard's client names are device names here.
-  private static func client(_ text: Substring) -> ClientMatcher? {
-    let isQuoted = text.count > 2 && text.first == text.last && "'\"".contains(text.first ?? " ")
+  private static func client(_ text: Substring) -> Client? {
+    let isQuoted = text.count > 1 && text.first == text.last && "'\"".contains(text.first ?? " ")
     let name = String(isQuoted ? text.dropFirst().dropLast() : text)
-    let isBadAddress = name.allSatisfy { $0.isNumber || $0 == "." }
-    return (try? ClientMatcher(parsing: name))
-      ?? (isBadAddress ? nil : DeviceName(name).map { .device($0) })
+    if let matcher = try? ClientMatcher(parsing: name) { return .known(matcher) }
+    if name.allSatisfy({ $0.isNumber || $0 == "." }) { return nil }
+    if let device = DeviceName(name) { return .known(.device(device)) }
+    // Without quotes, these are the marks of a mistyped address or of a lost quote.
+    return isQuoted || !name.contains { ":/'\"".contains($0) } ? .label(name) : nil
+  }
+}
+
+extension Rewrite {
+  /// Reads the value of `$dnsrewrite`: an address, a response code, a name, or `RCODE;TYPE;VALUE`.
+  fileprivate init(parsing text: Substring) throws(SkipReason) {
+    let parts = text.split(separator: ";", maxSplits: 2, omittingEmptySubsequences: false)
+    guard let code = ResponseCode(parts[0]) else {
+      if parts.count > 1 || Self.isMeantAsResponseCode(text) { throw .badResponseCode }
+      let record =
+        IPAddress(text).map { RecordData($0) }
+        ?? Name(listed: text).map { RecordData(type: .cname, target: $0) }
+      guard let record else { throw .badModifier }
+      self.init(records: [record])
+      return
+    }
+    // A larger code needs EDNS, which the client may not speak.
+    guard code.rawValue < 16 else { throw .badResponseCode }
+    guard code == .noError, !parts.dropFirst().allSatisfy(\.isEmpty) else {
+      self.init(responseCode: code)
+      return
+    }
+    guard parts.count == 3, let type = RecordType(parts[1]),
+      let record = try? RecordData(type: type, text: String(parts[2]))
+    else { throw .badModifier }
+    self.init(records: [record])
   }
 
-  /// An address, a response code, a name, or `RCODE;TYPE;VALUE`.
-  private static func rewriting(_ text: Substring) -> Rewriting? {
-    let parts = text.split(separator: ";", maxSplits: 2, omittingEmptySubsequences: false)
-    if let code = ResponseCode(parts[0]) {
-      // A larger code needs EDNS, which the client may not speak.
-      guard code.rawValue < 16 else { return nil }
-      if parts.dropFirst().allSatisfy(\.isEmpty) { return .answer(Rewrite(responseCode: code)) }
-      guard parts.count == 3, code == .noError, let type = RecordType(parts[1]),
-        let record = try? RecordData(type: type, text: String(parts[2]))
-      else { return nil }
-      return .answer(Rewrite(records: [record]))
-    }
-    let record =
-      IPAddress(text).map { RecordData($0) }
-      ?? Name(listed: text).map { RecordData(type: .cname, target: $0) }
-    return record.map { .answer(Rewrite(records: [$0])) }
+  /// A word in capitals, or one that is close to a code, is a slip and not a host's name.
+  private static func isMeantAsResponseCode(_ text: Substring) -> Bool {
+    guard !text.isEmpty, !text.contains(".") else { return false }
+    let codes = ["nxdomain", "refused", "servfail", "noerror", "nodata"]
+    return text.allSatisfy(\.isUppercase) || codes.suggestion(for: text.lowercased()) != nil
   }
 }
 
@@ -86,14 +117,39 @@ private struct Selection<Item: Sendable>: Sendable {
   var excluded: [Item] = []
 
   init(_ text: Substring?, read: (Substring) -> Item?) throws(SkipReason) {
-    for field in text?.fields("|") ?? [] {
+    for field in text?.escapedFields("|") ?? [] {
       let isExcluded = field.hasPrefix("~")
-      guard let item = read(field.dropFirst(isExcluded ? 1 : 0)) else { throw .badModifier }
+      guard let item = read(field.dropFirst(isExcluded ? 1 : 0).unescaped) else {
+        throw .badModifier
+      }
       if isExcluded { excluded.append(item) } else { included.append(item) }
     }
   }
 
+  var isEmpty: Bool { included.isEmpty && excluded.isEmpty }
+
   func admits(_ matches: (Item) -> Bool) -> Bool {
     (included.isEmpty || included.contains(where: matches)) && !excluded.contains(where: matches)
+  }
+}
+
+extension Substring {
+  /// Splits at each separator that has no backslash before it. The fields keep their backslashes.
+  func escapedFields(_ separator: Character) -> [Substring] {
+    var isEscaped = false
+    return split(omittingEmptySubsequences: false) { character in
+      defer { isEscaped = character == "\\" && !isEscaped }
+      return character == separator && !isEscaped
+    }
+  }
+
+  fileprivate var unescaped: Substring {
+    var result = Substring()
+    var isEscaped = false
+    for character in self {
+      isEscaped = character == "\\" && !isEscaped
+      if !isEscaped { result.append(character) }
+    }
+    return result
   }
 }

@@ -27,6 +27,9 @@ struct RuleForm: Hashable {
     self.scope = scope
   }
 
+  /// The form of an address rule, which covers its whole network.
+  init(network kind: Kind) { self.init(kind, .nameAndBelow) }
+
   init?(strongestOf bits: UInt16) {
     let position = UInt8(truncatingIfNeeded: 15 &- bits.leadingZeroBitCount)
     guard let kind = Kind(rawValue: position / 3), let scope = Scope(rawValue: position % 3) else {

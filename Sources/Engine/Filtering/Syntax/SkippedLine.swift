@@ -2,6 +2,7 @@
 package enum SkipReason: UInt8, Error, CaseIterable, CustomStringConvertible, Sendable {
   case notUnderstood, badName, address, localName, cosmetic, path, unknownModifier, badModifier
   case badExpression, untrusted, unsupported, tooLong, tooMany, heading, tooWide
+  case badResponseCode, localAddress, loneWord, notHosts
 
   package var description: String {
     switch self {
@@ -20,12 +21,20 @@ package enum SkipReason: UInt8, Error, CaseIterable, CustomStringConvertible, Se
     case .tooMany: "the list has too many patterns"
     case .heading: "a heading"
     case .tooWide: "it would block almost every name. If that is meant, put it between slashes"
+    case .badResponseCode: "an unknown response code. Use NXDOMAIN, REFUSED, SERVFAIL or NOERROR"
+    case .localAddress: "a local address or a very wide range. If that is meant, write ||ADDRESS^"
+    case .notHosts: "not an address followed by names"
+    case .loneWord:
+      "a lone word. Write ||word^ for a top-level domain, or *word* for part of a name"
     }
   }
 }
 
 /// An example of a line that gave no rule. Its text is untrusted.
 package struct SkippedLine: Equatable, Sendable {
+  /// The bytes of a line that an example keeps.
+  static let textLimit = 120
+
   package var line: Int
   package var text: String
   package var reason: SkipReason

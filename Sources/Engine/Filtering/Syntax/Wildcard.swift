@@ -1,39 +1,73 @@
 import DNSWire
 import Primitives
 
-/// An adblock pattern that is not a regular expression.
+/// An adblock pattern, split from its anchors.
+struct AnchoredText {
+  enum Start { case anywhere, label, name }
+
+  private static let schemes = ["://", "http://", "https://", "http*://", "*://"]
+
+  private(set) var start = Start.anywhere
+  /// In lower case.
+  private(set) var body: Substring
+  private(set) var isClosed: Bool
+
+  init(_ text: Substring) throws(SkipReason) {
+    body = Substring(text.lowercased())
+    if body.take(prefix: "||") {
+      start = .label
+    } else if body.take(prefix: "|") {
+      start = .name
+    }
+    let endsWithBar = body.take(suffix: "|")
+    isClosed = body.take(suffix: "^") || endsWithBar
+    guard start != .label, let prefix = prefixOfHost else { return }
+    body.removeFirst(prefix.count)
+    start = .name
+    // With nothing else, the rule is about a protocol.
+    guard body.contains(where: { $0 != "*" && $0 != "." }) else { throw .path }
+  }
+
+  /// What stands before the host in a URL. An open `//a.example` is a line that was commented out,
+  /// and one slash counts only in the form `/ads.`, as in AdGuard Home.
+  private var prefixOfHost: String? {
+    if body.hasPrefix("//") { return isClosed ? "//" : nil }
+    if body.hasPrefix("/") { return !isClosed && body.count > 3 && body.hasSuffix(".") ? "/" : nil }
+    return Self.schemes.first { body.hasPrefix($0) }
+  }
+
+  /// The addresses that the pattern stands for, if it is not about names.
+  var network: IPNetwork? {
+    guard body.utf8.first?.isDigit == true || body.contains(":") else { return nil }
+    if let whole = IPNetwork(listed: body) { return whole }
+    return start == .anywhere || (isClosed && !body.hasSuffix("*")) ? nil : IPNetwork(leading: body)
+  }
+}
+
+/// An adblock pattern for names that is not a regular expression.
 struct Wildcard: Sendable {
   /// Must match a whole name. An end without an anchor has a star.
   private let bytes: [UInt8]
   /// For `||`. The pattern then starts with `*.`, and sees the name with a dot before it.
   private let startsAtLabel: Bool
 
-  private static let schemes = ["://", "//", "http://", "https://", "http*://", "*://"]
-
-  init(parsing text: Substring) throws(SkipReason) {
-    var rest = Substring(text.lowercased())
-    var start = rest.take(prefix: "||") ? "*." : rest.take(prefix: "|") ? "" : "*"
-    let endsWithBar = rest.take(suffix: "|")
-    let isClosed = rest.take(suffix: "^") || endsWithBar
-    if start != "*.", Self.schemes.contains(where: { rest.take(prefix: $0) }) {
-      guard isClosed else { throw .path }
-      start = ""
-    }
-    if rest.utf8.contains(where: { "/:?=&^%;".utf8.contains($0) }) {
-      throw IPAddress(rest.filter { $0 != "[" && $0 != "]" }) == nil ? .path : .address
-    }
+  init(_ text: AnchoredText) throws(SkipReason) {
+    var rest = text.body
+    var start = text.start == .label ? "*." : text.start == .name ? "" : "*"
+    let isClosed = text.isClosed
+    if rest.utf8.contains(where: { "/:?=&^%;".utf8.contains($0) }) { throw .path }
     guard rest.utf8.allSatisfy({ $0.isNameByte || $0 == "*" }), rest.contains(where: { $0 != "." })
     else { throw .notUnderstood }
     // A name without anchors means what it means on a line of its own, and not every name that
     // happens to contain it.
     let isBare = start == "*" && !isClosed && !rest.hasSuffix(".") && rest.contains(".")
     let isName = isBare && (rest.take(prefix: "*.") || !rest.hasPrefix(".")) && !rest.contains("*")
-    if isName { start = "*." } else if isBare { rest = Substring(text.lowercased()) }
+    if isName { start = "*." } else if isBare { rest = text.body }
     if isClosed { _ = rest.take(suffix: ".") }
     guard let ascii = String(rest).asciiLabels, ascii.utf8.count < Name.maximumLength else {
       throw .badName
     }
-    // `|10.*` is meant for addresses in answers, and would block names that start that way.
+    // `10.*.5` is meant for addresses, but is no network, and would block names like it.
     if ascii.contains("."), ascii.contains(where: \.isNumber),
       ascii.allSatisfy({ $0.isNumber || $0 == "." || $0 == "*" })
     {

@@ -9,6 +9,7 @@ extension KeyTable {
       Key("lists", \.sources.lists, lists, "Blocklists: builtin, paths, URLs or catalogue names"),
       Key("allowlists", \.sources.allowlists, lists, "Lists whose names are never blocked"),
       Key("rules", \.sources.rules, rules, "List lines, which beat lists and allowlists"),
+      Key("addresses", \.addresses, networks, "Block answers that hold an address in these ranges"),
       Key("response", \.response, .choice(synonyms: responses), "What a blocked query gets"),
       Key("ttl", \.ttl, .duration(), "How long clients may keep a blocked answer"),
       Key(
@@ -70,6 +71,11 @@ extension KeyTable {
     Format.text.then { rule, node throws(Failure) in
       try node.locating { () throws(Failure) in try RuleSources.validate(rule: rule) }
     }.list(atMost: ListLimits.names, remedy: "Move them to a list file.")
+  }
+
+  private var networks: Format<[IPNetwork]> {
+    Format<IPNetwork>.scalar("an address or a network, such as 203.0.113.0/24") { IPNetwork($0) }
+      .words(atMost: ListLimits.clients, remedy: "Move them to a list file.")
   }
 
   private var clients: Format<[ClientMatcher]> {
