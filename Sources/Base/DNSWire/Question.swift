@@ -41,17 +41,24 @@ public struct Question: Equatable, Sendable {
 
   /// Appends a query for this question. It asks for the AD bit, so that one answer serves clients
   /// that want it and clients that do not (RFC 6840 §5.7).
+  ///
+  /// Without EDNS there is no DO bit and no padding. AD is left out too, since a server that old
+  /// may insist that the bit is zero (RFC 1035 §4.1.1).
   @_addressableSelf
   public func appendQuery(
-    id: UInt16, options: QueryOptions = [], isPadded: Bool = false, to message: inout ByteBuffer
+    id: UInt16, options: QueryOptions = [], usesEDNS: Bool = true, isPadded: Bool = false,
+    to message: inout ByteBuffer
   ) {
     let start = message.count
-    var flags = Header.Flags.recursionDesired.union(.authenticData)
+    var flags = Header.Flags.recursionDesired
+    if usesEDNS { flags.formUnion(.authenticData) }
     if options.contains(.checkingDisabled) { flags.formUnion(.checkingDisabled) }
     message.append(bigEndian: UInt32(id) << 16 | UInt32(flags.rawValue))
-    message.append(bigEndian: 0x0001_0000_0000_0001 as UInt64)  // One question, one OPT record.
+    // The four counts: one question, and the OPT record.
+    message.append(bigEndian: 1 << 48 | (usesEDNS ? 1 : 0) as UInt64)
     message.append(name.span)
     message.append(bigEndian: UInt32(type.rawValue) << 16 | UInt32(recordClass))
+    guard usesEDNS else { return }
     let writer = OPTWriter(in: &message, code: .noError, wantsDNSSEC: options.contains(.dnssecOK))
     if isPadded { writer.pad(&message, from: start, toMultipleOf: EDNS.queryBlock) }
   }
@@ -84,8 +91,10 @@ public struct Query: Sendable {
     guard header.questionCount == 1 else { throw .questionCount(Int(header.questionCount)) }
     try question.fill(from: message)
     var records = RecordReader(header, from: question.end)
-    while let record = try records.next(in: message) {
-      guard record.type == .opt else { continue }
+    // Some devices send more than their records fill, so whatever follows the last is not read.
+    let count = Int(header.answerCount) &+ Int(header.authorityCount) &+ Int(header.additionalCount)
+    for _ in 0..<count {
+      guard let record = try records.next(in: message), record.type == .opt else { continue }
       guard edns == nil else { throw .badOPT(at: record.start) }
       edns = try EDNS(record, in: message)
     }

@@ -9,6 +9,7 @@ final class ForwardedQuery {
     var serial: UInt32
     var upstream: Upstream
     var sentAt: Instant
+    var edns: EDNSSupport.Use
   }
 
   let index: Int32
@@ -26,6 +27,11 @@ final class ForwardedQuery {
   var attempts: [Attempt] = []
   /// The indices of the upstreams that have been asked.
   var asked: [Int] = []
+  /// A SERVFAIL from a race, which is the result unless another upstream does better.
+  var heldFailure: (answer: Answer, upstream: Upstream)?
+
+  /// Whether an upstream that is up has yet to answer.
+  var awaitsHealthyUpstream: Bool { attempts.contains { !$0.upstream.isDown } }
 
   fileprivate init(index: Int32) { self.index = index }
 
@@ -33,21 +39,23 @@ final class ForwardedQuery {
     Ticket(queryIndex: index, serial: serial, priority: priority)
   }
 
+  func attempt(_ ticket: Ticket) -> Attempt? { attempts.first { $0.serial == ticket.serial } }
+
   /// Restarts the clock of the attempts that leave now. Time spent connecting is not latency.
   func noteDeparture(at now: Instant, of isLeaving: (Attempt) -> Bool) {
     for index in attempts.indices where isLeaving(attempts[index]) { attempts[index].sentAt = now }
   }
 
-  func endAttempt(_ ticket: Ticket) -> Attempt? {
+  func endAttempt(_ ticket: Ticket) {
     let attempt = attempts.removeFirst { $0.serial == ticket.serial }
     attempt?.upstream.attemptCount -= 1
-    return attempt
   }
 
   func endAttempts() {
     for attempt in attempts { attempt.upstream.attemptCount -= 1 }
     attempts.removeAll(keepingCapacity: true)
     asked.removeAll(keepingCapacity: true)
+    heldFailure = nil
   }
 }
 

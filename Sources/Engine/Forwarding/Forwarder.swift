@@ -14,6 +14,7 @@ package final class Forwarder: DNSHandle {
   /// No query or stall detector needs attention before this. It may be early, never late.
   private var deadline: Instant?
   private(set) var timeout = Interval.zero
+  private var isRacing = false
   private var bounds = TTLBounds()
   private var serial: UInt32 = 0
   private var scratch = ByteBuffer()
@@ -29,6 +30,7 @@ package final class Forwarder: DNSHandle {
     at now: Instant
   ) {
     timeout = settings.timeout
+    isRacing = settings.strategy == .race
     bounds = settings.cache.bounds
     self.loopProbe = loopProbe
     let named = Dictionary(next.map { ($0.name, $0) }) { first, _ in first }
@@ -74,7 +76,7 @@ package final class Forwarder: DNSHandle {
     query.group = group
     query.priority = priority
     query.completion = completion
-    send(query, to: first, at: now)
+    start(query, with: first, at: now)
   }
 
   package func isDown(route: Route.ID) -> Bool { groups[route]?.isDown ?? true }
@@ -103,6 +105,7 @@ package final class Forwarder: DNSHandle {
     for upstream in upstreams where isAffected(upstream) {
       upstream.health = UpstreamHealth()
       upstream.isLooping = false
+      upstream.edns = EDNSSupport()
       upstream.stallDetector = StallDetector()
       reset(upstream, because: .interrupted, at: now)
     }
@@ -113,9 +116,22 @@ package final class Forwarder: DNSHandle {
     return query.attempts.contains { $0.serial == ticket.serial } ? query : nil
   }
 
-  func send(_ query: ForwardedQuery, to upstream: Upstream, at now: Instant) {
+  /// Sends a query on its way: to `first`, and in a race to every other upstream that is up.
+  private func start(_ query: ForwardedQuery, with first: Upstream, at now: Instant) {
+    send(query, to: first, at: now)
+    guard isRacing, let group = query.group else { return }
+    for rival in group.members where rival !== first && rival.isUsable {
+      send(query, to: rival, at: now)
+    }
+  }
+
+  func send(
+    _ query: ForwardedQuery, to upstream: Upstream, edns: EDNSSupport.Use? = nil, at now: Instant
+  ) {
     serial &+= 1
-    query.attempts.append(ForwardedQuery.Attempt(serial: serial, upstream: upstream, sentAt: now))
+    let edns = edns ?? upstream.edns.use(for: query.options, at: now)
+    query.attempts.append(
+      ForwardedQuery.Attempt(serial: serial, upstream: upstream, sentAt: now, edns: edns))
     if !query.asked.contains(upstream.index) { query.asked.append(upstream.index) }
     query.hedgeAt = query.purpose == .answer ? now + upstream.health.hedgeDelay : nil
     upstream.attemptCount += 1
@@ -128,7 +144,18 @@ package final class Forwarder: DNSHandle {
     _ message: Span<UInt8>, age: UInt32, for ticket: Ticket, from upstream: Upstream,
     at now: Instant
   ) {
-    guard let query = query(for: ticket) else { return }
+    guard let query = query(for: ticket), let attempt = query.attempt(ticket) else {
+      if isRacing { noteLateAnswer(message, from: upstream, at: now) }
+      return
+    }
+    if !upstream.isEncrypted, attempt.edns == .included, EDNSSupport.isRejection(message) {
+      query.endAttempt(ticket)
+      return retry(query, afterEDNSWasRejectedBy: upstream, at: now)
+    }
+    var bounds = bounds
+    if attempt.edns != .included, query.options.contains(.dnssecOK) {
+      bounds.maximum = min(bounds.maximum, EDNSSupport.unsignedTTL)
+    }
     var answer: Answer
     do {
       answer = try Answer(
@@ -142,14 +169,23 @@ package final class Forwarder: DNSHandle {
     case let code: return failed([ticket], at: upstream, with: .declined(code), now: now)
     }
     if !upstream.isAuthenticated { answer.clearAuthenticData() }
-    guard let winner = query.endAttempt(ticket) else { return }
+    upstream.edns.answered(attempt.edns, at: now)
+    query.endAttempt(ticket)
     guard query.purpose == .answer else {
       return finish(probe: query, with: answer, from: upstream, at: now)
     }
-    for loser in query.attempts where loser.serial &- winner.serial > Int32.max {
-      loser.upstream.health.wasOvertaken(after: now - loser.sentAt, at: now)
+    upstream.recordAnswer(after: now - attempt.sentAt, at: now)
+    if isRacing, answer.responseCode == .serverFailure, query.awaitsHealthyUpstream {
+      query.heldFailure = (answer, upstream)
+      return
     }
-    upstream.recordAnswer(after: now - winner.sentAt, at: now)
+    for loser in query.attempts {
+      if isRacing {
+        loser.upstream.stallDetector.lostRace()
+      } else if loser.serial &- attempt.serial > Int32.max {
+        loser.upstream.health.wasOvertaken(after: now - loser.sentAt, at: now)
+      }
+    }
     finish(query, with: .success(answer), from: upstream, at: now)
   }
 
@@ -163,7 +199,7 @@ package final class Forwarder: DNSHandle {
     }
     for ticket in tickets {
       guard let query = query(for: ticket) else { continue }
-      _ = query.endAttempt(ticket)
+      query.endAttempt(ticket)
       retry(query, after: error, from: upstream, at: now)
     }
   }
@@ -194,7 +230,7 @@ package final class Forwarder: DNSHandle {
     if now >= query.started + timeout {
       let upstream = query.attempts.first?.upstream
       if query.purpose == .answer { upstream?.record(.timeout, at: now) }
-      return finish(query, with: .failure(.timeout), from: upstream, at: now)
+      return fail(query, with: .timeout, from: upstream, at: now)
     }
     guard let hedgeAt = query.hedgeAt, now >= hedgeAt else { return }
     query.hedgeAt = nil
@@ -213,6 +249,9 @@ package final class Forwarder: DNSHandle {
     guard query.purpose == .answer else {
       return finish(query, with: .failure(error), from: upstream, at: now)
     }
+    if query.heldFailure != nil, error.scope != .interruption, !query.awaitsHealthyUpstream {
+      return fail(query, with: error, from: upstream, at: now)
+    }
     let isAsking = query.attempts.contains { $0.upstream === upstream }
     if error.scope != .interruption, let next = unasked(for: query, at: now) {
       send(query, to: next, at: now)
@@ -223,8 +262,39 @@ package final class Forwarder: DNSHandle {
     }
   }
 
+  /// Asks the same upstream without EDNS. That loses the signatures, so a query that wants them is
+  /// left to any other upstream that is up.
+  private func retry(
+    _ query: ForwardedQuery, afterEDNSWasRejectedBy upstream: Upstream, at now: Instant
+  ) {
+    if query.options.contains(.dnssecOK) {
+      if query.awaitsHealthyUpstream { return }
+      if let next = unasked(for: query, at: now), next.isUsable {
+        return send(query, to: next, at: now)
+      }
+    }
+    send(query, to: upstream, edns: .fallback, at: now)
+  }
+
+  /// Credits the loser of a race, whose rare failures would otherwise seem to come in a row.
+  private func noteLateAnswer(_ message: Span<UInt8>, from upstream: Upstream, at now: Instant) {
+    guard let code = try? Header(reading: message).responseCode, !upstream.isLooping else { return }
+    if code == .noError || code == .nameError { upstream.recordAnswer(after: nil, at: now) }
+  }
+
   private func unasked(for query: ForwardedQuery, at now: Instant) -> Upstream? {
     query.group?.best(at: now) { !query.asked.contains($0.index) }
+  }
+
+  /// Ends a query that nothing more will come for, with a race's SERVFAIL if there was one.
+  private func fail(
+    _ query: ForwardedQuery, with error: UpstreamError, from upstream: Upstream?, at now: Instant
+  ) {
+    guard let held = query.heldFailure else {
+      return finish(query, with: .failure(error), from: upstream, at: now)
+    }
+    let isCurrent = held.upstream.forwarder != nil
+    finish(query, with: .success(held.answer), from: isCurrent ? held.upstream : nil, at: now)
   }
 
   private func finish(
@@ -252,14 +322,11 @@ package final class Forwarder: DNSHandle {
     query.asked = asked.map(\.index)
     if asked.allSatisfy({ one in group.members.contains { $0 === one } }) { return }
     query.endAttempts()
-    send(query, to: best, at: now)
+    start(query, with: best, at: now)
   }
 
   private static func describe(_ error: WireError, in message: Span<UInt8>) -> UpstreamError {
-    // A server may leave out the question when it turns a query away.
-    if let header = try? Header(reading: message), header.questionCount == 0,
-      header.responseCode != .noError
-    {
+    if let header = try? Header(reading: message), header.isBareError(in: message) {
       return .declined(header.responseCode)
     }
     return .malformed("\(error)")

@@ -18,11 +18,14 @@ package struct Route: Hashable, Sendable {
   /// Whether these are the resolvers of the network that the host is on. They may know names in
   /// private zones, and give private addresses.
   package let isLocalNetwork: Bool
+  /// Whether its expired answers may be served. One upstream that forbids it is enough, because the
+  /// cache does not note which of them answered.
+  package let servesStale: Bool
   package let id: ID
 
   package init(
     domains: [CompactName], upstreams: [String], cacheScope: UInt64?,
-    expires: Instant = .distantFuture, isLocalNetwork: Bool = false
+    expires: Instant = .distantFuture, isLocalNetwork: Bool = false, servesStale: Bool = true
   ) {
     self.domains = domains
     domain = domains.min { $0.count < $1.count }?.name ?? .root
@@ -30,6 +33,7 @@ package struct Route: Hashable, Sendable {
     self.cacheScope = cacheScope
     self.expires = expires
     self.isLocalNetwork = isLocalNetwork
+    self.servesStale = servesStale
     let terms = [UInt8]("\(upstreams) \(domain.isRoot) \(isLocalNetwork)".utf8)
     id = ID(digest: SeededHash(seed: cacheScope ?? 0)(terms.span))
   }
@@ -86,7 +90,8 @@ extension [UpstreamSettings] {
       let seed = key.members.contains { self[$0].dependsOnNetwork } ? network : 0
       return Route(
         domains: shared[key] ?? [], upstreams: key.members.map { self[$0].name },
-        cacheScope: SeededHash(seed: seed)(text.span))
+        cacheScope: SeededHash(seed: seed)(text.span),
+        servesStale: key.members.allSatisfy { self[$0].servesStale })
     }
   }
 }

@@ -34,6 +34,7 @@ struct StallDetector {
   private var connectingSince: Instant?
   private var silentSince: Instant?
   private var hasProbed = false
+  private var hasLostRace = false
 
   var deadline: Instant? {
     silentSince.map {
@@ -51,6 +52,10 @@ struct StallDetector {
 
   mutating func sent(at now: Instant) { silentSince = silentSince ?? now }
 
+  /// Notes that a query was answered elsewhere. Its link may no longer listen for the answer, so the
+  /// silence proves nothing, and the probe gets a whole wait of its own.
+  mutating func lostRace() { hasLostRace = true }
+
   mutating func beganConnecting(at now: Instant) { connectingSince = now }
 
   /// Notes that connecting has ended, in success or in failure.
@@ -62,6 +67,7 @@ struct StallDetector {
 
   mutating func heard(at now: Instant, isStillWaiting: Bool) {
     silentSince = isStillWaiting || connectingSince != nil ? now : nil
+    hasLostRace = false
     hasProbed = false
   }
 
@@ -69,6 +75,7 @@ struct StallDetector {
   mutating func disconnected() {
     connectingSince = nil
     silentSince = nil
+    hasLostRace = false
     hasProbed = false
   }
 
@@ -78,6 +85,7 @@ struct StallDetector {
     let length = connectingSince == nil ? response.length : connect.length
     guard now - silentSince >= length else {
       hasProbed = true
+      if hasLostRace { self.silentSince = now }
       return .probe
     }
     if connectingSince == nil {

@@ -37,6 +37,8 @@ package final class Upstream {
 
   /// Whether what it says can be told from a forgery: it is verified over TLS, or on this host.
   let isAuthenticated: Bool
+  /// Whether its queries are padded to hide their length. That takes EDNS, so it never goes without.
+  let isEncrypted: Bool
   private(set) var link: (any UpstreamLink)?
   /// Cleared when the upstream leaves the configuration, and when the forwarder goes.
   var forwarder: Forwarder?
@@ -47,6 +49,7 @@ package final class Upstream {
   var metrics: UpstreamMetrics
   var health = UpstreamHealth()
   var stallDetector = StallDetector()
+  var edns = EDNSSupport()
   var attemptCount = 0
   var isProbing = false
   /// Questions that it has declined since its last answer.
@@ -55,7 +58,11 @@ package final class Upstream {
   var loopCheckDue = Instant(sinceBoot: .zero)
 
   /// The link should hold the upstream without owning it.
-  package init(name: String, isAuthenticated: Bool, makeLink: (Upstream) -> any UpstreamLink) {
+  package init(
+    name: String, isAuthenticated: Bool, isEncrypted: Bool = true,
+    makeLink: (Upstream) -> any UpstreamLink
+  ) {
+    self.isEncrypted = isEncrypted
     self.isAuthenticated = isAuthenticated
     metrics = UpstreamMetrics(name: name)
     link = makeLink(self)
@@ -69,16 +76,19 @@ package final class Upstream {
     for ticket: Ticket, id: UInt16, isPadded: Bool, to message: inout ByteBuffer, at now: Instant
   ) -> Bool {
     guard let query = forwarder?.query(for: ticket) else { return false }
+    let usesEDNS = isEncrypted || query.attempt(ticket)?.edns == .included
     query.question.appendQuery(
-      id: id, options: query.options, isPadded: isPadded, to: &message)
+      id: id, options: query.options, usesEDNS: usesEDNS, isPadded: isPadded, to: &message)
     query.noteDeparture(at: now) { $0.serial == ticket.serial }
     metrics.queries += 1
     return true
   }
 
-  /// Whether `message` repeats the ticket's question. A datagram that does not may be forged.
-  package func isQuestion(of ticket: Ticket, repeatedIn message: Span<UInt8>) -> Bool {
-    forwarder?.query(for: ticket)?.question.isAsked(in: message) ?? false
+  /// Whether a datagram with the right ID ends the wait. It may be forged unless it repeats the
+  /// question, which only an error may leave out. For a query that has ended, it is a sign of life.
+  package func accepts(datagram: Span<UInt8>, _ header: Header, for ticket: Ticket) -> Bool {
+    guard let query = forwarder?.query(for: ticket) else { return true }
+    return header.isBareError(in: datagram) || query.question.isAsked(in: datagram)
   }
 
   /// `age` is the seconds that the message has spent in an HTTP cache.
@@ -134,6 +144,8 @@ package final class Upstream {
 
   package func countPinFailure() { metrics.pinFailures += 1 }
 
+  var isUsable: Bool { !health.isDown && !isLooping }
+
   var isDecliningMuch: Bool { declines >= 3 }
 
   func recordDecline(_ error: UpstreamError) {
@@ -159,5 +171,12 @@ package final class Upstream {
     health.answered(after: elapsed, at: now)
     stallDetector.answered(after: elapsed)
     metrics.queryDuration.observe(elapsed)
+  }
+}
+
+extension Header {
+  /// Whether the message turns a query away without repeating its question, as a server may.
+  func isBareError(in message: Span<UInt8>) -> Bool {
+    responseCode != .noError && (questionCount == 0 || message.count == Self.length)
   }
 }

@@ -11,6 +11,8 @@ final class UpstreamGroup {
 
   private let strategy: Strategy
   private var queriesSinceExploration = 0
+  /// The index of the member whose turn is next, under `spread`.
+  private var turn = 0
 
   init(_ members: [Upstream], of route: Route.ID, strategy: Strategy) {
     self.members = members
@@ -22,6 +24,7 @@ final class UpstreamGroup {
 
   /// The upstream for a new query.
   func first(at now: Instant) -> Upstream? {
+    if strategy == .spread, let next = nextInTurn() { return next }
     queriesSinceExploration += 1
     if strategy == .fastest, queriesSinceExploration >= Self.explorationSpacing {
       queriesSinceExploration = 0
@@ -40,6 +43,15 @@ final class UpstreamGroup {
       }
     }
     return best
+  }
+
+  private func nextInTurn() -> Upstream? {
+    for _ in members.indices {
+      let member = members[turn]
+      turn = (turn + 1) % members.count
+      if member.isUsable { return member }
+    }
+    return nil
   }
 
   private func isBetter(_ one: UpstreamHealth, than other: UpstreamHealth, at now: Instant) -> Bool

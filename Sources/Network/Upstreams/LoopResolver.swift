@@ -102,8 +102,9 @@ package final class LoopResolver {
     var made: Dialer?
     let known = plan.settings.knownAddresses
     let isAuthenticated = verifier != nil || (!known.isEmpty && known.allSatisfy(\.isLoopback))
-    let upstream = Upstream(name: plan.settings.name, isAuthenticated: isAuthenticated) {
-      upstream in
+    let upstream = Upstream(
+      name: plan.settings.name, isAuthenticated: isAuthenticated, isEncrypted: verifier != nil
+    ) { upstream in
       let dialer = Dialer(plan.settings, verifier: verifier, for: upstream, on: loop) {
         [weak self, loop] host, skipsCache, completion in
         guard let bootstrap = self?.bootstrap else {

@@ -26,7 +26,7 @@ package struct UpstreamPlan: Sendable {
     Self(settings, trust: trust.map { TrustContext($0, pins: bundle, name: settings.name) })
   }
 
-  /// What a connection depends on: every setting but the match domains, with the policy in force and
+  /// What a connection depends on: every setting but those of routes, with the policy in force and
   /// the content of its files. Connections made for one plan will do for another with the same key.
   struct ConnectionKey: Equatable {
     fileprivate var settings: UpstreamSettings
@@ -43,6 +43,7 @@ package struct UpstreamPlan: Sendable {
   var connectionKey: ConnectionKey {
     var key = ConnectionKey(settings: settingsInForce, digests: trust?.digests ?? [])
     key.settings.matchDomains = []
+    key.settings.servesStale = true
     return key
   }
 }

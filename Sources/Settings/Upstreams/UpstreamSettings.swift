@@ -17,6 +17,8 @@ package struct UpstreamSettings: Hashable, Sendable {
   package var addresses: [ZonedAddress] = []
   /// The domains that it answers for. None, or the root, means every name that no other matches.
   package var matchDomains: [CompactName] = []
+  /// Whether its answers may be used after their TTL, as `cache.serve_stale` allows.
+  package var servesStale = true
   package var trust = TrustPolicy()
 
   package init(name: String, url: WebAddress) {
@@ -43,7 +45,16 @@ package struct UpstreamSettings: Hashable, Sendable {
 }
 
 /// How to choose among the upstreams of one route.
-package enum Strategy: String, CaseIterable, Sendable { case fastest, ordered }
+package enum Strategy: String, CaseIterable, Sendable {
+  /// The one that has lately been quickest.
+  case fastest
+  /// The first in the list that is up.
+  case ordered
+  /// Each that is up, in turn.
+  case spread
+  /// All that are up, at once.
+  case race
+}
 
 extension UpstreamSettings: Validatable {
   package func validate() throws(InvalidSetting) {

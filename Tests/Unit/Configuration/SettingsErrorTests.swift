@@ -44,7 +44,7 @@ private let mistakes: [(text: String, line: Int, words: String)] = [
   ("cache: {size: 8 parsecs}", 1, "not a size"),
   ("cache: {size: 99999999999999TiB}", 1, "not a size"),
   ("cache:\n  max_ttl: 1m\n  min_ttl: 1h", 3, "above max_ttl"),
-  ("strategy: random", 1, "fastest or ordered"),
+  ("strategy: random", 1, "spread or race"),
   ("listen: 53", 1, "such as 127.0.0.1:53"),
   ("listen: []", 1, "no address"),
   ("listen: [0.0.0.0, 127.0.0.1]", 1, "overlaps"),

@@ -11,6 +11,7 @@ final class Script: HostState, ReplySink {
     struct Asked {
       var ticket: Ticket
       var question: Question
+      var hasEDNS: Bool
     }
 
     var isLossy = false
@@ -18,7 +19,7 @@ final class Script: HostState, ReplySink {
     private(set) var names: [String] = []
     private(set) var resets = 0
     private(set) lazy var upstream = Upstream(
-      name: name, isAuthenticated: !name.hasPrefix("portal")
+      name: name, isAuthenticated: !name.hasPrefix("portal"), isEncrypted: !name.hasPrefix("portal")
     ) { _ in self }
     fileprivate var unsent: [Ticket] = []
     private let name: String
@@ -39,7 +40,8 @@ final class Script: HostState, ReplySink {
         guard upstream.appendQuery(for: ticket, id: 0, isPadded: false, to: &message, at: now),
           let question = try? Question(reading: message.span)
         else { continue }
-        waiting.append(Asked(ticket: ticket, question: question))
+        waiting.append(
+          Asked(ticket: ticket, question: question, hasEDNS: message.count > question.end))
         names.append(question.name.description)
       }
     }

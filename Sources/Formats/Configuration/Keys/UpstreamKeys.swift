@@ -100,6 +100,7 @@ extension KeyTable {
       Key(
         "match_domains", \.matchDomains, Format.domain.words(atMost: ListLimits.names),
         "Only names under these go to it"),
+      Key("serve_stale", \.servesStale, .boolean, "Whether its expired answers may stand in"),
     ]
   }
 

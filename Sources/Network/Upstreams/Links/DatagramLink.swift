@@ -121,11 +121,10 @@ final class DatagramLink: UpstreamLink {
   private func accept(_ message: Span<UInt8>, for exchange: Exchange) {
     // Anything else may be forged, so the wait for the real answer goes on (RFC 5452 §9.1).
     guard let header = try? Header(reading: message), header.id == exchange.id,
-      header.questionCount == 0 && header.responseCode != .noError
-        || upstream.isQuestion(of: exchange.ticket, repeatedIn: message)
+      upstream.accepts(datagram: message, header, for: exchange.ticket)
     else { return }
     close(exchange)
-    if header.flags.contains(.truncated) {
+    if header.flags.contains(.truncated), upstream.isWanted(exchange.ticket) {
       upstream.isAlive(at: loop.now)
       stream.send(exchange.ticket)
     } else {
