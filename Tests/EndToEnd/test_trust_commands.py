@@ -3,6 +3,7 @@
 import json
 import socket
 
+import pytest
 import yaml
 
 from harness import HOST, Response, answer, new_port, usual_answer
@@ -124,3 +125,15 @@ def test_doctor_fails_an_upstream_whose_host_cannot_be_found(world):
     proxy = world.proxy(world.upstream().entry(addresses=None), bootstrap=[resolver], start=False)
     result = proxy.run("doctor")
     assert result.returncode == 1 and "bootstrap" in result.stdout
+
+
+@pytest.mark.parametrize("transport, foreign", [
+    ("doh", ["853", "DoT", "UDP"]), ("dot", ["path", "UDP"]),
+    ("udp", ["853", "DoT", "TLS", "path", "certificate"]), ("tcp", ["853", "DoT", "TLS", "path", "certificate"])])
+def test_doctor_gives_only_advice_that_fits_the_transport(world, transport, foreign):
+    (closed := world.upstream(transport)).stop()
+    refusing = world.upstream(transport, script=lambda query: answer(query, status="REFUSED"))
+    reports = examine(world.proxy(closed, refusing, start=False))[1].values()
+    problems = [report["addresses"][0]["problem"] for report in reports]
+    assert [problem["kind"] for problem in problems] == ["blocked_port", "no_answer"]
+    assert [word for word in foreign for problem in problems if word in problem["advice"]] == []

@@ -36,7 +36,7 @@ extension Host {
         "[Resolve]", "DNS=", "DNS=\(list)", "FallbackDNS=", "Domains=~.", "DNSOverTLS=no",
       ]
       plan.changes += try configure(.resolved, with: lines)
-      if Self.settings(["nameserver"], in: current) == ["nameserver 127.0.0.53"] { return plan }
+      if Self.usesResolvedStub(current) { return plan }
     }
     let addresses = servers.filter { $0.port == 53 }.map(\.host.description)
     guard !addresses.isEmpty else {
@@ -61,6 +61,15 @@ extension Host {
       replaceResolvConf(naming: addresses, in: &plan)
     }
     return plan
+  }
+
+  func searchDomains(besides own: [Endpoint]) -> SearchDomains {
+    let paths = [resolvConf, ResolverService.resolved.runtimeFile, savedResolvConf]
+    return SearchDomains(files: paths.map(text(of:)), own: own.map(\.address))
+  }
+
+  static func usesResolvedStub(_ text: String) -> Bool {
+    settings(["nameserver"], in: text) == ["nameserver 127.0.0.53"]
   }
 
   func planToRestore() -> HostPlan {
@@ -124,7 +133,7 @@ extension Host {
   }
 
   /// The lines of a resolv.conf that start with one of these words, with single spaces.
-  private static func settings(_ keywords: [Substring], in text: String) -> [String] {
+  static func settings(_ keywords: [Substring], in text: String) -> [String] {
     text.split(whereSeparator: \.isNewline).map { $0.split(whereSeparator: \.isWhitespace) }
       .filter { $0.first.map(keywords.contains) == true }.map { $0.joined(separator: " ") }
   }

@@ -29,7 +29,10 @@ extension Command {
 
 private func runUse(_ invocation: Invocation) throws(Failure) -> Int32 {
   let host = try Host(root: invocation.value("root") ?? "/")
-  let plan = try host.planToUse(workingAddresses(of: invocation.settings()))
+  let settings = try invocation.settings()
+  let servers = try workingAddresses(of: settings)
+  var plan = try host.planToUse(servers)
+  plan.notes += host.searchDomains(besides: servers).warnings(under: settings)
   if !invocation.has("dry-run") {
     do { try plan.apply(to: host) } catch {
       // Half a change could leave the host without DNS.

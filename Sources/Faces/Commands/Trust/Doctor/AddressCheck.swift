@@ -32,18 +32,23 @@ struct AddressCheck: Sendable {
         .joined(separator: ": ")
     case .failure(let error):
       if let reason = TrustFailure.Reason(rawValue: error.reason) {
-        return Diagnosis(reason, error.message)
+        return Diagnosis(reason, error.message, over: transport)
       }
       isRefused = error.reason == "connect"
       seen = error.isSilence ? "no reply" : error.message
     }
     do { _ = try Socket.connecting(.datagram, to: endpoint) } catch {
-      return Diagnosis(.noRoute, error.description)
+      return Diagnosis(.noRoute, error.description, over: transport)
     }
-    if transport == .udp ? isRefused : trial.connect == nil { return Diagnosis(.blockedPort, seen) }
+    if transport == .udp ? isRefused : trial.connect == nil {
+      return Diagnosis(.blockedPort, seen, over: transport)
+    }
     // A firewall may let a connection open, and drop it once it sees the server's name.
-    guard transport.isEncrypted, trial.handshake == nil else { return Diagnosis(.noAnswer, seen) }
-    return Diagnosis(.blockedPort, "connected, but the TLS handshake did not finish: \(seen)")
+    guard transport.isEncrypted, trial.handshake == nil else {
+      return Diagnosis(.noAnswer, seen, over: transport)
+    }
+    return Diagnosis(
+      .blockedPort, "connected, but the TLS handshake did not finish: \(seen)", over: transport)
   }
 }
 

@@ -1,4 +1,5 @@
 import Primitives
+import Settings
 import Trust
 
 /// The likely cause of one address's failure, and what to do about it.
@@ -20,14 +21,18 @@ struct Diagnosis: JSONConvertible, Sendable {
   let message: String
   /// The `reason` under which a proxy counts it, for a failure of trust.
   let reason: TrustFailure.Reason?
+  private let transport: UpstreamSettings.Transport
 
-  init(_ kind: Kind, _ message: String) {
+  init(_ kind: Kind, _ message: String, over transport: UpstreamSettings.Transport) {
+    self.transport = transport
     self.kind = kind
     self.message = message
     reason = nil
   }
 
-  init(_ reason: TrustFailure.Reason, _ message: String) {
+  init(_ reason: TrustFailure.Reason, _ message: String, over transport: UpstreamSettings.Transport)
+  {
+    self.transport = transport
     self.reason = reason
     let referral = TrustFailure.referral
     self.message = String(message.dropLast(message.hasSuffix(referral) ? referral.count : 0))
@@ -65,13 +70,11 @@ struct Diagnosis: JSONConvertible, Sendable {
     case .noRoute:
       "This host is offline, or its network lacks this version of IP. That does no harm while "
         + "another address works."
-    case .blockedPort:
-      "Check the address, the port and any firewall. Networks that block DoT's port 853 usually "
-        + "let an https:// upstream through."
+    case .blockedPort: "Check the address, the port and any firewall. " + adviceOnBlockedPort
     case .intercepted:
       "If this network has a sign-in page, open it; \"pinion portal 5m\" lets it load. If it "
-        + "inspects TLS, use another network or a VPN. If the server is yours, check url, addresses "
-        + "and ca_file."
+        + "inspects TLS, use another network or a VPN. If the server is yours, check "
+        + (reason == .notTLS ? "that it speaks TLS on this port." : "url, addresses and ca_file.")
     case .wrongClock:
       "Set the time. If NTP cannot resolve its servers meanwhile, add a udp:// upstream with "
         + "match_domains: [pool.ntp.org]."
@@ -80,7 +83,27 @@ struct Diagnosis: JSONConvertible, Sendable {
         + "with the provider and add the pin. If not, this network intercepts you."
     case .clientCertificate: "Get one from the server's operator, and name it in client_identity."
     case .untrustedServer: "Tell the server's operator, and use another upstream meanwhile."
-    case .noAnswer: "Check the URL's path, and that the server admits this client and is healthy."
+    case .noAnswer: adviceOnNoAnswer + ", and that the server admits this client and is healthy."
+    }
+  }
+
+  private var adviceOnBlockedPort: String {
+    switch transport {
+    case .tls: "Networks that block DoT usually let an https:// upstream through."
+    case .https:
+      "If this network has a sign-in page, \"pinion portal 5m\" lets it load. If it blocks this "
+        + "provider, try another."
+    case .udp: "The server must listen on this address, over UDP."
+    case .tcp: "Some routers answer only over UDP; if this is one, use udp://."
+    }
+  }
+
+  private var adviceOnNoAnswer: String {
+    switch transport {
+    case .https: "Check the URL's path"
+    case .tls: "Check that this port is for DNS over TLS"
+    case .udp: "Check that this port is for plain DNS, that no firewall drops UDP"
+    case .tcp: "Check that this port is for plain DNS"
     }
   }
 }

@@ -47,7 +47,7 @@ struct ResolverSurvey: JSONConvertible {
     }
   }
 
-  private static func nameServers(in text: String) -> [IPAddress] {
+  static func nameServers(in text: String) -> [IPAddress] {
     text.split(whereSeparator: \.isNewline).compactMap { line in
       let words = line.split(whereSeparator: \.isWhitespace)
       guard words.count >= 2, words[0] == "nameserver" else { return nil }
