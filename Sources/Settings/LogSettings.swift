@@ -1,3 +1,4 @@
+import DNSWire
 import Primitives
 
 package struct LogSettings: Equatable, Sendable {
@@ -16,11 +17,20 @@ package struct QueryLogSettings: Equatable, Sendable {
     case hideNames = "hide_names"
   }
 
+  /// Where entries are also written, as lines of JSON.
+  package enum Output: Equatable, Sendable {
+    case standardOutput
+    case file(String)
+  }
+
   package var mode = Mode.memory
   package var privacy = Privacy.full
   package var retention = Interval.days(7)
-  /// Bytes on disk.
+  /// Bytes on disk: for the database, and as many again for an output file.
   package var maximumSize = 256 << 20
+  /// Domains whose queries are counted, but neither logged nor ranked.
+  package var ignored: [CompactName] = []
+  package var output: Output?
 
   package init() {}
 }

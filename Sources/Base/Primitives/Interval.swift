@@ -17,6 +17,8 @@ public struct Interval: Hashable, Comparable, AdditiveArithmetic, Sendable {
   @inlinable public static func days(_ count: Int) -> Interval { .hours(count * 24) }
 
   @inlinable public var wholeMicroseconds: Int { nanoseconds / 1000 }
+  /// To the microsecond, for fields that end in `_ms`.
+  public var inMilliseconds: Double { Double(wholeMicroseconds) / 1000 }
   @inlinable public var wholeMilliseconds: Int { nanoseconds / 1_000_000 }
   @inlinable public var wholeSeconds: Int { nanoseconds / 1_000_000_000 }
   @inlinable public var inSeconds: Double { Double(nanoseconds) / 1e9 }

@@ -26,6 +26,16 @@ package struct LogEntry: Equatable, Sendable {
   package var upstream: String?
   package var duration = Interval.zero
 
+  /// The entry in the API and in `query_log.output`.
+  package func json(clientName: String?) -> JSON {
+    [
+      "id": id, "time": time, "client": client, "client_name": device ?? clientName, "name": name,
+      "type": type, "result": result.name, "response_code": responseCode, "transport": transport,
+      "cause": cause, "alias": alias, "rule": rule, "list": list, "upstream": upstream,
+      "duration_ms": duration.inMilliseconds,
+    ]
+  }
+
   /// For entries that were stored under a laxer setting.
   func hiding(_ privacy: QueryLogSettings.Privacy) -> LogEntry {
     var entry = self

@@ -15,10 +15,13 @@ final class LogStore {
   private static let expiryInterval = Interval.minutes(1)
   private static let replayStep = 2000
 
-  private(set) var health = QueryLog.Health()
   private(set) var statistics = Statistics(seed: .random(in: 0...UInt64.max))
 
   private let path: String
+  private let wake: @Sendable () -> Void
+  /// The health of everything but the present output.
+  private var ownHealth = QueryLog.Health()
+  private var output: LogOutput?
   private var settings = QueryLogSettings()
   private var pending: [QueryBatch] = []
   private var pendingCount = 0
@@ -35,7 +38,17 @@ final class LogStore {
   /// Stored entries below this ID are not in the statistics yet.
   private var replayCursor: Int?
 
-  init(path: String) { self.path = path }
+  /// `wake` is called, on any thread, when `health` has changed without a call to this store.
+  init(path: String, wake: @escaping @Sendable () -> Void = {}) {
+    self.path = path
+    self.wake = wake
+  }
+
+  var health: QueryLog.Health {
+    guard let other = output?.health else { return ownHealth }
+    return QueryLog.Health(
+      dropped: ownHealth.dropped + other.dropped, error: ownHealth.error ?? other.error)
+  }
 
   /// When `advance` next has something to do.
   func deadline(at now: Instant) -> Instant? {
@@ -54,9 +67,10 @@ final class LogStore {
     // What memory mode held was never meant for the disk.
     if next.mode == .disk, settings.mode != .disk { ring = [] }
     settings = next
+    switchOutput(to: next.output)
     if next.mode != .disk {
       database = nil
-      health.error = nil
+      ownHealth.error = nil
       replayCursor = nil
       openDue = nil
     } else if database == nil {
@@ -67,14 +81,16 @@ final class LogStore {
   }
 
   func add(_ batches: [QueryBatch], dropped: Int, at now: Instant) {
-    health.dropped += dropped
-    for batch in batches where settings.mode != .off {
-      statistics.add(batch, privacy: settings.privacy)
+    ownHealth.dropped += dropped
+    for whole in batches where settings.mode != .off || output != nil {
+      if settings.mode != .off { statistics.add(whole, privacy: settings.privacy) }
+      let batch = whole.withoutIgnored
+      guard batch.count > 0 else { continue }
       // A batch keeps its lists open, and replaced lists should not stay for long.
       if pending.last?.context.filter !== batch.context.filter { settle(at: now) }
       pending.append(batch)
       pendingCount += batch.count
-      if database == nil {
+      if database == nil, output == nil {
         while pendingCount - pending[0].count >= Self.ringSize {
           pendingCount -= pending.removeFirst().count
         }
@@ -117,9 +133,17 @@ final class LogStore {
     settle(at: now)
     database = nil
     settings.mode = .off
+    switchOutput(to: nil)
   }
 
-  /// Turns the waiting batches into entries, and stores them.
+  private func switchOutput(to destination: QueryLogSettings.Output?) {
+    guard destination != output?.destination else { return }
+    output?.close()
+    ownHealth.dropped += output?.health.dropped ?? 0
+    output = destination.map { LogOutput($0, onHealthChange: wake) }
+  }
+
+  /// Turns the waiting batches into entries, and writes and stores them.
   private func settle(at now: Instant) {
     guard !pending.isEmpty else { return }
     var entries: [LogEntry] = []
@@ -130,24 +154,27 @@ final class LogStore {
     writeDue = nil
     // Each loop hands over its entries at its own pace.
     entries.sort { $0.time < $1.time }
-    store(entries, at: now)
+    number(&entries)
+    output?.write(entries, maximumSize: settings.maximumSize)
+    if settings.mode != .off { store(entries, at: now) }
   }
 
-  /// Numbers entries, and adds them to the database or else to the ring.
-  private func store(_ unnumbered: consuming [LogEntry], at now: Instant) {
-    var entries = unnumbered
-    guard !entries.isEmpty else { return }
-
+  private func number(_ entries: inout [LogEntry]) {
     for index in entries.indices { entries[index].id = lastID + 1 + index }
     lastID += entries.count
+  }
+
+  /// Adds entries to the database, or else to the ring.
+  private func store(_ entries: [LogEntry], at now: Instant) {
+    guard !entries.isEmpty else { return }
     guard let database else { return ring = Array((ring + entries).suffix(Self.ringSize)) }
     expiryDue = expiryDue ?? now + Self.expiryInterval
     do {
       try database.append(entries)
-      if health.error.take() != nil { Log.info("the query log is being written again") }
+      if ownHealth.error.take() != nil { Log.info("the query log is being written again") }
       mayBeTooLarge = true
     } catch {
-      health.dropped += entries.count
+      ownHealth.dropped += entries.count
       report("write", error)
     }
   }
@@ -157,22 +184,24 @@ final class LogStore {
     openDue = now + backoff.next()
     // SQLite would open a file that it cannot write to.
     do { _ = try File.temporary(in: Files.folder(of: path)) } catch {
-      return health.error = "there is no writable state_dir, so the log is kept in memory"
+      return ownHealth.error = "there is no writable state_dir, so the log is kept in memory"
     }
     do {
       let opened = try Self.openOrReplace(path)
       database = opened
       openDue = nil
       backoff = Backoff()
-      health.error = nil
+      ownHealth.error = nil
       statistics = Statistics(seed: .random(in: 0...UInt64.max))
       // Entries that were read from memory keep their IDs.
       lastID = max(lastID - ring.count, min(opened.lastID, 1 << 60))
-      store(exchange(&ring, with: []), at: now)
+      var remembered = exchange(&ring, with: [])
+      number(&remembered)
+      store(remembered, at: now)
       replayCursor = lastID + 1
       if !isFirstAttempt { Log.info("the query log is on disk again") }
     } catch {
-      guard isFirstAttempt else { return health.error = describe("open", error) }
+      guard isFirstAttempt else { return ownHealth.error = describe("open", error) }
       report("open", error, consequence: "It is kept in memory until that works")
     }
   }
@@ -220,7 +249,7 @@ final class LogStore {
   private func report(
     _ action: String, _ error: SQLite.Error, consequence: String = "DNS is not affected"
   ) {
-    health.error = describe(action, error)
+    ownHealth.error = describe(action, error)
     Log.warning("query log: \(describe(action, error)). \(consequence).", limitedBy: "query log")
   }
 }

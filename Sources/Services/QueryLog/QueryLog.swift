@@ -11,7 +11,7 @@ package final class QueryLog: Sendable {
   package struct Health: Sendable {
     /// Entries lost because the log fell behind or could not be written.
     package var dropped = 0
-    /// Why entries are not reaching the disk.
+    /// Why entries are not reaching the disk or the output.
     package var error: String?
   }
 
@@ -30,7 +30,7 @@ package final class QueryLog: Sendable {
 
   package init(_ settings: QueryLogSettings, stateFolder: String) throws(Failure) {
     try Thread.detach(name: "pinion-queries") { [self] in
-      let store = LogStore(path: Files.join(stateFolder, "queries.db"))
+      let store = LogStore(path: Files.join(stateFolder, "queries.db")) { [work] in work.signal() }
       store.configure(settings, at: Clock.now)
       run(store)
     }

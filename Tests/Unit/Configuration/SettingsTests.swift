@@ -77,7 +77,8 @@ let everySetting = """
   limits: {in_flight: 10, tcp_connections: 20, tcp_idle: 3s, client_rate: 40}
   admin: {listen: "0.0.0.0:80", token_file: t, certificate: a.pem, key: a.key, hosts: [dns.lan]}
   log: {level: debug, format: json}
-  query_log: {mode: disk, privacy: hide_clients, retention: 1d, max_size: 1GiB}
+  query_log:
+    {mode: disk, privacy: hide_clients, retention: 1d, max_size: 1GiB, ignore: [a.net], output: q.jsonl}
   encrypted:
     name: dns.home.example
     certificate: chain.pem

@@ -5,12 +5,18 @@ import Settings
 
 /// What the query log leaves out. Hidden bytes never enter a batch.
 struct LogPrivacy: Sendable {
+  /// For a name in `query_log.ignore`, of which only the totals learn.
+  static var ignored: Self { Self(hidesClients: true, hidesNames: true, isIgnored: true) }
+
   let hidesClients: Bool
   let hidesNames: Bool
+  var isIgnored = false
+}
 
-  /// Fails when the log is off.
+extension LogPrivacy {
+  /// Fails when entries have nowhere to go.
   init?(_ settings: QueryLogSettings) {
-    guard settings.mode != .off else { return nil }
+    guard settings.mode != .off || settings.output != nil else { return nil }
     hidesClients = settings.privacy == .hideClients
     hidesNames = settings.privacy == .hideNames
   }
@@ -33,6 +39,7 @@ package struct QueryRecord: Sendable {
   /// The CNAME target that a rule matched, in wire format.
   package var alias: Range<Int>
   package var device: Range<Int>
+  fileprivate var isIgnored: Bool
   fileprivate var upstream: Int
   fileprivate var detail: UInt64
 
@@ -46,8 +53,10 @@ package struct QueryBatch: Sendable {
   package final class Context: Sendable {
     package let filter: Filter
     let upstreams: [String]
+    let ignoresNames: Bool
 
-    init(filter: Filter, upstreams: [String]) {
+    init(filter: Filter, upstreams: [String], ignoresNames: Bool = false) {
+      self.ignoresNames = ignoresNames
       self.filter = filter
       self.upstreams = upstreams
     }
@@ -76,7 +85,24 @@ package struct QueryBatch: Sendable {
       cause: Cause(rawValue: fields[43]) ?? .none,
       name: nameStart..<aliasStart, alias: aliasStart..<deviceStart,
       device: deviceStart..<deviceStart &+ Int(fields[46]),
+      isIgnored: fields[47] != 0,
       upstream: Int(fields.uint16(at: 38)) - 1, detail: fields.uint64(at: 24))
+  }
+
+  /// The batch without the records that are only there to be counted.
+  package var withoutIgnored: QueryBatch {
+    guard context.ignoresNames else { return self }
+    var kept: [UInt8] = []
+    var keptCount = 0
+    var offset = 0
+    while let record = record(at: offset) {
+      if !record.isIgnored {
+        kept += bytes[offset..<record.end]
+        keptCount += 1
+      }
+      offset = record.end
+    }
+    return QueryBatch(bytes: kept, count: keptCount, context: context)
   }
 
   package func name(at range: Range<Int>) -> Name? { Name(wire: bytes.span.extracting(range)) }
@@ -92,7 +118,7 @@ package struct QueryBatch: Sendable {
     }
   }
 
-  private static var fixedLength: Int { 47 }
+  private static var fixedLength: Int { 48 }
 
   static func append(
     _ request: @_addressable Request, _ outcome: Outcome, at time: Timestamp, duration: Interval,
@@ -111,7 +137,7 @@ package struct QueryBatch: Sendable {
     bytes.append(request.client.channel.rawValue)
     bytes.append(request.evaluation.cause.rawValue)
     let lengths = bytes.count
-    bytes.append(zeros: 3)
+    bytes.append(bigEndian: UInt32(privacy.isIgnored ? 1 : 0))  // Three lengths, then the flag.
     func append(_ field: Span<UInt8>, _ index: Int, to bytes: inout ByteBuffer) {
       bytes[lengths &+ index] = UInt8(truncatingIfNeeded: field.count)
       bytes.append(field)

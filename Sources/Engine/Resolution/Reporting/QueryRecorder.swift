@@ -1,5 +1,7 @@
+import DNSWire
 import Filtering
 import Primitives
+import Settings
 
 /// Counts one loop's queries for the metrics, and gathers them for the query log.
 struct QueryRecorder: ~Copyable {
@@ -13,6 +15,7 @@ struct QueryRecorder: ~Copyable {
   private var listHits: [Int] = []
   private var listNames: [String] = []
   private var privacy: LogPrivacy?
+  private var ignored = SuffixMap<Void>()
   private var buffer: QueryLogBuffer
   private let host: any HostState
   private let wake: (Instant) -> Void
@@ -31,7 +34,10 @@ struct QueryRecorder: ~Copyable {
 
   mutating func adopt(_ policy: Policy, upstreams: [String]) {
     buffer.flush()
-    buffer.context = QueryBatch.Context(filter: policy.filter, upstreams: upstreams)
+    ignored = SuffixMap()
+    for domain in policy.settings.queryLog.ignored { ignored.insert((), for: domain.name) }
+    buffer.context = QueryBatch.Context(
+      filter: policy.filter, upstreams: upstreams, ignoresNames: !ignored.isEmpty)
     counters = metrics
     listNames = policy.filter.listNames
     listHits = Array(repeating: 0, count: listNames.count)
@@ -49,7 +55,8 @@ struct QueryRecorder: ~Copyable {
       outsiderCredit = min(outsiderCredit + 1, Self.outsiderRatio * Self.outsiderRatio)
     }
     if buffer.deadline == nil { wake(buffer.begin(at: now, wallTime: host.wallTime)) }
-    buffer.add(request, outcome, privacy: privacy, at: now)
+    let isIgnored = !ignored.isEmpty && ignored.closest(to: request.query.question.name) != nil
+    buffer.add(request, outcome, privacy: isIgnored ? .ignored : privacy, at: now)
   }
 
   mutating func count(_ result: QueryResult, duration: Interval) {

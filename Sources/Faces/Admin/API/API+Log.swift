@@ -130,14 +130,3 @@ extension API {
 extension Histogram {
   var meanMilliseconds: Double? { count == 0 ? nil : (sum / Double(count) * 1e6).rounded() / 1000 }
 }
-
-extension LogEntry {
-  fileprivate func json(clientName: String?) -> JSON {
-    [
-      "id": id, "time": time, "client": client, "client_name": device ?? clientName, "name": name,
-      "type": type, "result": result.name, "response_code": responseCode, "transport": transport,
-      "cause": cause, "alias": alias, "rule": rule, "list": list, "upstream": upstream,
-      "duration_ms": duration.inMilliseconds,
-    ]
-  }
-}

@@ -82,8 +82,3 @@ final class API {
 extension HTTPResponse {
   init(_ failure: Failure) { self = .error(failure.kind == .usage ? 400 : 503, failure.message) }
 }
-
-extension Interval {
-  /// To the microsecond, for fields that end in `_ms`.
-  var inMilliseconds: Double { Double(wholeMicroseconds) / 1000 }
-}

@@ -89,24 +89,4 @@ struct KeyTable {
     ]
     return .mapping(Limits(), keys)
   }
-
-  private var log: Format<LogSettings> {
-    let levels: [String: LogLevel] = ["warn": .warning, "err": .error]
-    let keys: [Key<LogSettings>] = [
-      Key("level", \.level, .choice(synonyms: levels), "The least severe level that is written"),
-      Key("format", \.format, .choice(), "The form of a line"),
-    ]
-    return .mapping(LogSettings(), keys)
-  }
-
-  private var queryLog: Format<QueryLogSettings> {
-    let keys: [Key<QueryLogSettings>] = [
-      Key("mode", \.mode, .choice(), "Where queries are kept"),
-      Key("privacy", \.privacy, .choice(), "What is left out"),
-      Key(
-        "retention", \.retention, .duration(.seconds(1) ... .longest), "How long they stay on disk"),
-      Key("max_size", \.maximumSize, .size((64 << 10)...(1 << 40)), "Disk space for them"),
-    ]
-    return .mapping(QueryLogSettings(), keys)
-  }
 }
