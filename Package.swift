@@ -89,7 +89,7 @@ let package = Package(
     safe(
       "Lists", in: .services,
       [
-        "Assets", "DNSWire", "Downloads", "Filtering", "Platform", "Primitives", "Settings",
+        "Assets", "DNSWire", "Downloads", "Filtering", "HTTP", "Platform", "Primitives", "Settings",
         "TextTools",
       ], cold),
     safe(

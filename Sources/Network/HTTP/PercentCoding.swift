@@ -15,8 +15,13 @@ package enum PercentCoding {
     }.joined()
   }
 
-  /// A `%` that starts no escape stands for itself, as it does in a browser.
   static func decode(_ text: some Sequence<UInt8>) -> String {
+    String(decoding: unescape(text.map { $0 == UInt8(ascii: "+") ? 0x20 : $0 }), as: UTF8.self)
+  }
+
+  /// Undoes only the `%` escapes, as for any part of a URL but its query. A `%` that starts no
+  /// escape stands for itself, as it does in a browser.
+  package static func unescape(_ text: some Sequence<UInt8>) -> [UInt8] {
     var rest = Array(text)[...]
     var bytes: [UInt8] = []
     while let byte = rest.popFirst() {
@@ -27,9 +32,9 @@ package enum PercentCoding {
         bytes.append(UInt8(digits[0] << 4 | digits[1]))
         rest.removeFirst(2)
       } else {
-        bytes.append(byte == UInt8(ascii: "+") ? 0x20 : byte)
+        bytes.append(byte)
       }
     }
-    return String(decoding: bytes, as: UTF8.self)
+    return bytes
   }
 }

@@ -37,6 +37,10 @@ package struct Download: Sendable {
   package var validators: Validators
   /// Invites gzip, which the receiver must then recognise and unpack.
   package var acceptsGzip = false
+  /// `user:password`, which only the URL's own server gets.
+  package var credentials: [UInt8]?
+  /// What to do if the server asks for a password and there is none.
+  package var signInAdvice = "Use an address that needs none"
   private let resolve: Resolve
 
   package init(
@@ -65,12 +69,13 @@ package struct Download: Sendable {
         )
       }
       let reply = try CurlDownload(location, limit: limit, tls: tls, receive: receive)
-        .run(addresses: addresses, headers: headers)
+        .run(addresses: addresses, headers: headers(for: location))
       switch reply.status {
       case 200:
         return .fetched(Validators(entityTag: reply.entityTag, lastModified: reply.lastModified))
       case 304 where validators != Validators(): return .unchanged
       case 301, 302, 303, 307, 308: location = try Self.follow(reply.redirect, from: location)
+      case 401: throw refusal(by: location)
       default: throw Failure("\(location.origin) answered with HTTP status \(reply.status)")
       }
     }
@@ -84,8 +89,30 @@ package struct Download: Sendable {
     return body
   }
 
-  private var headers: [String] {
-    [
+  /// Whether `location` is on the URL's own server. That includes the usual move up to HTTPS.
+  private func isOwnServer(_ location: WebAddress) -> Bool {
+    guard location.host == url.host, location.zone == url.zone else { return false }
+    if location.scheme == url.scheme { return location.port == url.port }
+    return url.port == 80 && location.scheme == "https" && location.port == 443
+  }
+
+  private func refusal(by location: WebAddress) -> Failure {
+    let problem =
+      if credentials == nil {
+        "asks for a password (HTTP status 401). \(signInAdvice)"
+      } else if isOwnServer(location) {
+        "refused the user name or the password (HTTP status 401). Check both"
+      } else {
+        "asks for a password (HTTP status 401), which does not follow a redirect to another server. "
+          + "If you trust that server, give its URL instead"
+      }
+    return Failure("\(location.origin) \(problem)")
+  }
+
+  private func headers(for location: WebAddress) -> [String] {
+    let credentials = isOwnServer(location) ? credentials : nil
+    return [
+      credentials.map { "Authorization: Basic \(Base64.encode($0))" },
       validators.entityTag.map { "If-None-Match: \($0)" },
       validators.lastModified.map { "If-Modified-Since: \($0)" },
       acceptsGzip ? "Accept-Encoding: gzip" : nil,

@@ -131,8 +131,10 @@ extension ListLoader {
       url: url, limit: ListCompiler.sizeLimit,
       validators: current.unstoredSize == nil ? current.validators : .init(), resolve: resolve)
     download.acceptsGzip = !list.shownSource.hasSuffix(".gz")
+    download.signInAdvice = "Give the list a username and a password_file"
     var next = current
     do throws(Failure) {
+      download.credentials = try list.options.credentials()
       let (staged, outcome) = try fetch(download, for: list, progress: progress)
       if case .fetched(let validators) = outcome {
         let text = FileStore(staged.file)

@@ -2,6 +2,7 @@ import Downloads
 import Filtering
 import Platform
 import Primitives
+import Settings
 import Synchronization
 
 /// Keeps the running proxy's filter up to date. It lives on the control loop, and hands everything
@@ -55,7 +56,8 @@ package final class ListManager {
 
   /// Loads the lists as `init` does, without writing to the state folder.
   package static func inspect(_ settings: ListSettings) throws(Failure) -> [ListStatus] {
-    try ListSet(inspecting: settings).statuses
+    let set = try ListSet(inspecting: settings)
+    return set.statuses + set.disabledStatuses
   }
 
   package var filter: Filter { self.set.filter }
@@ -64,7 +66,9 @@ package final class ListManager {
   package var lists: ListSet { self.set }
 
   /// The files whose change calls for a reload.
-  package var localPaths: [String] { self.set.plan.lists.compactMap(\.path) }
+  package var localPaths: [String] {
+    self.set.plan.lists.compactMap { $0.path ?? $0.options.passwordFile }
+  }
 
   package var statuses: [ListStatus] {
     zip(set.plan.lists, set.statuses).map { list, status in
@@ -105,6 +109,10 @@ package final class ListManager {
     generation += 1
     install(prepared.set)
     adoptPlan()
+    // The reload may have brought the right password, which should not wait for the next retry.
+    for list in set.plan.lists where list.options.hasCredentials && list.url != nil {
+      if set.loaded[list.key]?.lastError != nil { requested.insert(list.key) }
+    }
     advance()
   }
 
@@ -129,7 +137,7 @@ package final class ListManager {
     refreshes = plans
     requested.formIntersection(plans.keys)
     let store = Self.loader(for: set.plan.settings).store
-    let keys = Set(set.loaded.keys)
+    let keys = Set(set.loaded.keys).union(set.plan.disabled.map(\.key))
     // Removing a large file takes a while.
     loop.offload({ store.removeAll(except: keys) }, completion: { _ in })
   }
@@ -248,6 +256,7 @@ package final class ListManager {
       let old = before.first { $0.name == status.name && $0.isLoaded }
       guard old?.rules != status.rules || old?.skipped != status.skipped else { continue }
       Log.info("list \(status.name): \(status.rules) rules, \(status.skipped) lines skipped")
+      if let warning = status.warning { Log.warning(warning) }
     }
   }
 }

@@ -26,7 +26,8 @@ struct PlannedList: Equatable, Sendable {
       case .subscription(let url):
         (url.description, options.isURL ? url.fileName ?? url.host : options.source)
       }
-    let identity = Array((CompilerProcess.arguments(for: options).joined() + source).utf8)
+    let user = options.user.map { " \($0)" } ?? ""
+    let identity = Array((CompilerProcess.arguments(for: options).joined() + source + user).utf8)
     key = SeededHash(seed: 0)(identity.span).padded(to: 16, radix: 16)
     name = (options.name ?? defaultName).printable
     self.origin = origin
@@ -46,6 +47,8 @@ struct PlannedList: Equatable, Sendable {
 struct ListPlan: Equatable, Sendable {
   let settings: ListSettings
   private(set) var lists: [PlannedList] = []
+  /// The lists that nobody uses, because they are disabled wherever they are named.
+  private(set) var disabled: [PlannedList] = []
   private(set) var selections: [ListSelection] = []
   /// Indices into `lists`, so that a source that many groups name is read and hashed once.
   private var numbersBySource: [ListSource: Int] = [:]
@@ -75,6 +78,10 @@ struct ListPlan: Equatable, Sendable {
   private mutating func add(_ sources: [ListSource]) throws(Failure) -> [Int] {
     var numbers: [Int] = []
     for source in sources {
+      guard source.isEnabled else {
+        try addDisabled(source)
+        continue
+      }
       let number =
         if let known = numbersBySource[source] { known } else {
           try add(PlannedList(source, origin: source.origin()))
@@ -91,23 +98,48 @@ struct ListPlan: Equatable, Sendable {
     return try add(PlannedList(ListSource(source: name, trusted: true), origin: .text(text)))
   }
 
-  /// Names label metrics, so a second `hosts` becomes `hosts-2`.
+  /// A disabled list holds on to its name, so that no other list's name changes.
+  private mutating func addDisabled(_ source: ListSource) throws(Failure) {
+    guard !disabled.contains(where: { $0.options == source }) else { return }
+    var list = PlannedList(source, origin: try source.origin())
+    guard numbersByKey[list.key] == nil, !disabled.contains(where: { $0.key == list.key }) else {
+      return
+    }
+    try checkRoom()
+    list.name = takeName(like: list.name)
+    disabled.append(list)
+  }
+
   private mutating func add(_ list: PlannedList) throws(Failure) -> Int {
     if let known = numbersByKey[list.key] { return known }
-    guard lists.count < ListLimits.sources else {
+    var unique = list
+    if let twin = disabled.firstIndex(where: { $0.key == list.key }) {
+      names.remove(disabled.remove(at: twin).name)
+    }
+    try checkRoom()
+    unique.name = takeName(like: list.name)
+    numbersByKey[list.key] = lists.count
+    lists.append(unique)
+    return lists.count - 1
+  }
+
+  private func checkRoom() throws(Failure) {
+    guard lists.count + disabled.count < ListLimits.sources else {
       throw .usage(
         "there are more than \(ListLimits.sources) different lists, counting each group's rules "
           + "as one. Join some")
     }
-    var unique = list
+  }
+
+  /// Names label metrics, so a second `hosts` becomes `hosts-2`.
+  private mutating func takeName(like wanted: String) -> String {
+    var name = wanted
     var number = 1
-    while !names.insert(unique.name).inserted {
+    while !names.insert(name).inserted {
       number += 1
-      unique.name = "\(list.name)-\(number)"
+      name = "\(wanted)-\(number)"
     }
-    numbersByKey[list.key] = lists.count
-    lists.append(unique)
-    return lists.count - 1
+    return name
   }
 }
 

@@ -53,6 +53,11 @@ package struct ListSet: Sendable {
     zip(plan.lists, inForce).map { $0.status(of: loaded[$0.key] ?? LoadedList(), inForce: $1) }
   }
 
+  /// The lists that are configured and not in `filter`.
+  package var disabledStatuses: [ListStatus] {
+    plan.disabled.map { $0.status(of: LoadedList(), inForce: nil) }
+  }
+
   /// Where rules that matched `name` stand in their lists, for those whose text can be read again.
   package func origins(of matches: [RuleMatch], for name: Name) -> [RuleMatch: RuleOrigin] {
     let store = ListStore(stateFolder: plan.settings.stateFolder, isWritable: false)
@@ -96,6 +101,7 @@ package struct ListSet: Sendable {
 extension PlannedList {
   func status(of loaded: LoadedList, inForce compiled: CompiledList?) -> ListStatus {
     var status = ListStatus(name: name, source: shownSource)
+    status.isEnabled = options.isEnabled
     status.isSubscription = url != nil
     status.updated = loaded.updated
     status.lastError = loaded.lastError

@@ -19,6 +19,11 @@ extension ListSource {
   package func validate() throws(Failure) {
     guard case .file(let path) = try origin() else { return }
     guard let status = Files.status(of: path) else {
+      guard !path.contains("@") else {
+        throw .usage(
+          "cannot find this list, whose name is not shown because it may hold a password. "
+            + "Check the path, or start a URL with https://")
+      }
       let word = Files.name(of: path).lowercased()
       let near = CatalogueEntry.all.map(\.name).filter { $0.prefix(4) == word.prefix(4) }
       throw .usage(
@@ -42,7 +47,8 @@ extension ListSource {
     else {
       // The text is not shown, because it may hold a password.
       throw .usage(
-        "a list's URL must start with https:// or http://, and have no spaces, user name or password"
+        "a list's URL must start with https:// or http://, and have no spaces. With a password in "
+          + "it, write /, ? and # in the password as %2F, %3F and %23, and an @ after the host as %40"
       )
     }
     return .subscription(url)

@@ -8,6 +8,7 @@ package struct ListStatus: Equatable, Sendable {
   package var name: String
   /// Without a URL's query string, which may hold a key.
   package var source: String
+  package var isEnabled = true
   package var isSubscription = false
   /// Whether its rules are in force, which a subscription's are not before its first download.
   package var isLoaded = false
@@ -31,6 +32,16 @@ package struct ListStatus: Equatable, Sendable {
     self.source = source
   }
 
+  /// Why a list that loaded does nothing, if that is so.
+  package var warning: String? {
+    guard isLoaded, rules == 0 else { return nil }
+    let cause =
+      skipped > 0
+      ? "every line was skipped. Check that it is a DNS list."
+      : "it is empty, or has only comments. Fill it, or remove it from the configuration."
+    return "list \(name.printable) gives no rules: \(cause)"
+  }
+
   /// What a failed update means for this list, if the latest one failed.
   package var updateFailure: String? {
     let effect = isLoaded ? "The last good copy stays" : "It blocks nothing yet"
@@ -41,7 +52,8 @@ package struct ListStatus: Equatable, Sendable {
 extension ListStatus: JSONConvertible {
   package var json: JSON {
     [
-      "name": name, "source": source, "subscription": isSubscription, "loaded": isLoaded,
+      "name": name, "source": source, "enabled": isEnabled, "subscription": isSubscription,
+      "loaded": isLoaded,
       "updating": isUpdating, "received_bytes": received,
       "format": isLoaded ? format.rawValue : nil, "updated": updated, "rules": rules,
       "skipped": skipped,
@@ -54,6 +66,7 @@ extension ListStatus: JSONConvertible {
 
   package init(json: JSON) {
     self.init(name: json["name"].string ?? "", source: json["source"].string ?? "")
+    isEnabled = json["enabled"].boolean != false
     isSubscription = json["subscription"].boolean == true
     isLoaded = json["loaded"].boolean == true
     isUpdating = json["updating"].boolean == true

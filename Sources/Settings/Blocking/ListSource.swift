@@ -7,8 +7,15 @@ package enum ListFormat: String, CaseIterable, Sendable {
 
 /// Where a list comes from and how to read it.
 package struct ListSource: Hashable, Sendable {
-  /// An embedded list's name, a catalogue name, a URL or an absolute path.
+  /// An embedded list's name, a catalogue name, a URL without its `userInfo`, or an absolute path.
   package var source: String
+  /// The `user:password` that stood in the URL, still percent-coded. All of it is secret, because
+  /// some servers take a token as the user.
+  package var userInfo: String?
+  package var username: String?
+  package var passwordFile: String?
+  /// A disabled list is neither downloaded nor loaded, and keeps its downloaded copy.
+  package var isEnabled = true
   /// What logs and metrics call the list. By default, its file name.
   package var name: String?
   /// Whether bare names and hosts lines cover subdomains. By default, only bare names do.
@@ -26,5 +33,35 @@ package struct ListSource: Hashable, Sendable {
     self.subdomains = subdomains
     self.trusted = trusted
     self.format = format
+  }
+
+  /// The source as the configuration has it. Setting it takes the password out of a URL, and
+  /// reading it shows only that there was one.
+  package var writtenSource: String {
+    get {
+      guard userInfo != nil, let start = source.startOfAuthority else { return source }
+      return source[..<start] + "***@" + source[start...]
+    }
+    set {
+      source = newValue
+      userInfo = nil
+      // With an @ beyond the host too, a password's end could pass for the host. The URL then stays
+      // whole, and is refused.
+      guard let start = source.startOfAuthority, let at = source.lastIndex(of: "@"), at >= start,
+        !source[start..<at].contains(where: { "/?#".contains($0) })
+      else { return }
+      userInfo = String(source[start..<at])
+      source.removeSubrange(start...at)
+    }
+  }
+
+  package var hasCredentials: Bool { userInfo != nil || username != nil }
+}
+
+extension String {
+  /// Where a URL's `scheme://` ends.
+  fileprivate var startOfAuthority: Index? {
+    let rest = drop(while: \.isLetter)
+    return rest.hasPrefix("://") ? rest.dropFirst(3).startIndex : nil
   }
 }

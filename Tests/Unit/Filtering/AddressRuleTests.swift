@@ -81,6 +81,14 @@ import Testing
     #expect(try sample.verdict(address: "203.0.113.7").outcome == outcome)
   }
 
+  @Test func aSpreadsheetsColumnMayHaveATitleAndQuotes() throws {
+    let text = "Our threats\n\"address\"\n\"2001:db8::1\"\n203.0.113.0/24,"
+    let sample = try SampleFilter(text)
+    #expect(sample.lists[0].rules == 2 && sample.lists[0].examples.last?.reason == .heading)
+    #expect(try sample.verdict(address: "2001:db8::1").outcome == "blocked")
+    #expect(try sample.verdict(address: "203.0.113.7").outcome == "blocked")
+  }
+
   @Test func aLargeListOnDiskIsExact() throws {
     let addresses = (0..<4000).map { IPAddress(version4: 0xC612_0000 + $0).description }
     let listed = addresses.enumerated().filter { $0.offset % 2 == 0 }.map(\.element)

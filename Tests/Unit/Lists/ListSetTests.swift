@@ -29,6 +29,19 @@ import Testing
     #expect(plan.lists[1].shownSource == "https://lists.example/v1/ads.txt")
   }
 
+  @Test func blockedAddressesApplyToAGroupWithRulesOfItsOwn() throws {
+    var settings = Settings()
+    settings.stateFolder = "/nonexistent"
+    settings.blocking.addresses = [try #require(IPNetwork("203.0.113.0/24"))]
+    settings.groups = [GroupSettings(name: "kids", lists: [], rules: ["@@||203.0.113.8^"])]
+    let matcher = Matcher(try ListSet(inspecting: ListSettings(settings)).filter)
+    let client = ClientIdentity(address: .loopbackVersion4)
+    let outcomes = ["203.0.113.7", "203.0.113.8"].compactMap { IPAddress($0) }.flatMap { address in
+      [0, 1].map { matcher.verdict(for: address, type: .a, group: $0, client: client).outcome }
+    }
+    #expect(outcomes == ["blocked", "blocked", "blocked", "allowed"])
+  }
+
   @Test func theLimitOnListsCountsEachOnceAcrossGroups() throws {
     var settings = Settings()
     settings.stateFolder = "/nonexistent"
@@ -74,7 +87,7 @@ import Testing
   @Test(arguments: [
     ("/nowhere/hagezi_pro", "hagezi-pro"), ("/tmp", "a folder"),
     ("ftp://lists.example/a", "https://"),
-    ("https://user:secret@lists.example/a", "password"),
+    ("https://user:se/secret@lists.example/a", "%2F"), ("/user:secret@lists.example/a", "https://"),
   ])
   func aBadSourceIsExplained(source: String, hint: String) {
     let failure = #expect(throws: Failure.self) { try ListSource(source: source).validate() }

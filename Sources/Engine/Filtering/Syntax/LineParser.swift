@@ -21,6 +21,7 @@ struct LineParser: ~Copyable {
   /// The addresses of a trusted hosts list that have been given a reverse name.
   var reversedAddresses: Set<IPAddress> = []
   private var isFirstEntry = true
+  private var hasRule = false
   private var name = ByteBuffer()
 
   init(options: ListSource, dialect: Dialect) {
@@ -47,6 +48,7 @@ struct LineParser: ~Copyable {
     if let network = bareNetwork(line) {
       guard network.isSafeToBlock else { throw .localAddress }
       sink.add(network, kind: .listed)
+      hasRule = true
       return .names
     }
     var format = try format(of: line, nameEnd: nameEnd)
@@ -64,6 +66,7 @@ struct LineParser: ~Copyable {
     case .unbound: return try parseUnbound(line, into: sink) ? format : nil
     case .rpz: return try parseZone(line, into: sink) ? format : nil
     }
+    hasRule = true
     return format
   }
 
@@ -126,12 +129,12 @@ struct LineParser: ~Copyable {
     return line
   }
 
-  /// Where the name is in `"a.test"` or `a.test,`, as spreadsheets save a column.
+  /// Where the name or address is in `"a.test"` or `a.test,`, as spreadsheets save a column.
   private static func loneCell(in line: Span<UInt8>) -> Range<Int>? {
     guard !line.isEmpty, line[0] == "\"" || line[line.count - 1] == "," else { return nil }
     let quote = line[0] == "\"" ? 1 : 0
-    let stop = line.end(from: quote) { $0.isNameByte || $0 == "*" }
-    guard stop > quote, quote == 0 || line.has("\"", at: stop),
+    let stop = line.end(from: quote) { $0.isNameByte || "*:/".utf8.contains($0) }
+    guard stop > quote, line[quote] != "/", quote == 0 || line.has("\"", at: stop),
       line.end(from: stop + quote, while: { $0 == "," }) == line.count
     else { return nil }
     return quote..<stop
@@ -194,15 +197,15 @@ struct LineParser: ~Copyable {
 
   private static let headings = [
     "domain", "domains", "host", "hosts", "hostname", "name", "names", "site", "url", "website",
+    "address", "addresses", "ip", "ips", "ip_address", "cidr",
   ]
 
   private mutating func parseName(_ line: Span<UInt8>, into sink: some RuleSink) throws(SkipReason)
   {
     let hasDot = line.contains { $0 == "." }
     // A lone word is a top-level domain, unless it is a spreadsheet's title or a server's "Error".
-    if !hasDot, isFirstEntry, line[0].lowercased != line[0] || line.spells(anyOf: Self.headings) {
-      throw .heading
-    }
+    if !hasDot, isFirstEntry, line[0].lowercased != line[0] { throw .heading }
+    if !hasDot, !hasRule, line.spells(anyOf: Self.headings) { throw .heading }
     if dialect.isPieceOfURL(line) { throw .path }
     if Self.isLocalName(line) { throw .localName }
     // No adblock list means a top-level domain by `shop` or `.shop`.

@@ -14,13 +14,21 @@ extension Command {
       details: """
         Reads the configuration and every local list, certificate and key that it names, without
         opening a socket. The output is itself a configuration, with the lists as comments at its
-        end. Warnings go to standard error and leave the exit status 0.
+        end. Warnings go to standard error and leave the exit status 0. The last line is the verdict.
         """,
       options: Option.settings + [.json], run: runCheck)
   }
 }
 
 private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
+  do { try check(invocation) } catch {
+    guard error.kind == .usage else { throw error }
+    throw .usage("\(error)\nThe configuration cannot be used. Mend that, and check it again.")
+  }
+  return 0
+}
+
+private func check(_ invocation: Invocation) throws(Failure) {
   let source = invocation.settingsSource
   let settings = try source.load()
   let lists = try ListManager.inspect(ListSettings(settings))
@@ -32,15 +40,17 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
   invocation.report(
     ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]
   ) {
-    let origin = source.path.map { "\($0.printable) is valid" } ?? "There is no configuration file"
+    let origin = source.path.map { "Read \($0.printable)" } ?? "There is no configuration file"
     let comments = lists.isEmpty ? [] : [""] + summary(of: lists).map { "# \($0)" }
     return (["# \(origin). The effective settings:", settings.yaml] + comments)
       .joined(separator: "\n")
   }
-  if !invocation.wantsJSON {
-    for warning in warnings { Terminal.printError("warning: \(warning)") }
-  }
-  return 0
+  guard !invocation.wantsJSON else { return }
+  for warning in warnings { Terminal.printError("warning: \(warning)") }
+  let count =
+    warnings.count == 1 ? "1 warning" : "\(warnings.isEmpty ? "no" : "\(warnings.count)") warnings"
+  // A comment, so that the output is still a configuration.
+  Terminal.print("\n# The configuration is valid, with \(count).")
 }
 
 /// Root can read files that the service cannot, so this process becomes its user, for good, and
@@ -58,7 +68,8 @@ private func problems(loading source: SettingsSource, as user: String) -> [Strin
 private func summary(of lists: [ListStatus]) -> [String] {
   var table = Table("LIST", "RULES", "SKIPPED", "FORMAT")
   for list in lists {
-    let format = list.isLoaded ? list.format.rawValue : "not downloaded yet"
+    let format =
+      list.isLoaded ? list.format.rawValue : list.isEnabled ? "not downloaded yet" : "disabled"
     table.add("\(list.name)", .number(list.rules), .number(list.skipped), "\(format)")
   }
   let examples = lists.flatMap { list in
@@ -67,12 +78,4 @@ private func summary(of lists: [ListStatus]) -> [String] {
     }
   }
   return table.text().fields("\n").map(String.init) + examples
-}
-
-extension ListStatus {
-  fileprivate var warning: String? {
-    guard isLoaded, rules == 0, skipped > 0 else { return nil }
-    return
-      "list \(name.printable) gives no rules: every line was skipped. Check that it is a DNS list."
-  }
 }

@@ -45,12 +45,15 @@ private func runLists(_ invocation: Invocation) throws(Failure) -> Int32 {
     let isSame = stored.isLoaded && stored.rules == list.rules
     rows.append((list, isSame ? unique : nil))
   }
+  rows += set.disabledStatuses.map { ($0, nil) }
   let json = rows.map { JSON.object(($0.json.members ?? []) + [JSON.Member("unique", $1.json)]) }
   invocation.report(["lists": json]) {
     guard !rows.isEmpty else { return "No lists are configured. See \"pinion lists catalogue\"." }
     return ([summary(of: rows)] + rows.compactMap(\.list.details)).joined(separator: "\n\n")
   }
-  if let warning = settings.unreadableStateWarning { Terminal.printError("warning: \(warning)") }
+  for warning in rows.map(\.list.warning) + [settings.unreadableStateWarning] {
+    if let warning { Terminal.printError("warning: \(warning)") }
+  }
   return 0
 }
 
@@ -70,8 +73,10 @@ private func summary(of rows: [(list: ListStatus, unique: Int?)]) -> String {
 
 extension ListStatus {
   fileprivate var state: Table.Cell {
+    if !isEnabled { return "disabled" }
     if isUpdating { return Table.Cell("updating", .warning) }
     if lastError != nil { return Table.Cell("update failed", .bad) }
+    if warning != nil { return Table.Cell("no rules", .warning) }
     return isLoaded ? Table.Cell("ok", .good) : Table.Cell("not downloaded yet", .warning)
   }
 

@@ -45,26 +45,35 @@ extension KeyTable {
 
   private var lists: Format<[ListSource]> {
     let keys: [Key<ListSource>] = [
-      Key("source", \.source, listSource, "A path, URL or known list's name", isRequired: true),
+      Key("source", \.writtenSource, listSource, "A path, URL or list's name", isRequired: true),
+      Key("enabled", \.isEnabled, .boolean, "Whether it is used; if not, its download is kept"),
       Key("name", \.name, Format.label.optional, "Its name in metrics; by default its file name"),
       Key(
         "subdomains", \.subdomains, Format.boolean.optional,
         "Whether its bare names and hosts lines cover subdomains"),
       Key("trusted", \.trusted, .boolean, "Let it point names at addresses"),
       Key("format", \.format, .choice(), "Its syntax, where detection is not enough"),
+      Key("username", \.username, Format.label.optional, "For a URL that asks for a password"),
+      Key("password_file", \.passwordFile, path.optional, "A file that holds the password"),
     ]
-    return Format.mapping(ListSource(source: ""), keys).abbreviated(to: "source")
+    return Format.mapping(ListSource(source: ""), keys).then(checkList).abbreviated(to: "source")
       .list(atMost: ListLimits.sources, remedy: "Join some.")
   }
 
   private var listSource: Format<String> {
     Format.text.then { source, node throws(Failure) in
       if ListSource(source: source).isFile { source = try path.read(node) }
-      guard checksFiles else { return }
-      let list = ListSource(source: source)
-      try node.locating { () throws(Failure) in try list.validate() }
-      if list.isFile { try checkReadable(source, at: node) }
     }
+  }
+
+  /// The files of a disabled list need not be there.
+  private func checkList(_ list: inout ListSource, at node: Node) throws(Failure) {
+    try node.locating { () throws(Failure) in try list.validateCredentials() }
+    guard checksFiles, list.isEnabled else { return }
+    let source = node["source"] ?? node
+    try source.locating { () throws(Failure) in try list.validate() }
+    if list.isFile { try checkReadable(list.source, at: source) }
+    if let path = list.passwordFile { try checkReadable(path, at: node["password_file"] ?? node) }
   }
 
   private var rules: Format<[String]> {
