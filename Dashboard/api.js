@@ -38,7 +38,8 @@
  * @typedef {{name: string, action: string, remaining_seconds: number | null}} Rule
  * @typedef {{
  *   name: string, verdict: string, reason: string, rule: string | null, list: string | null,
- *   line: number | null, group: string | null, upstreams: string[]
+ *   line: number | null, group: string | null, upstreams: string[], alias: string | null,
+ *   incomplete: boolean
  * }} Explanation
  */
 

@@ -19,12 +19,14 @@ const done = (action) => action === "allow" ? "Allowed" : "Blocked";
  * @param {string} duration Empty for good.
  */
 export async function addRule(action, name, duration = "") {
-  /** @type {{rule: Rule, replaced: Rule | null, save_error: string | null}} */
-  const { rule, replaced, save_error: problem } =
+  /** @type {{rule: Rule, replaced: Rule | null, warnings: string[],
+   *   save_error: string | null}} */
+  const { rule, replaced, warnings, save_error: problem } =
     await request("POST", "rules", { action, name, duration });
   const span = rule.remaining_seconds === null ? "" : ` for ${length(rule.remaining_seconds)}`;
   const caveat = problem === null ? "" : ` A restart will undo this: ${problem}.`;
-  toast(`${done(action)} ${rule.name}${span}.${caveat}`,
+  const notes = warnings.map((warning) => ` Note: ${warning}`).join("");
+  toast(`${done(action)} ${rule.name}${span}.${caveat}${notes}`,
     () => replaced ? restore(replaced) : removeRule(rule));
 }
 

@@ -54,8 +54,10 @@ function verdict(answer) {
     facts([
       ["Rule", rule !== null && element("code", "", rule)],
       ["List", list !== null && list + (line === null ? "" : `, line ${count(line)}`)],
+      ["Alias of", answer.alias],
       ["Group", answer.group],
       ["Upstreams", answer.upstreams.join(", ")],
+      ["Not seen", answer.incomplete && "Its aliases and addresses, since no upstream answered"],
     ]),
     element("div", "actions",
       button(label, "primary", () => addRule(action, exact(name))),

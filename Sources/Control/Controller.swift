@@ -6,7 +6,6 @@ import Primitives
 import QueryLog
 import Resolution
 import Settings
-import Upstreams
 
 /// Owns the `State`, and everything that feeds or keeps it. It lives on the control loop, so changes
 /// happen one at a time, and all of them go through `apply`.
@@ -110,18 +109,17 @@ package final class Controller {
     loops.resetConnections(isEverywhere: true)
   }
 
-  /// Says what would happen to a question. Finding a rule's line means reading its list again, which
+  /// Says what happens to a question. Finding a rule's line means reading its list again, which
   /// gets a thread.
   package func explain(
     _ question: Question, from client: ClientIdentity,
     completion: @escaping (ExplanationReport) -> Void
   ) {
-    let explanation = Explanation(
-      question, from: client, under: configuration.policy, host: LiveHostState(), at: loop.now)
-    loop.offload(
-      { [lists = lists.lists] in
-        ExplanationReport(explanation, of: question, from: client, lists: lists)
-      }, completion: completion)
+    loops.explain(question, from: client) { [self] explanation in
+      loop.offload(
+        { [lists = lists.lists] in ExplanationReport(explanation, lists: lists) },
+        completion: completion)
+    }
   }
 
   /// Logs the warnings now and each day, since pins and certificates near their end as time passes.

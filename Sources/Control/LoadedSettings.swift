@@ -3,10 +3,11 @@ import Settings
 import Trust
 import Upstreams
 
-/// Settings, with the certificates and keys of the upstreams and the DNS listeners loaded.
+/// Settings, with the hosts files and the upstreams' and DNS listeners' certificates and keys loaded.
 package struct LoadedSettings: Sendable {
   package let settings: Settings
   let forwarding: ForwardingPlan
+  let hosts: HostsFiles
   private(set) var dot: TLSServer?
   private(set) var doh: TLSServer?
 
@@ -15,6 +16,7 @@ package struct LoadedSettings: Sendable {
   package init(_ settings: Settings, after previous: LoadedSettings? = nil) throws(Failure) {
     self.settings = settings
     forwarding = try ForwardingPlan(settings)
+    hosts = try HostsFiles(settings.hostsFiles)
     guard let encrypted = settings.encrypted else { return }
     func server(_ protocols: [String], old: TLSServer?) throws(Failure) -> TLSServer {
       let new = try TLSServer(encrypted.tls, protocols: protocols)
@@ -26,7 +28,8 @@ package struct LoadedSettings: Sendable {
 
   /// The files whose change calls for a reload.
   var paths: [String] {
-    forwarding.all.flatMap { $0.trust?.paths ?? [] } + ((dot ?? doh)?.paths ?? [])
+    settings.hostsFiles + forwarding.all.flatMap { $0.trust?.paths ?? [] }
+      + ((dot ?? doh)?.paths ?? [])
   }
 
   /// What deserves attention, some of it only as dates come near.
@@ -35,7 +38,8 @@ package struct LoadedSettings: Sendable {
       (plan.trust?.warnings(at: now) ?? []).map { "upstream \(plan.settings.name): \($0)" }
     }
     let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
-    return settings.warnings + Set(upstreams).sorted() + listeners.map { "encrypted: \($0)" }
+    return settings.warnings + hosts.warnings + Set(upstreams).sorted()
+      + listeners.map { "encrypted: \($0)" }
   }
 }
 

@@ -15,6 +15,7 @@ package struct LoopConfiguration: Sendable {
     policy = Policy(
       state.settings, filter: state.filter,
       overrides: Overrides(rules: state.rules, pauses: state.pauses),
+      hosts: state.loaded.hosts.records,
       onLink: state.network.onLink, hostAddresses: state.network.addresses,
       network: state.network.identity &+ state.resumeCount,
       portal: state.portal, loopMarker: state.loopMarker,

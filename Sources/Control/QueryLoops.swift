@@ -1,4 +1,5 @@
 import DNSWire
+import Primitives
 import Resolution
 
 /// The query loops, as the controller sees them. Every call and completion is on the control loop.
@@ -12,6 +13,9 @@ package protocol QueryLoops: AnyObject {
   func ping(completion: @escaping () -> Void)
   /// Asks the upstreams, past the rules and the query log.
   func lookUp(_ question: Question, completion: @escaping (Message?) -> Void)
+  /// Takes a question the way that a client's would go, and says what happened.
+  func explain(
+    _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void)
   /// Replaces connections to upstreams: all, or those that are down or now take another way.
   func resetConnections(isEverywhere: Bool)
 }

@@ -43,7 +43,7 @@ extension Settings: Validatable {
     }
     warnings += upstreams.compactMap(reachWarning)
     warnings += encrypted?.warnings ?? []
-    return warnings
+    return warnings + groupWarnings
   }
 
   /// Blames the key that has the most.

@@ -1,3 +1,4 @@
+import DNSWire
 import Primitives
 
 /// The whole configuration, validated, with every path absolute. `init` gives the defaults.
@@ -25,6 +26,9 @@ package struct Settings: Equatable, Sendable {
   package var blocking = BlockingSettings()
   package var groups: [GroupSettings] = []
   package var records: [LocalRecord] = []
+  package var hostsFiles: [String] = []
+  package var localDomain: CompactName?
+  package var singleLabelNames = SingleLabelNames.auto
   package var limits = Limits()
   package var admin = AdminSettings()
   package var log = LogSettings()
@@ -35,4 +39,11 @@ package struct Settings: Equatable, Sendable {
 
   package var adminTokenPath: String { admin.tokenFile ?? stateFolder + "/admin.token" }
   package var adminSocketPath: String { stateFolder + "/admin.sock" }
+}
+
+/// What happens to a name such as `printer`, which no public resolver knows.
+package enum SingleLabelNames: String, CaseIterable, Sendable {
+  /// Forwarded only to an upstream that is clear text or has a private address.
+  case auto
+  case local, forward
 }

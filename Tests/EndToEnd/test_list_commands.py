@@ -112,7 +112,8 @@ def test_explain_gives_the_rule_its_place_the_group_and_the_route(household):
         "  Rule       @@||ok.ads.example^  (ads.txt, line 4)\n"
         "  Beats      ||ads.example^  (ads.txt, line 3)\n"
         "  Client     127.0.0.1, in no group\n"
-        "  Upstreams  upstream1\n")
+        "  Upstreams  upstream1\n"
+        "  Not seen   The CNAMEs and addresses in the answer, since no proxy runs with this configuration\n")
 
 
 def test_explain_knows_of_manual_rules_and_pauses(household):

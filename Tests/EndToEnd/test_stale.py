@@ -66,3 +66,13 @@ def test_prefetching_is_on_unless_it_is_turned_off(world):
     wait_until(both_have_asked_again, timeout=15)
     waited = [proxy.metric("pinion_queries_total", result="forwarded") for proxy in proxies]
     assert waited == [1, 2], "only without prefetching does a client wait for the upstream a second time"
+
+
+def test_an_upstream_may_forbid_stale_answers(world):
+    office, public = (world.upstream(script=lambda query: usual_answer(query, ttl=1)) for _ in range(2))
+    proxy = world.proxy(office.entry(match_domains=["office.example"], serve_stale=False), public, timeout="500ms")
+    assert proxy.resolves("wiki.office.example") and proxy.resolves("shop.example")
+    office.stop()
+    public.stop()
+    wait_until(lambda: proxy.fails("wiki.office.example"))
+    assert proxy.resolves("shop.example")

@@ -4,6 +4,7 @@ import Primitives
 public struct TTLBounds: Sendable {
   public var minimum: UInt32
   public var maximum: UInt32
+  public var negativeMinimum: UInt32 = 0
   public var negativeMaximum: UInt32
 
   public init(minimum: UInt32 = 0, maximum: UInt32 = .max, negativeMaximum: UInt32 = .max) {
@@ -31,6 +32,8 @@ public struct Answer: Sendable {
   public private(set) var lifetime = UInt32.max
   public private(set) var hasAlias = false
   public private(set) var hasPrivateAddress = false
+  /// The records that hold the addresses asked for, by their place in the message.
+  private(set) var addressSet = AddressSet()
 
   /// - Parameters:
   ///   - age: the seconds that it has spent in an HTTP cache.
@@ -49,6 +52,7 @@ public struct Answer: Sendable {
     responseCode.rawValue |= summary.upperCodeBits
     hasAlias = summary.hasAlias
     hasPrivateAddress = summary.hasPrivateAddress
+    addressSet = summary.addressSet
 
     // OPT is nearly always last. Whatever follows it is optional, and goes with it.
     let length = summary.opt?.start ?? message.count
@@ -66,17 +70,21 @@ public struct Answer: Sendable {
       let ttl = Self.ttl(of: record, in: message, isNegative: isNegative, age: age, bounds: bounds)
       scratch.store(bigEndian: ttl, at: record.ttlOffset)
       scratch.append(bigEndian: UInt16(truncatingIfNeeded: record.ttlOffset))
-      // Ageing rewrites the TTLs, and would change a name that pointed into one.
+      // Ageing and rotation rewrite TTLs and addresses, and would change a name that pointed there.
       let offsets = scratch.span.extracting(droppingFirst: length)
-      try record.checkNames(in: message) { Self.overlaps($0, ttlsAt: offsets) }
+      let rotated = offsets.extracting(first: summary.addressSet.indices.upperBound &* 2)
+        .extracting(droppingFirst: summary.addressSet.indices.lowerBound &* 2)
+      try record.checkNames(in: message) {
+        Self.overlaps($0, fieldsAt: offsets, width: 4)
+          || Self.overlaps($0, fieldsAt: rotated, width: question.type == .a ? 10 : 22)
+      }
       recordCount &+= 1
       lifetime = min(lifetime, ttl)
     }
     let isComplete = responseCode == .noError || responseCode == .nameError
-    // RFC 2308 §5: without an SOA, nothing says how long a negative answer holds.
-    if !isComplete || header.flags.contains(.truncated) || (isNegative && !summary.hasSOA) {
-      lifetime = 0
-    }
+    // RFC 2308 §5: without an SOA, nothing in a negative answer says how long it holds.
+    if isNegative, !summary.hasSOA { lifetime = min(lifetime, bounds.negativeMinimum) }
+    if !isComplete || header.flags.contains(.truncated) { lifetime = 0 }
     if let opt = summary.opt { Self.appendExtendedErrors(of: opt, in: message, to: &scratch) }
     storage = Array(scratch.span)
   }
@@ -111,22 +119,35 @@ public struct Answer: Sendable {
     }
   }
 
-  /// Calls `visit` with each CNAME's target, in order, until it returns false.
-  public func forEachAlias(after questionEnd: Int, _ visit: (Name) -> Bool) {
-    guard hasAlias, let header = try? Header(reading: message) else { return }
+  /// Whether the order of its addresses can change.
+  public var hasSeveralAddresses: Bool { addressSet.count > 1 }
+
+  /// Calls `visit` with each record of the answer section, in order, until it returns false.
+  public func forEachRecord(after questionEnd: Int, _ visit: (Record) -> Bool) {
+    guard let header = try? Header(reading: message) else { return }
     var records = RecordReader(header, from: questionEnd)
     while let record = try? records.next(in: message), record.section == .answer {
-      if record.type == .cname, let target = record.target(in: message), !visit(target) { return }
+      if !visit(record) { return }
     }
   }
 
-  private static func overlaps(_ bytes: Range<Int>, ttlsAt offsets: Span<UInt8>) -> Bool {
+  /// The address that stands in a record's place when the set is rotated by `steps`.
+  func address(inPlaceOf index: Int, rotatedBy steps: Int) -> Range<Int> {
+    let first = addressSet.indices.lowerBound
+    let source = first &+ (index &- first &+ steps) % Int(addressSet.count)
+    let start = Int(ttlOffsets.uint16(at: source &* 2)) &+ 6
+    return start..<start &+ Int(message.uint16(at: start &- 2))
+  }
+
+  private static func overlaps(_ bytes: Range<Int>, fieldsAt offsets: Span<UInt8>, width: Int)
+    -> Bool
+  {
     var low = 0
     var high = offsets.count / 2
     while low < high {
       let middle = (low &+ high) / 2
       let start = Int(offsets.uint16(at: middle &* 2))
-      if start &+ 4 <= bytes.lowerBound {
+      if start &+ width <= bytes.lowerBound {
         low = middle &+ 1
       } else if start >= bytes.upperBound {
         high = middle
@@ -142,12 +163,14 @@ public struct Answer: Sendable {
   ) -> UInt32 {
     // RFC 2181 §8 reads a TTL with its top bit set as zero.
     var ttl = record.ttl > Int32.max ? 0 : record.ttl
+    var floor = bounds.minimum
     var ceiling = bounds.maximum
     if isNegative, record.section == .authority {
+      floor = max(floor, bounds.negativeMinimum)
       ceiling = min(ceiling, bounds.negativeMaximum)
       if record.type == .soa { ttl = min(ttl, message.uint32(at: record.data.upperBound &- 4)) }
     }
-    return min(max(ttl > age ? ttl &- age : 0, bounds.minimum), ceiling)
+    return min(max(ttl > age ? ttl &- age : 0, floor), ceiling)
   }
 
   private static func appendExtendedErrors(
@@ -160,46 +183,6 @@ public struct Answer: Sendable {
         output.count + 4 + value.count <= limit
       else { continue }
       output.append(message.extracting(value.lowerBound - 4..<value.upperBound))
-    }
-  }
-}
-
-/// One pass over a response that checks every record and notes what it holds.
-private struct ResponseSummary {
-  var opt: Record?
-  var upperCodeBits: UInt16 = 0
-  var essentialLength: Int
-  /// The additional records before OPT.
-  var additionalCount: UInt16 = 0
-  var hasData = false
-  var hasSOA = false
-  var hasAlias = false
-  var hasPrivateAddress = false
-
-  init(_ message: Span<UInt8>, _ header: Header, _ question: Question) throws(WireError) {
-    essentialLength = question.end
-    var records = RecordReader(header, from: question.end)
-    while let record = try records.next(in: message) {
-      try record.checkData(in: message)
-      if record.type == .opt {
-        let edns = try EDNS(record, in: message)
-        guard opt == nil, !edns.hasBrokenOptions else { throw .badOPT(at: record.start) }
-        opt = record
-        upperCodeBits = edns.upperCodeBits
-        continue
-      }
-      switch record.section {
-      case .answer:
-        hasData = hasData || record.type == question.type || question.type == .any
-        hasAlias = hasAlias || record.type == .cname
-      case .authority: hasSOA = hasSOA || record.type == .soa
-      case .additional: if opt == nil { additionalCount &+= 1 }
-      }
-      if record.section != .additional { essentialLength = record.data.upperBound }
-      // Linux connects to this host when given the unspecified address.
-      if record.hasAddress(in: message, where: { $0.isPrivate || $0.isUnspecified }) {
-        hasPrivateAddress = true
-      }
     }
   }
 }

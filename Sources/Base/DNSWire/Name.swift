@@ -19,6 +19,7 @@ public struct Name: Sendable {
   /// Bytes on the wire, with the root label.
   @inlinable public var count: Int { Int(length) }
   @inlinable public var isRoot: Bool { length == 1 }
+  @inlinable public var isSingleLabel: Bool { Int(storage[0]) &+ 2 == count }
 
   /// Each label behind its length, then a zero.
   @inlinable public var span: Span<UInt8> {

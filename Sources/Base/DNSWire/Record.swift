@@ -13,6 +13,7 @@ public struct Record: Sendable {
   public var data: Range<Int>
 
   var ttlOffset: Int { data.lowerBound &- 6 }
+  var isAddress: Bool { recordClass == Question.internetClass && (type == .a || type == .aaaa) }
 
   /// The name that the data starts with: a CNAME's target.
   public func target(in message: Span<UInt8>) -> Name? {
@@ -50,7 +51,7 @@ public struct Record: Sendable {
       end = data.lowerBound &+ layout.before
       for _ in 0..<layout.names { end = try message.endOfName(at: end) }
       end &+= layout.after
-    } else if recordClass == Question.internetClass, type == .a || type == .aaaa {
+    } else if isAddress {
       end = data.lowerBound &+ (type == .a ? 4 : 16)
     }
     guard end == data.upperBound else { throw .badRecordData(type) }

@@ -114,12 +114,12 @@ public struct Reply: ~Copyable {
     header.authorityCount &+= 1
   }
 
-  /// Adds an upstream's records.
-  public mutating func add(_ answer: Answer, ageing: Ageing) {
+  /// Adds an upstream's records, with its addresses rotated by some steps.
+  public mutating func add(_ answer: Answer, ageing: Ageing, rotation: Int = 0) {
     let message = answer.message
     guard let original = try? Header(reading: message) else { return }
     header.flags.formUnion(original.flags.intersection(.truncated))
-    guard header.answerCount == 0 else { return addExpanded(message, original, ageing) }
+    guard header.answerCount == 0 else { return addExpanded(answer, original, ageing, rotation) }
     // The question has the same length here, so every offset and compression pointer still holds.
     bytes.append(message.extracting(droppingFirst: questionEnd))
     let offsets = answer.ttlOffsets
@@ -127,11 +127,27 @@ public struct Reply: ~Copyable {
       let offset = Int(offsets.uint16(at: index &* 2))
       bytes.store(bigEndian: ageing(message.uint32(at: offset)), at: offset)
     }
+    for index in rotation == 0 ? 0..<0 : answer.addressSet.indices {
+      let address = message.extracting(answer.address(inPlaceOf: index, rotatedBy: rotation))
+      bytes.store(address, at: Int(offsets.uint16(at: index &* 2)) &+ 6)
+    }
     header.answerCount = original.answerCount
     header.authorityCount = original.authorityCount
     header.additionalCount = original.additionalCount
     essentialLength = Int(answer.essentialLength)
     isAuthentic = original.flags.contains(.authenticData)
+  }
+
+  /// Adds the CNAME and DNAME records of an upstream's answer, up to and including `last`.
+  public mutating func addAliases(
+    of answer: Answer, to question: Question, through last: Record, ageing: Ageing
+  ) {
+    answer.forEachRecord(after: question.end) { record in
+      if record.type == .cname || record.type == .dname {
+        addExpanded(record, of: answer.message, ageing)
+      }
+      return record.start < last.start
+    }
   }
 
   /// Ends a reply that passes on an upstream's answer, with its Extended DNS Errors.
@@ -216,25 +232,36 @@ public struct Reply: ~Copyable {
   }
 
   /// Behind a local CNAME the records move, so their names are written out in full.
-  private mutating func addExpanded(_ message: Span<UInt8>, _ original: Header, _ ageing: Ageing) {
+  private mutating func addExpanded(
+    _ answer: Answer, _ original: Header, _ ageing: Ageing, _ rotation: Int
+  ) {
+    let message = answer.message
     guard let start = try? Question(reading: message).end else { return }
     var records = RecordReader(original, from: start)
-    while let record = try? records.next(in: message), record.section != .additional,
-      bytes.count <= Header.largestMessage
-    {
-      let before = bytes.count
-      do {
-        _ = try bytes.appendName(from: message, at: record.start)
-        bytes.append(bigEndian: UInt32(record.type.rawValue) << 16 | UInt32(record.recordClass))
-        bytes.append(bigEndian: ageing(record.ttl))
-        bytes.append(bigEndian: 0 as UInt16)
-        let data = bytes.count
-        try record.appendData(from: message, to: &bytes)
-        bytes.store(bigEndian: UInt16(truncatingIfNeeded: bytes.count - data), at: data - 2)
-      } catch {
-        return bytes.truncate(to: before)
+    var index = 0
+    while var record = try? records.next(in: message), record.section != .additional {
+      if answer.addressSet.indices.contains(index) {
+        record.data = answer.address(inPlaceOf: index, rotatedBy: rotation)
       }
-      if record.section == .answer { header.answerCount &+= 1 } else { header.authorityCount &+= 1 }
+      addExpanded(record, of: message, ageing)
+      index &+= 1
     }
+  }
+
+  private mutating func addExpanded(_ record: Record, of message: Span<UInt8>, _ ageing: Ageing) {
+    let before = bytes.count
+    guard before <= Header.largestMessage else { return }
+    do {
+      _ = try bytes.appendName(from: message, at: record.start)
+      bytes.append(bigEndian: UInt32(record.type.rawValue) << 16 | UInt32(record.recordClass))
+      bytes.append(bigEndian: ageing(record.ttl))
+      bytes.append(bigEndian: 0 as UInt16)
+      let data = bytes.count
+      try record.appendData(from: message, to: &bytes)
+      bytes.store(bigEndian: UInt16(truncatingIfNeeded: bytes.count - data), at: data - 2)
+    } catch {
+      return bytes.truncate(to: before)
+    }
+    if record.section == .answer { header.answerCount &+= 1 } else { header.authorityCount &+= 1 }
   }
 }

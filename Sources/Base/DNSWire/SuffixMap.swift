@@ -17,7 +17,7 @@ public struct SuffixMap<Value> {
 
   @inlinable public var isEmpty: Bool { values.isEmpty }
 
-  public subscript(exactly name: Name) -> Value? { value(for: name.span) }
+  @inlinable public subscript(exactly name: @_addressable Name) -> Value? { value(for: name.span) }
 
   /// Gives a domain a value, unless it has one. Returns whether it is new.
   @discardableResult public mutating func insert(_ value: Value, for name: Name) -> Bool {

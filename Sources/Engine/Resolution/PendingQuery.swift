@@ -66,11 +66,15 @@ struct PendingQueries {
     return query
   }
 
-  mutating func remove(_ query: PendingQuery) {
+  /// Lets no more clients join a query. Its object stays untouched until it is `recycle`d.
+  mutating func close(_ query: PendingQuery) {
     table.remove(query.index, hash: query.key.hash)
+    query.isActive = false
+  }
+
+  mutating func recycle(_ query: PendingQuery) {
     // Room for one or two clients is kept. A crowd's is given back.
     query.waiters.removeAll(keepingCapacity: query.waiters.capacity <= 2)
-    query.isActive = false
     spare.append(query.index)
   }
 }

@@ -49,6 +49,7 @@ struct Pipeline: ~Copyable {
   private var now = Instant(sinceBoot: .zero)
   /// No pending query turns slow before this.
   private var staleDeadline: Instant?
+  private var rotations: UInt64 = 0
 
   init(
     _ evaluator: RuleEvaluator, recorder: consuming QueryRecorder, upstreams: any DNSHandle,
@@ -98,13 +99,29 @@ struct Pipeline: ~Copyable {
 
   /// Starts one of pinion's own look-ups, which the rules do not block.
   mutating func lookUp(_ question: Question, replyTo sink: any ReplySink, at time: Instant) {
-    now = time
+    let client = ClientIdentity(address: .loopbackVersion4)
+    start(question, Evaluation(client: client, time: time, exemption: .fromRules), replyTo: sink)
+  }
+
+  /// Sends a question the way that a client's would go, to see what becomes of it.
+  mutating func explain(_ trace: Trace, at time: Instant) {
+    var evaluation = Evaluation(client: trace.client, time: time)
+    guard evaluator.policy.access.allows(trace.client.address) else {
+      evaluation.cause = .accessList
+      return trace.finish(evaluation, .refused, under: evaluator)
+    }
+    evaluator.identify(&evaluation)
+    start(trace.question, evaluation, trace: trace, replyTo: trace)
+  }
+
+  private mutating func start(
+    _ question: Question, _ evaluation: Evaluation, trace: Trace? = nil, replyTo sink: any ReplySink
+  ) {
+    now = evaluation.time
     var message = ByteBuffer()
     question.appendQuery(id: 0, to: &message)
     let client = Client(Peer(.loopbackVersion4, port: 0), channel: .tcp)
-    let evaluation = Evaluation(
-      client: ClientIdentity(address: client.peer.address), time: now, isExempt: true)
-    var request = Request(client: client, evaluation: evaluation, isInternal: true)
+    var request = Request(client: client, evaluation: evaluation, isInternal: true, trace: trace)
     guard (try? request.query.fill(from: message.span)) != nil else {
       return sink.deliver(Span(), to: client)
     }
@@ -143,12 +160,23 @@ struct Pipeline: ~Copyable {
   {
     let key = CacheKey(question, request.query.options, hash: hash)
     cache.expect(key)
+    let decision =
+      reply.answerCount == 0
+      ? evaluator.decide(question, &request.evaluation)
+      : evaluator.decide(target: question, &request.evaluation)
+    if case .proceed = decision { return route(question, key, for: &request) }
+    return apply(decision, to: question, for: &request)
+  }
+
+  /// Answers as a record or a rule says, and follows a CNAME that this gives.
+  private mutating func apply(
+    _ decision: RuleEvaluator.Decision, to question: @_addressable Question,
+    for request: inout Request
+  ) -> Step {
+    request.trace?.note(decision, on: question)
     let answer: Reply.LocalAnswer
-    switch evaluator.decide(question, &request.evaluation) {
-    case .proceed: return route(question, key, for: &request)
-    case .block:
-      if reply.answerCount > 0 { request.matchedAlias = Array(question.name.span) }
-      return block(request)
+    switch decision {
+    case .proceed, .block: return block(request)
     case .rewrite(let rewrite) where rewrite.records.isEmpty:
       return block(request, with: rewrite.responseCode)
     case .rewrite(let rewrite):
@@ -171,16 +199,18 @@ struct Pipeline: ~Copyable {
   private mutating func route(
     _ question: @_addressable Question, _ key: CacheKey, for request: inout Request
   ) -> Step {
+    request.trace?.routed = question
     var key = key
     let match = evaluator.policy.routing.route(matching: question.name, at: now)
     key.scope = evaluator.policy.routing.cacheScope(of: match)
     if let match, let hit = serveFresh(question, key, route: match, for: &request) { return hit }
-    switch evaluator.policy.routing.destination(of: question.name, matching: match) {
+    switch evaluator.policy.routing.destination(of: question, matching: match) {
     case .route(let route): return forward(question, key, route: route, for: &request)
     case .special(let zone):
-      request.evaluation.cause = .specialUse
+      request.evaluation.cause = zone.use == .singleLabel ? .singleLabel : .specialUse
       let code = reply.answer(question, within: zone, local: evaluator.policy.zone)
-      return finish(request, .local, code)
+      let exists = request.evaluation.typeDependence == .hasRecords
+      return finish(request, .local, exists ? .noError : code)
     case .nowhere:
       request.evaluation.cause = .noRoute
       return finish(request, .refused, .refused, error: UpstreamError.noRoute.extendedError)
@@ -232,7 +262,8 @@ struct Pipeline: ~Copyable {
       return serveStale(question, key, route: route, for: &request) ?? fail(request, with: error)
     }
     // In a known outage nobody should wait to learn of it again. The query refreshes the entry.
-    if query.isSlow || upstreams.isDown(route: evaluator.policy.routing.routes[route].id),
+    if query.isSlow || evaluator.policy.settings.cache.optimistic
+      || upstreams.isDown(route: evaluator.policy.routing.routes[route].id),
       let stale = serveStale(question, key, route: route, for: &request)
     {
       return stale
@@ -267,7 +298,8 @@ struct Pipeline: ~Copyable {
         onResponse(query, $0)
       }
     } catch {
-      pending.remove(query)
+      pending.close(query)
+      pending.recycle(query)
       throw error
     }
     inFlight.take(share)
@@ -282,7 +314,9 @@ struct Pipeline: ~Copyable {
   mutating func complete(_ query: PendingQuery, with response: Response) {
     now = response.time
     if let share = query.share.take() { inFlight.release(share) }
-    defer { pending.remove(query) }
+    // A CNAME in the answer may lead a client back to this very question.
+    pending.close(query)
+    defer { pending.recycle(query) }
     guard let route = query.route else { return reroute(query) }
     switch response.result {
     case .failure(let error): fail(query, with: error, from: response.upstream)
@@ -313,14 +347,17 @@ struct Pipeline: ~Copyable {
   mutating func advance(to time: Instant) {
     now = time
     if let due = staleDeadline, due <= now {
-      var next = Instant.distantFuture
+      staleDeadline = nil
       for query in pending.active where !query.isSlow {
         let slowAt = query.started + Self.staleAfter
         query.isSlow = slowAt <= now
-        if query.isSlow { serveStale(toWaitersOf: query) } else { next = min(next, slowAt) }
+        if query.isSlow {
+          serveStale(toWaitersOf: query)
+        } else {
+          // Looking at every query is cheap, but not a thousand times a second.
+          staleDeadline = min(staleDeadline ?? .distantFuture, max(slowAt, now + .milliseconds(5)))
+        }
       }
-      // Looking at every query is cheap, but not a thousand times a second.
-      staleDeadline = next == .distantFuture ? nil : max(next, now + .milliseconds(5))
     }
     if let staleDeadline { wake(staleDeadline) }
     recorder.advance(to: now)
@@ -382,13 +419,15 @@ struct Pipeline: ~Copyable {
       }
     }
     waiters.removeLast(waiters.count - kept)
+    waiters += query.waiters
     query.waiters = waiters
   }
 
   private mutating func serveStale(
     _ question: @_addressable Question, _ key: CacheKey, route: Int, for request: inout Request
   ) -> Step? {
-    guard let index = cache.use(question, key) else { return nil }
+    guard evaluator.policy.routing.routes[route].servesStale, let index = cache.use(question, key)
+    else { return nil }
     let entry = cache[index]
     let usableFor =
       .seconds(Int(entry.answer.lifetime)) + evaluator.policy.settings.cache.serveStale
@@ -400,28 +439,47 @@ struct Pipeline: ~Copyable {
       error: ExtendedError(code == .nameError ? .staleNameError : .staleAnswer), for: &request)
   }
 
-  /// Completes the reply with an upstream's answer, unless the rules object to what is in it.
+  /// Completes the reply with an upstream's answer, unless records or rules cover what is in it.
   private mutating func serve(
     _ answer: Answer, to question: @_addressable Question, route: Int, _ ageing: Reply.Ageing,
     _ outcome: Outcome,
     error: ExtendedError? = nil, for request: inout Request
   ) -> Step {
-    if answer.hasAlias || answer.hasPrivateAddress,
-      let name = evaluator.blockedName(in: answer, to: question, route: route, &request.evaluation)
+    if answer.hasAlias, let found = evaluator.intercept(answer, to: question, &request.evaluation) {
+      request.trace?.isSubjectFromUpstream = true
+      reply.addAliases(of: answer, to: question, through: found.record, ageing: ageing)
+      return apply(found.decision, to: Question(found.target, question.type), for: &request)
+    }
+    if answer.hasPrivateAddress || evaluator.hasAddressRules,
+      evaluator.blocksAddress(in: answer, to: question, route: route, &request.evaluation)
     {
-      if name != request.query.question.name { request.matchedAlias = Array(name.span) }
+      request.evaluation.typeDependence = .differs
       return block(request)
     }
-    reply.add(answer, ageing: ageing)
+    if answer.responseCode == .nameError, request.evaluation.typeDependence == .hasRecords {
+      reply.addAuthority(zone: question.name, ttl: LocalRecord.defaultTTL)
+      return finish(request, .local, .noError)
+    }
+    let rotates = answer.hasSeveralAddresses && outcome.result != .forwarded
+    reply.add(answer, ageing: ageing, rotation: rotates ? nextRotation() : 0)
     reply.finish(passingOn: answer, to: request.query, over: request.client.channel, error: error)
     return .done(outcome)
+  }
+
+  /// A plain counter would not do: a client that asks for A and AAAA in turn would see one order.
+  private mutating func nextRotation() -> Int {
+    rotations &+= 1
+    return Int(hash(rotations, 0) >> 48)
   }
 
   private mutating func block(_ request: @_addressable Request, with code: ResponseCode? = nil)
     -> Step
   {
+    let isOptOut = evaluator.policy.routing.isOptOut(request.query.question.name)
     let code = reply.block(
-      request.query.question, style: evaluator.policy.settings.blocking.response, code: code,
+      request.query.question, style: evaluator.policy.settings.blocking.response,
+      code: isOptOut ? .nameError : code,
+      exists: !isOptOut && request.evaluation.typeDependence != .none,
       ttl: evaluator.policy.settings.blocking.ttl.asTTL)
     let error = ExtendedError(
       .blocked, request.evaluation.cause == .rebinding ? "DNS rebinding" : "")
@@ -451,7 +509,11 @@ struct Pipeline: ~Copyable {
     switch step {
     case .done(let outcome):
       sink.deliver(reply, to: request.client)
-      if !request.isInternal { recorder.record(request, outcome, at: now) }
+      if request.isInternal {
+        request.trace?.finish(request.evaluation, outcome.result, under: evaluator)
+      } else {
+        recorder.record(request, outcome, at: now)
+      }
     case .waiting(let query, let share):
       let ownShare = query.waiters.isEmpty ? nil : share
       if let ownShare { inFlight.take(ownShare) }

@@ -11,12 +11,14 @@ extension Reply {
     case aliasLoop
   }
 
-  /// More local CNAMEs in a row than this are a loop.
-  private static var aliasLimit: Int { 8 }
+  /// More CNAMEs in a row than this are a loop.
+  private static var aliasLimit: Int { 16 }
 
-  /// Replaces the records with a block, in the configured style or with a rule's own code.
+  /// Replaces the records with a block, in the configured style or with a rule's own code. A name
+  /// that `exists` for another type never gets NXDOMAIN, for which musl would discard that too.
   mutating func block(
-    _ question: @_addressable Question, style: BlockResponse, code: ResponseCode?, ttl: UInt32
+    _ question: @_addressable Question, style: BlockResponse, code: ResponseCode?, exists: Bool,
+    ttl: UInt32
   ) -> ResponseCode {
     let isForAddress =
       (question.type == .a || question.type == .aaaa)
@@ -27,7 +29,8 @@ extension Reply {
         question.type == .a ? IPAddress.anyVersion4 : .anyVersion6, owner: question.name, ttl: ttl)
       return .noError
     }
-    let code = code ?? (style == .nxdomain ? .nameError : style == .refused ? .refused : .noError)
+    var code = code ?? (style == .nxdomain ? .nameError : style == .refused ? .refused : .noError)
+    if code == .nameError, exists { code = .noError }
     if code == .noError || code == .nameError { addAuthority(zone: question.name, ttl: ttl) }
     return code
   }
@@ -69,5 +72,12 @@ extension Reply {
     let exists =
       zone.use == .localhost || zone.use == .discovery || local.hasRecords(below: question.name)
     return exists ? .noError : .nameError
+  }
+}
+
+extension RecordData {
+  func answers(_ question: Question) -> Bool {
+    question.recordClass == Question.internetClass
+      && (type == question.type || type == .cname || question.type == .any)
   }
 }

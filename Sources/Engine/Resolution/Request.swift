@@ -28,10 +28,10 @@ struct Request {
   var client: Client
   var evaluation: Evaluation
 
-  /// pinion's own look-ups pass the rules, and are neither counted nor logged.
+  /// pinion's own look-ups and explanations are neither counted nor logged.
   var isInternal = false
-  /// The name that a rule matched, where that is a CNAME target and not the name asked.
-  var matchedAlias: [UInt8]?
+  /// Where an explanation is gathered.
+  var trace: Trace?
 }
 
 /// How a request ended.

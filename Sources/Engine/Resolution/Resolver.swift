@@ -59,11 +59,17 @@ package final class Resolver {
   package func lookUp(
     _ question: Question, at now: Instant, completion: @escaping (Message?) -> Void
   ) {
-    let sink = MessageSink { [unowned self] message in
-      finishedLookUps.append { completion(message) }
-      wake(now)
-    }
-    pipeline.lookUp(question, replyTo: sink, at: now)
+    pipeline.lookUp(question, replyTo: MessageSink(deferring(completion, at: now)), at: now)
+  }
+
+  /// Resolves a question as if a client had asked it, without counting or logging it, and says what
+  /// happened. `completion` runs from `advance`.
+  package func explain(
+    _ question: Question, from client: ClientIdentity, at now: Instant,
+    completion: @escaping (Explanation) -> Void
+  ) {
+    pipeline.explain(
+      Trace(question, from: client, completion: deferring(completion, at: now)), at: now)
   }
 
   /// Switches to a new policy without losing a query. An upstream that is passed again keeps its
@@ -74,14 +80,12 @@ package final class Resolver {
     pipeline.evaluator = RuleEvaluator(next, host: host, after: pipeline.evaluator)
     pipeline.inFlight.limit = max(next.settings.limits.inFlight / loopCount, 1)
     pipeline.cache.resize(to: next.settings.cache.size / loopCount)
-    if next.routing.routes != previous.routing.routes
-      || next.settings.blocking.privateRelay != previous.settings.blocking.privateRelay
-    {
-      pipeline.cache.removeAll { name, scope in next.routing.lastingCacheScope(of: name) != scope }
+    if next.routing !== previous.routing {
+      pipeline.cache.removeAll { next.routing.lastingCacheScope(of: $0) != $1 }
     }
     for query in pipeline.pending.active {
       let asked = query.route.map { previous.routing.routes[$0].id }
-      let route = next.routing.destination(of: query.question.name, at: now).route
+      let route = next.routing.destination(of: query.question, at: now).route
       query.route = route.map { next.routing.routes[$0].id } == asked ? route : nil
       if next.filter !== previous.filter { identifyWaitersAgain(of: query) }
     }
@@ -106,7 +110,7 @@ package final class Resolver {
 
   /// Forgets the answers for a name and those below it, or all. Returns how many.
   package func flushCache(_ domain: Name? = nil) -> Int {
-    pipeline.cache.removeAll { name, _ in name.isWithin(domain ?? .root) }
+    pipeline.cache.removeAll { question, _ in question.name.isWithin(domain ?? .root) }
   }
 
   /// Writes this loop's part of a `CacheSnapshot`.
@@ -139,9 +143,20 @@ package final class Resolver {
     return metrics
   }
 
+  /// Puts a completion off until the pipeline may be entered again.
+  private func deferring<Value>(_ completion: @escaping (Value) -> Void, at now: Instant) -> (Value)
+    -> Void
+  {
+    { [unowned self] value in
+      finishedLookUps.append { completion(value) }
+      wake(now)
+    }
+  }
+
   /// Group numbers and rule matches mean something only to the filter that gave them.
   private func identifyWaitersAgain(of query: PendingQuery) {
-    for index in query.waiters.indices where !query.waiters[index].request.isInternal {
+    for index in query.waiters.indices
+    where query.waiters[index].request.evaluation.exemption != .fromRules {
       var evaluation = query.waiters[index].request.evaluation
       if evaluation.cause == .listRule { evaluation.cause = .none }
       pipeline.evaluator.identify(&evaluation)

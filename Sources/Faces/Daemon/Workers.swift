@@ -50,6 +50,17 @@ final class Workers: QueryLoops {
     }
   }
 
+  func explain(
+    _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void
+  ) {
+    let caller = LoopHandle(completion, on: loop)
+    handles[0].post { worker in
+      worker.resolver.explain(question, from: client, at: worker.loop.now) {
+        caller.finish(with: $0)
+      }
+    }
+  }
+
   func resetConnections(isEverywhere: Bool) {
     for worker in handles {
       worker.post { $0.upstreams.resetConnections(isEverywhere: isEverywhere) }

@@ -59,7 +59,7 @@ extension LogEntry {
       device = String(decoding: batch.bytes[record.device], as: UTF8.self)
     }
     name = batch.name(at: record.name)?.description
-    alias = batch.name(at: record.alias)?.description
+    if record.cause != .addressRule { alias = batch.name(at: record.alias)?.description }
     type = record.type.description
     responseCode = record.responseCode.description
     result = record.result
@@ -116,6 +116,8 @@ extension Cause {
     case .rateLimit: "client_rate"
     case .noRoute: "no_route"
     case .portal: "portal"
+    case .singleLabel: "single_label"
+    case .addressRule: "address"
     }
   }
 }

@@ -40,6 +40,16 @@ package struct Schedule: Hashable, CustomStringConvertible, Sendable {
     }
   }
 
+  /// Whether it holds whenever another does. No schedule holds always.
+  func covers(_ other: Schedule?) -> Bool {
+    let wanted = other?.periods ?? [0..<Self.minutesPerWeek]
+    // A gap begins where a wanted period starts, or where one of these ends.
+    let edges = wanted.map(\.lowerBound) + periods.map { $0.upperBound % Self.minutesPerWeek }
+    return edges.allSatisfy {
+      contains(minuteOfWeek: $0) || other?.contains(minuteOfWeek: $0) == false
+    }
+  }
+
   private static func periods(in entry: String) -> [Range<Int>]? {
     let joined = entry.lowercased().split(omittingEmptySubsequences: false) { "-–—".contains($0) }
       .map(\.trimmed).joined(separator: "-")

@@ -22,6 +22,9 @@ import Testing
 
     func ping(completion: @escaping () -> Void) { completion() }
     func lookUp(_ question: Question, completion: @escaping (Message?) -> Void) { completion(nil) }
+    func explain(
+      _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void
+    ) {}
     func resetConnections(isEverywhere: Bool) {}
   }
 

@@ -60,7 +60,10 @@ import Testing
   func aBlockKnowsWhetherTheNameExistsForOtherTypes(rules: String, depends: Bool) throws {
     let sample = try SampleFilter(rules: rules)
     let match = try #require(try sample.verdict("a.test", .aaaa).match)
-    #expect(sample.filter.dependsOnType(match) == depends)
+    let matcher = Matcher(sample.filter)
+    let client = ClientIdentity(address: try #require(IPAddress("192.0.2.1")))
+    _ = matcher.verdict(for: try #require(Name("a.test")), type: .aaaa, group: 0, client: client)
+    #expect((matcher.typeDependence != .none) == depends)
     let text = sample.filter.text(of: match, for: try #require(Name("a.test")))
     #expect(text == rules.fields("\n").first.map(String.init))
   }

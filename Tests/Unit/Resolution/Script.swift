@@ -166,9 +166,11 @@ final class Script: HostState, ReplySink {
     now = end
   }
 
+  func takeReplies() -> [Message] { exchange(&replies, with: []) }
+
   /// The replies since the last call, as `192.0.2.1 300`, or a code, then any Extended DNS Error.
   func heard() -> [String] {
-    exchange(&replies, with: []).map { reply in
+    takeReplies().map { reply in
       let gist = reply.answers.first.map { "\($0.data) \($0.ttl)" } ?? "\(reply.responseCode)"
       return gist + reply.extendedErrors.map { " error \($0.code)" }.joined()
     }

@@ -89,12 +89,6 @@ package final class Filter: Sendable {
     return Name(wire: name.span.extracting(last: match.detail + 1)).map { form.text(name: "\($0)") }
   }
 
-  /// Whether a question of another type could get another verdict, because of a `$dnstype` on this
-  /// rule or on an exception to it. The name then exists, and a block must not say otherwise.
-  package func dependsOnType(_ match: RuleMatch) -> Bool {
-    match.isOverruledForOtherTypes || pattern(of: match)?.conditions?.dependsOnType == true
-  }
-
   func pattern(of match: RuleMatch) -> PatternRule? {
     guard match.form == nil, match.list < lists.count,
       match.detail < lists[match.list].patterns.count

@@ -28,6 +28,9 @@ package final class Matcher {
     search.verdict(in: filter, for: name, type: type, group: known(group), client: client)
   }
 
+  /// About the last verdict on a name.
+  package var typeDependence: TypeDependence { search.typeDependence }
+
   /// What the address rules say about an address in an answer, which is never a rewrite. `type` is
   /// that of the record that holds it.
   package func verdict(

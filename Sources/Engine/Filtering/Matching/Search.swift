@@ -39,6 +39,8 @@ struct Search: ~Copyable {
   private var serial: UInt32 = 0
   private var runaways = 0
   private var best = Candidate()
+  /// About the last verdict on a name.
+  private(set) var typeDependence = TypeDependence.none
   /// The strength of the strongest rule that would let the name through, were the type another.
   private var strengthForOtherTypes = 0
   /// The matching `$dnsrewrite` rules, their exceptions included.
@@ -63,17 +65,20 @@ struct Search: ~Copyable {
   ) -> Verdict {
     best = Candidate()
     strengthForOtherTypes = 0
+    typeDependence = .none
     let selection = filter.selections[group]
     findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
     // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
     if selection.hasPatterns && !name.isRoot {
       findPatterns(name, type: type, client: client, in: filter, for: selection)
-      if !rewrites.isEmpty, let rewrite = chooseRewrite(in: filter) {
-        return .rewritten(best.match, rewrite)
+      let rewrite = rewrites.isEmpty ? nil : chooseRewrite(in: filter)
+      if typeDependence == .none, best.strength > 0, !best.allows,
+        strengthForOtherTypes > best.strength
+          || filter.pattern(of: best.match)?.conditions?.dependsOnType == true
+      {
+        typeDependence = .differs
       }
-    }
-    if strengthForOtherTypes > best.strength, case .blocked(let match) = best.verdict {
-      return .blocked(match.overruledForOtherTypes)
+      if let rewrite { return .rewritten(best.match, rewrite) }
     }
     return best.verdict
   }
@@ -207,7 +212,11 @@ struct Search: ~Copyable {
       if !conditions.admits(type) {
         // An exception and a rewrite each give an answer. An exception to rewrites gives none.
         guard candidate.allows != isRewrite else { return }
-        strengthForOtherTypes = max(strengthForOtherTypes, candidate.strength)
+        if case .answer(let rewrite) = conditions.rewrite, isRewrite {
+          if !rewrite.blocks { typeDependence = .hasRecords }
+        } else {
+          strengthForOtherTypes = max(strengthForOtherTypes, candidate.strength)
+        }
       } else if isRewrite {
         rewrites.append(candidate)
       } else {

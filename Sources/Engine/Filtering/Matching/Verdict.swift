@@ -17,13 +17,21 @@ package enum Verdict: Equatable, Sendable {
   }
 }
 
+/// What `$dnstype` rules say about a name's other types. NXDOMAIN would deny those too.
+package enum TypeDependence: Sendable {
+  case none
+  /// The name is blocked, but not for every type.
+  case differs
+  /// A rewrite gives it records of another type.
+  case hasRecords
+}
+
 /// Which rule matched, in eight bytes. The `Filter` that gave it can turn it into text.
 package struct RuleMatch: Hashable, Sendable {
   private static var networkFlag: UInt64 { 1 << 30 }
-  private static var typeFlag: UInt64 { 1 << 31 }
 
-  /// From the top: 16 bits of list, 16 for the `RuleForm` of a rule in the name index, two flags,
-  /// and 30 bits of `detail`.
+  /// From the top: 16 bits of list, 16 for the `RuleForm` of a rule in the name index, a spare bit,
+  /// a flag for a network, and 30 bits of `detail`.
   package let bits: UInt64
 
   package init(bits: UInt64) { self.bits = bits }
@@ -44,10 +52,6 @@ package struct RuleMatch: Hashable, Sendable {
   var detail: Int { Int(bits & (Self.networkFlag - 1)) }
   var isNetwork: Bool { bits & Self.networkFlag != 0 }
 
-  /// Whether a stronger rule lets the name through for some other type.
-  var isOverruledForOtherTypes: Bool { bits & Self.typeFlag != 0 }
-  var overruledForOtherTypes: RuleMatch { RuleMatch(bits: bits | Self.typeFlag) }
-
   /// The network of an address rule, given the reverse name of the address that it matched.
   func network(for reverseName: Name) -> IPNetwork? {
     guard isNetwork, let address = IPAddress(reverseName: reverseName) else { return nil }
@@ -65,6 +69,9 @@ package struct Rewrite: Hashable, Sendable {
     self.responseCode = responseCode
     self.records = records
   }
+
+  /// Whether it leads nowhere: it is only a response code, or 0.0.0.0.
+  package var blocks: Bool { records.allSatisfy { $0.address?.isUnspecified == true } }
 }
 
 /// A verdict with its reasons.

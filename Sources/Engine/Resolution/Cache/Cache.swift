@@ -97,11 +97,11 @@ struct Cache {
 
   /// Returns how many entries it removed.
   @discardableResult
-  mutating func removeAll(where isUnwanted: (Name, _ scope: UInt64) -> Bool) -> Int {
+  mutating func removeAll(where isUnwanted: (Question, _ scope: UInt64) -> Bool) -> Int {
     let before = count
     for index in entries.indices.reversed() {
       let entry = entries[index]
-      if entry.answer.question.map({ isUnwanted($0.name, entry.key.scope) }) ?? true {
+      if entry.answer.question.map({ isUnwanted($0, entry.key.scope) }) ?? true {
         remove(at: index)
       }
     }

@@ -3,12 +3,17 @@ import Filtering
 import Forwarding
 import Primitives
 
-/// What would happen to a question and why, short of what an upstream's answer may hold.
+/// What happens to a question and why, as the pipeline found by taking it the whole way.
 package struct Explanation: Sendable {
   package enum Verdict: String, Sendable { case blocked, allowed, local, forwarded, refused }
 
+  package let question: Question
+  package let client: ClientIdentity
+  package let filter: Filter
   package var verdict = Verdict.forwarded
   package var cause = Cause.none
+  /// What `cause` is about, where that is not the name asked: see `Evaluation.subject`.
+  package var subject: Name?
   /// The deciding rule or local record, as text.
   package var rule: String?
   package var list: String?
@@ -22,63 +27,107 @@ package struct Explanation: Sendable {
   /// The match domain that chose the route, unless it is the default route.
   package var matchDomain: Name?
   package var upstreams: [String] = []
+  /// Whether no upstream answered, so that the CNAMEs and addresses in the answer are unknown.
+  package var isIncomplete = false
+}
 
+extension Explanation {
+  /// What can be said without asking an upstream.
   package init(
     _ question: Question, from client: ClientIdentity, under policy: Policy,
     host: any HostState, at now: Instant
   ) {
-    guard policy.access.allows(client.address) else {
-      verdict = .refused
-      cause = .accessList
-      return
-    }
-    let evaluator = RuleEvaluator(policy, host: host)
-    var evaluation = Evaluation(client: client, time: now)
-    evaluator.identify(&evaluation)
-    let decision = evaluator.decide(question, &evaluation)
-    cause = evaluation.cause
-    match = evaluation.match
-    let decided = cause.rule(detail: evaluation.detail, name: question.name, filter: policy.filter)
-    rule = decided?.text
-    list = decided?.list
-
-    let explained = policy.filter.explain(
-      question.name, type: question.type, client: evaluation.client,
-      minuteOfWeek: host.minuteOfWeek)
-    group = explained.group
-    beaten = ([explained.verdict.match].compactMap { $0 } + explained.beaten).filter { $0 != match }
-
-    switch decision {
-    case .records(let all):
-      let used = all.filter { $0.data.answers(question) }
-      verdict = .local
-      rule = (used.first ?? all.first)?.text(for: question.name)
-      records = used.map(\.data)
-    case .rewrite(let rewrite):
-      verdict = rewrite.records.isEmpty ? .blocked : .local
-      records = rewrite.records.filter { $0.answers(question) }
-    case .block: verdict = .blocked
-    case .proceed: route(question.name, policy.routing, at: now)
-    }
-  }
-
-  private mutating func route(_ name: Name, _ routing: Routing, at now: Instant) {
-    switch routing.destination(of: name, at: now) {
-    case .special: (verdict, cause) = (.local, .specialUse)
-    case .nowhere: (verdict, cause) = (.refused, .noRoute)
-    case .route(let index):
-      let route = routing.routes[index]
-      verdict = list == nil ? .forwarded : .allowed
-      matchDomain = routing.matchDomain(of: name)
-      upstreams = route.upstreams
-      if cause == .none { cause = routing.cause(of: index) }
-    }
+    var explanation = Explanation(question: question, client: client, filter: policy.filter)
+    var pipeline = Pipeline(
+      RuleEvaluator(policy, host: host), recorder: QueryRecorder(feed: nil, host: host) { _ in },
+      upstreams: NoUpstreams(), seed: 0
+    ) { _ in }
+    pipeline.explain(Trace(question, from: client) { explanation = $0 }, at: now)
+    self = explanation
   }
 }
 
-extension RecordData {
-  func answers(_ question: Question) -> Bool {
-    question.recordClass == Question.internetClass
-      && (type == question.type || type == .cname || question.type == .any)
+/// Gathers an `Explanation` while the pipeline works on its question.
+final class Trace: ReplySink {
+  let question: Question
+  let client: ClientIdentity
+  /// The last question that neither a record nor a rule answered.
+  var routed: Question?
+  var isSubjectFromUpstream = false
+  private var localRecord: String?
+  private var records: [RecordData] = []
+  private let completion: (Explanation) -> Void
+
+  init(
+    _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void
+  ) {
+    self.question = question
+    self.client = client
+    self.completion = completion
   }
+
+  func deliver(_ reply: Span<UInt8>, to client: Client) {}
+
+  func note(_ decision: RuleEvaluator.Decision, on question: Question) {
+    switch decision {
+    case .records(let all):
+      let used = all.filter { $0.data.answers(question) }
+      localRecord = localRecord ?? (used.first ?? all.first)?.text(for: question.name)
+      records += used.map(\.data).filter { !records.contains($0) }
+    case .rewrite(let rewrite):
+      records += rewrite.records.filter { $0.answers(question) && !records.contains($0) }
+    case .block, .proceed: break
+    }
+  }
+
+  func finish(_ evaluation: Evaluation, _ result: QueryResult, under evaluator: RuleEvaluator) {
+    var explanation = Explanation(
+      question: question, client: client, filter: evaluator.policy.filter)
+    explanation.cause = evaluation.cause
+    explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }
+    explanation.records = result == .blocked ? [] : records
+    if evaluation.cause != .accessList { addRules(evaluation, evaluator, to: &explanation) }
+    let routing = evaluator.policy.routing
+    if let routed, let route = routing.destination(of: routed, at: evaluation.time).route {
+      explanation.matchDomain = routing.matchDomain(of: routed.name)
+      explanation.upstreams = routing.routes[route].upstreams
+      explanation.isIncomplete = result == .failed
+    }
+    explanation.verdict =
+      switch result {
+      case .blocked: .blocked
+      case .refused, .malformed: .refused
+      default:
+        result == .local || !records.isEmpty
+          ? .local : explanation.list == nil ? .forwarded : .allowed
+      }
+    completion(explanation)
+  }
+
+  private func addRules(
+    _ evaluation: Evaluation, _ evaluator: RuleEvaluator, to explanation: inout Explanation
+  ) {
+    let filter = evaluator.policy.filter
+    let name = explanation.subject ?? question.name
+    let decided = evaluation.cause.rule(detail: evaluation.detail, name: name, filter: filter)
+    explanation.match = evaluation.match
+    explanation.rule = evaluation.cause == .localRecord ? localRecord : decided?.text
+    explanation.list = decided?.list
+    let explained = filter.explain(
+      name, type: isSubjectFromUpstream ? .cname : question.type, client: evaluation.client,
+      minuteOfWeek: evaluator.host.minuteOfWeek)
+    explanation.group = explained.group
+    guard evaluation.cause != .addressRule else { return }
+    explanation.beaten = ([explained.verdict.match].compactMap { $0 } + explained.beaten)
+      .filter { $0 != evaluation.match }
+  }
+}
+
+private final class NoUpstreams: DNSHandle {
+  func ask(
+    _ question: @_addressable Question, options: QueryOptions, route: Route.ID, priority: Priority,
+    at now: Instant, completion: @escaping (Response) -> Void
+  ) throws(UpstreamError) { throw .noRoute }
+
+  func isDown(route: Route.ID) -> Bool { true }
 }

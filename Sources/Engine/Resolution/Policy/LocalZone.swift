@@ -81,3 +81,20 @@ package final class LocalZone: Sendable {
     }
   }
 }
+
+extension [LocalRecord] {
+  /// The records, with a copy under the domain before each whose owner is one label. An address
+  /// then leads back to the full name.
+  func qualified(by domain: CompactName?) -> [LocalRecord] {
+    guard let domain else { return self }
+    return flatMap { record in
+      let wire = record.owner.bytes.dropLast() + domain.bytes
+      guard record.owner.name.isSingleLabel, record.owner != domain,
+        let owner = Name(wire: [UInt8](wire).span)
+      else { return [record] }
+      var copy = record
+      copy.owner = CompactName(owner)
+      return [copy, record]
+    }
+  }
+}

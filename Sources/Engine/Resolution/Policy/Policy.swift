@@ -17,16 +17,18 @@ package struct Policy: Sendable {
   let logging: LogPrivacy?
   let rateLimiter: RateLimiter?
   package let access: AccessControl
-  private let portal: Portal?
+
   package let network: UInt64
   /// The records in `zone` that nobody configured.
   private let ownRecords: [LocalRecord]
+  private let hosts: [LocalRecord]
 
   /// `onLink` holds the IPv6 prefixes of this host's links, and `network` stands for the network that
   /// it is on. The result shares the tables of `previous` that would come out the same, so that a
   /// pause costs no second copy of them.
   package init(
     _ settings: Settings, filter: Filter = .empty, overrides: Overrides = Overrides(),
+    hosts: [LocalRecord] = [],
     onLink: [IPNetwork] = [], hostAddresses: [IPAddress] = [], network: UInt64 = 0,
     portal: Portal? = nil, loopMarker: UInt64 = 0,
     after previous: Policy? = nil
@@ -34,18 +36,11 @@ package struct Policy: Sendable {
     self.settings = settings
     self.filter = filter
     self.overrides = overrides
-    self.portal = portal
+    self.hosts = hosts
     self.network = network
     access = AccessControl(list: settings.allowClients, onLink: onLink)
-    if let previous, previous.portal == portal, previous.network == network,
-      previous.settings.upstreams == settings.upstreams,
-      previous.settings.blocking.privateRelay == settings.blocking.privateRelay
-    {
-      routing = previous.routing
-    } else {
-      let routes = [portal?.route].compactMap { $0 } + settings.upstreams.routes(on: network)
-      routing = Routing(routes, blocksPrivateRelay: settings.blocking.privateRelay)
-    }
+    let inputs = Routing.Inputs(settings, portal: portal, network: network)
+    routing = previous.flatMap { $0.routing.inputs == inputs ? $0.routing : nil } ?? Routing(inputs)
     let probe = LoopProbe(marker: loopMarker)
     loopProbe = probe
     let discovery = Discovery.records(for: settings, hostAddresses: hostAddresses)
@@ -53,11 +48,12 @@ package struct Policy: Sendable {
     let probed = [Name.root] + routing.routes.map(\.domain).filter { !$0.isRoot }
     ownRecords = discovery + probed.compactMap(probe.record(below:))
     if let previous, previous.ownRecords == ownRecords,
-      previous.settings.records == settings.records
+      previous.settings.records == settings.records, previous.hosts == hosts,
+      previous.settings.localDomain == settings.localDomain
     {
       zone = previous.zone
     } else {
-      zone = LocalZone(settings.records + ownRecords)
+      zone = LocalZone((settings.records + hosts).qualified(by: settings.localDomain) + ownRecords)
     }
     logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)

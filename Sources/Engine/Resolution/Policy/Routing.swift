@@ -1,6 +1,7 @@
 import DNSWire
 import Forwarding
 import Primitives
+import Settings
 
 /// Decides where a name goes that neither a record nor a rule has answered.
 ///
@@ -15,6 +16,25 @@ final class Routing: Sendable {
     var route: Int? { if case .route(let index) = self { index } else { nil } }
   }
 
+  /// All that the routing depends on.
+  struct Inputs: Equatable {
+    let upstreams: [UpstreamSettings]
+    let blocksPrivateRelay: Bool
+    let localDomain: CompactName?
+    let singleLabelNames: SingleLabelNames
+    let portal: Portal?
+    let network: UInt64
+
+    init(_ settings: Settings, portal: Portal?, network: UInt64) {
+      upstreams = settings.upstreams
+      blocksPrivateRelay = settings.blocking.privateRelay
+      localDomain = settings.localDomain
+      singleLabelNames = settings.singleLabelNames
+      self.portal = portal
+      self.network = network
+    }
+  }
+
   private struct MatchDomain {
     var route: Int32
     var nameLength: UInt8
@@ -26,7 +46,15 @@ final class Routing: Sendable {
   private let defaults: [Int]
   private let specialUse: SuffixMap<SpecialUse.Zone>
 
-  init(_ routes: [Route], blocksPrivateRelay: Bool) {
+  /// The routes that do not get the addresses of names without a dot asked of them.
+  private let keepsSingleLabels: [Bool]
+  private let optOutNames: SuffixMap<Bool>
+  let inputs: Inputs
+
+  init(_ inputs: Inputs) {
+    let routes =
+      [inputs.portal?.route].compactMap { $0 } + inputs.upstreams.routes(on: inputs.network)
+    self.inputs = inputs
     self.routes = routes
     var matchDomains = SuffixMap<MatchDomain>()
     for (index, route) in routes.enumerated() {
@@ -37,11 +65,22 @@ final class Routing: Sendable {
     }
     self.matchDomains = matchDomains
     defaults = routes.indices.filter { routes[$0].domain.isRoot }
-    specialUse = SpecialUse.zones(blockingPrivateRelay: blocksPrivateRelay)
+    specialUse = SpecialUse.zones(
+      blockingPrivateRelay: inputs.blocksPrivateRelay, localDomain: inputs.localDomain)
+    let nearby = Set(inputs.upstreams.filter(\.mayKnowSingleLabels).map(\.name))
+    keepsSingleLabels = routes.map { route in
+      let mayKnow = route.isLocalNetwork || route.upstreams.contains(where: nearby.contains)
+      return inputs.singleLabelNames == .auto ? !mayKnow : inputs.singleLabelNames == .local
+    }
+    var optOutNames = SuffixMap<Bool>()
+    for name in SpecialUse.optOutNames.compactMap({ Name($0) }) {
+      optOutNames.insert(true, for: name)
+    }
+    self.optOutNames = optOutNames
   }
 
-  func destination(of name: Name, at now: Instant) -> Destination {
-    destination(of: name, matching: route(matching: name, at: now))
+  func destination(of question: Question, at now: Instant) -> Destination {
+    destination(of: question, matching: route(matching: question.name, at: now))
   }
 
   /// The first half of `destination`, which is all that a look in the cache needs: a special-use
@@ -58,15 +97,25 @@ final class Routing: Sendable {
   }
 
   /// The second half. A match domain takes even a special-use name.
-  func destination(of name: @_addressable Name, matching route: Int?) -> Destination {
+  func destination(of question: @_addressable Question, matching route: Int?) -> Destination {
     if let route, !routes[route].domain.isRoot { return .route(route) }
-    if let zone = specialUse.closest(to: name) {
+    if let zone = specialUse.closest(to: question.name) {
       guard let route, routes[route].isLocalNetwork, zone.use == .privateZone else {
         return .special(zone)
       }
     }
-    return route.map { .route($0) } ?? .nowhere
+    guard let route else { return .nowhere }
+    // Other types are left alone: they are how a validator asks about a top-level domain.
+    if question.name.isSingleLabel, keepsSingleLabels[route],
+      question.type == .a || question.type == .aaaa || question.type == .https
+    {
+      return .special(SpecialUse.Zone(use: .singleLabel, nameLength: question.name.count))
+    }
+    return .route(route)
   }
+
+  /// Whether only NXDOMAIN blocks this name, because a client reads anything else as permission.
+  func isOptOut(_ name: @_addressable Name) -> Bool { optOutNames[exactly: name] != nil }
 
   /// The scope of a route's cache keys. Nothing is stored under that of a route that does not cache.
   func cacheScope(of route: Int?) -> UInt64 { route.flatMap { routes[$0].cacheScope } ?? 0 }
@@ -80,7 +129,16 @@ final class Routing: Sendable {
   }
 
   /// The scope that a name is cached under once the routes that expire have done so, if it has one.
-  func lastingCacheScope(of name: Name) -> UInt64? {
-    destination(of: name, at: .distantFuture - .seconds(1)).route.flatMap { routes[$0].cacheScope }
+  func lastingCacheScope(of question: Question) -> UInt64? {
+    destination(of: question, at: .distantFuture - .seconds(1)).route.flatMap {
+      routes[$0].cacheScope
+    }
+  }
+}
+
+extension UpstreamSettings {
+  /// Whether it may be a router or an office's server, which know their machines by one label.
+  fileprivate var mayKnowSingleLabels: Bool {
+    !transport.isEncrypted || knownAddresses.contains { $0.isPrivate || $0.isSharedAddressSpace }
   }
 }

@@ -3,34 +3,7 @@ import Filtering
 import Primitives
 import Settings
 
-/// Why a query got the result that it got.
-package enum Cause: UInt8, CaseIterable, Sendable {
-  case none, listRule, manualAllow, manualBlock, pause, rebinding, localRecord, specialUse
-  case accessList, rateLimit, noRoute, portal
-}
-
-/// What the rules have decided about one query so far.
-struct Evaluation {
-  var client: ClientIdentity
-  /// When the query arrived.
-  var time: Instant
-
-  var group = 0
-  /// An exception for the name asked covers its whole chain of CNAMEs.
-  var isExempt = false
-  var cause = Cause.none
-  /// A `RuleMatch` for a list's rule, the length of the domain for a manual one.
-  var detail: UInt64 = 0
-
-  var match: RuleMatch? { cause == .listRule ? RuleMatch(bits: detail) : nil }
-
-  mutating func note(_ match: RuleMatch) {
-    cause = .listRule
-    detail = match.bits
-  }
-}
-
-/// Applies local records and rules, for the pipeline and for `pinion explain` alike.
+/// Applies local records and rules to a question, and to the names and addresses in its answer.
 ///
 /// A class that never changes, so that a query reads the policy in place and does not copy it.
 final class RuleEvaluator {
@@ -41,13 +14,22 @@ final class RuleEvaluator {
     case proceed
   }
 
+  /// A CNAME in an upstream's answer whose target pinion answers for itself.
+  struct Interception {
+    var record: Record
+    var target: Name
+    var decision: Decision
+  }
+
   let policy: Policy
+  let host: any HostState
+  let hasAddressRules: Bool
   private let matcher: Matcher
-  private let host: any HostState
 
   init(_ policy: Policy, host: any HostState, after previous: RuleEvaluator? = nil) {
     self.policy = policy
     self.host = host
+    hasAddressRules = policy.filter.hasAddressRules
     matcher =
       previous.flatMap { $0.policy.filter === policy.filter ? $0.matcher : nil }
       ?? Matcher(policy.filter)
@@ -55,105 +37,146 @@ final class RuleEvaluator {
 
   /// Finds the client's group, and whether blocking is paused for it.
   func identify(_ evaluation: inout Evaluation) {
-    if policy.filter.needsHardwareAddresses {
+    if policy.filter.needsHardwareAddresses, evaluation.client.hardwareAddress == nil {
       evaluation.client.hardwareAddress = host.hardwareAddress(of: evaluation.client.address)
     }
     let minute = policy.filter.hasSchedules ? host.minuteOfWeek : 0
     evaluation.group = matcher.group(of: evaluation.client, minuteOfWeek: minute)
     if policy.overrides.isPaused(for: evaluation.client.address, at: evaluation.time) {
-      evaluation.isExempt = true
+      evaluation.exemption = .fromBlocks
       evaluation.cause = .pause
     }
   }
 
+  /// Decides on the question asked.
   func decide(_ question: @_addressable Question, _ evaluation: inout Evaluation) -> Decision {
+    decide(question, after: question.name, &evaluation)
+  }
+
+  /// Decides on the target of a local CNAME. What led here stays the cause, unless a rule matches.
+  func decide(target: @_addressable Question, _ evaluation: inout Evaluation) -> Decision {
+    var trial = evaluation
+    trial.cause = .none
+    let decision = decide(target, &trial)
+    evaluation.typeDependence = trial.typeDependence
+    guard trial.cause != .none, trial.cause != .localRecord else { return decision }
+    evaluation = trial
+    evaluation.subject = Array(target.name.span)
+    return decision
+  }
+
+  /// The first CNAME in an upstream's answer whose target a record or a rule decides on.
+  func intercept(_ answer: Answer, to question: Question, _ evaluation: inout Evaluation)
+    -> Interception?
+  {
+    var found: Interception?
+    answer.forEachRecord(after: question.end) { record in
+      guard record.type == .cname, let target = record.target(in: answer.message) else {
+        return true
+      }
+      // As in AdGuard Home, `$dnstype` sees a target as being of the type CNAME.
+      let link = Question(target, .cname, recordClass: question.recordClass)
+      var trial = evaluation
+      let decision = decide(link, after: question.name, &trial)
+      switch decision {
+      case .proceed: return true
+      case .block: break
+      case .rewrite(let rewrite) where rewrite.records.isEmpty: break
+      case .records, .rewrite:
+        // Whoever asks for the CNAME itself gets nothing of what it leads to.
+        if question.type == .cname || question.type == .any { return true }
+      }
+      evaluation = trial
+      evaluation.subject = Array(target.span)
+      found = Interception(record: record, target: target, decision: decision)
+      return false
+    }
+    return found
+  }
+
+  /// Whether an answer holds an address that must not reach this client: one that a rule blocks, or
+  /// one in the local network.
+  func blocksAddress(
+    in answer: Answer, to question: Question, route: Int, _ evaluation: inout Evaluation
+  )
+    -> Bool
+  {
+    guard evaluation.exemption == .none else { return false }
+    if hasAddressRules {
+      answer.forEachRecord(after: question.end) { record in
+        !record.hasAddress(in: answer.message) { blocks($0, record.type, &evaluation) }
+      }
+      if evaluation.cause == .addressRule { return true }
+    }
+    guard answer.hasPrivateAddress, policy.settings.blocking.rebindingProtection,
+      !policy.routing.allowsPrivateAddresses(route)
+    else { return false }
+    evaluation.cause = .rebinding
+    evaluation.subject = nil
+    return true
+  }
+
+  private func blocks(_ address: IPAddress, _ type: RecordType, _ evaluation: inout Evaluation)
+    -> Bool
+  {
+    let verdict = matcher.verdict(
+      for: address, type: type, group: evaluation.group, client: evaluation.client)
+    guard case .blocked(let match) = verdict else { return false }
+    evaluation.note(match, as: .addressRule)
+    evaluation.subject = Array(Name(reverseOf: address).span)
+    return true
+  }
+
+  /// A local CNAME does not apply to its own target, or to the names that the upstream's answer for
+  /// that target, `origin`, leads to. So a wildcard or a rewrite may point below itself.
+  private func decide(
+    _ question: @_addressable Question, after origin: @_addressable Name,
+    _ evaluation: inout Evaluation
+  ) -> Decision {
     if question.recordClass == Question.internetClass,
-      let records = policy.zone.records(for: question.name)
+      let records = policy.zone.records(for: question.name),
+      !records.contains(where: { $0.data.isAlias(of: question.name) || $0.data.isAlias(of: origin) }
+      )
     {
       evaluation.cause = .localRecord
       return .records(records)
     }
-    guard evaluation.isExempt else {
-      return applyRules(to: question.name, question.type, &evaluation)
-    }
-    // A pause stops blocking. A rule that gives a name an address is not that.
-    if evaluation.cause == .pause,
-      case .rewritten(let match, let rewrite) = verdict(question.name, question.type, evaluation),
-      !rewrite.records.isEmpty
-    {
-      evaluation.note(match)
-      return .rewrite(rewrite)
-    }
-    return .proceed
-  }
-
-  /// The name in an upstream's answer that must not reach this client: a blocked CNAME target, or
-  /// the name asked when it points into the local network.
-  func blockedName(
-    in answer: Answer, to question: Question, route: Int, _ evaluation: inout Evaluation
-  )
-    -> Name?
-  {
-    guard !evaluation.isExempt else { return nil }
-    var blockedName: Name?
-    answer.forEachAlias(after: question.end) { target in
-      var trial = evaluation
-      guard case .block = applyRules(to: target, question.type, &trial) else { return true }
-      evaluation = trial
-      blockedName = target
-      return false
-    }
-    guard blockedName == nil, answer.hasPrivateAddress,
-      policy.settings.blocking.rebindingProtection,
-      !policy.routing.allowsPrivateAddresses(route)
-    else { return blockedName }
-    evaluation.cause = .rebinding
-    return question.name
-  }
-
-  private func applyRules(
-    to name: @_addressable Name, _ type: RecordType, _ evaluation: inout Evaluation
-  ) -> Decision {
-    if let rule = policy.overrides.rule(for: name, at: evaluation.time) {
-      evaluation.isExempt = rule.action == .allow
-      evaluation.cause = evaluation.isExempt ? .manualAllow : .manualBlock
+    guard evaluation.exemption != .fromRules else { return .proceed }
+    let isExempt = evaluation.exemption == .fromBlocks
+    if !isExempt, let rule = policy.overrides.rule(for: question.name, at: evaluation.time) {
+      evaluation.cause = rule.action == .allow ? .manualAllow : .manualBlock
       evaluation.detail = UInt64(rule.nameLength)
-      return evaluation.isExempt ? .proceed : .block
-    }
-    switch verdict(name, type, evaluation) {
-    case .unmatched: return .proceed
-    case .allowed(let match):
-      evaluation.note(match)
-      evaluation.isExempt = true
+      guard rule.action == .allow else { return .block }
+      evaluation.exemption = .fromBlocks
       return .proceed
-    case .blocked(let match):
+    }
+    let verdict = matcher.verdict(
+      for: question.name, type: question.type, group: evaluation.group, client: evaluation.client)
+    evaluation.typeDependence = matcher.typeDependence
+    switch verdict {
+    case .allowed(let match) where !isExempt:
+      evaluation.note(match)
+      evaluation.exemption = .fromBlocks
+      return .proceed
+    case .blocked(let match) where !isExempt:
       evaluation.note(match)
       return .block
-    case .rewritten(let match, let rewrite):
+    // An exemption stops blocking. A rule that gives a name an address is not that.
+    case .rewritten(let match, let rewrite) where !isExempt || !rewrite.blocks:
+      if let first = rewrite.records.first,
+        first.isAlias(of: question.name) || first.isAlias(of: origin)
+      {
+        return .proceed
+      }
       evaluation.note(match)
-      return .rewrite(rewrite)
+      return rewrite.blocks && policy.routing.isOptOut(question.name) ? .block : .rewrite(rewrite)
+    default: return .proceed
     }
-  }
-
-  private func verdict(_ name: @_addressable Name, _ type: RecordType, _ evaluation: Evaluation)
-    -> Verdict
-  {
-    matcher.verdict(for: name, type: type, group: evaluation.group, client: evaluation.client)
   }
 }
 
-extension Cause {
-  /// The rule and its list as people read them, given the name that it matched.
-  func rule(detail: UInt64, name: Name, filter: Filter) -> (text: String?, list: String)? {
-    switch self {
-    case .listRule:
-      let match = RuleMatch(bits: detail)
-      guard filter.listNames.indices.contains(match.list) else { return nil }
-      return (filter.text(of: match, for: name), filter.listNames[match.list])
-    case .manualAllow, .manualBlock:
-      let domain = Name(wire: name.span.extracting(last: Int(clamping: detail)))
-      return (domain.map { "\(self == .manualAllow ? "@@" : "")||\($0)^" }, "manual")
-    default: return nil
-    }
+extension RecordData {
+  fileprivate func isAlias(of name: @_addressable Name) -> Bool {
+    type == .cname && name.span.equals(bytes.span)
   }
 }

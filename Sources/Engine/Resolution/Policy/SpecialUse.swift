@@ -10,6 +10,8 @@ enum SpecialUse: Sendable {
   case nowhere
   /// NODATA. A forwarded discovery query would let clients skip the filter (RFC 9462 §6.4).
   case discovery
+  /// NXDOMAIN for the addresses of a name without a dot.
+  case singleLabel
 
   struct Zone: Sendable {
     var use: SpecialUse
@@ -17,13 +19,19 @@ enum SpecialUse: Sendable {
     var nameLength: Int
   }
 
-  static func zones(blockingPrivateRelay: Bool) -> SuffixMap<Zone> {
-    let relay = blockingPrivateRelay ? ["mask.icloud.com", "mask-h2.icloud.com"] : []
+  /// The names by which Firefox and iCloud Private Relay ask whether they may bypass the network's
+  /// resolver. An address, even 0.0.0.0, tells them to go ahead.
+  static var optOutNames: [String] { canary + privateRelay }
+  private static var canary: [String] { ["use-application-dns.net"] }
+  private static var privateRelay: [String] { ["mask.icloud.com", "mask-h2.icloud.com"] }
+
+  static func zones(blockingPrivateRelay: Bool, localDomain: CompactName?) -> SuffixMap<Zone> {
+    let relay = blockingPrivateRelay ? privateRelay : []
     let names: [(SpecialUse, [String])] = [
       (.localhost, ["localhost"]),
+      (.nowhere, localDomain.map { [$0.description] } ?? []),
       (.privateZone, ["local", "test", "internal", "lan", "home.arpa"] + reverseZones),
-      // The last is the canary that keeps Firefox from switching to its own DoH server.
-      (.nowhere, relay + ["onion", "invalid", "alt", "use-application-dns.net"]),
+      (.nowhere, canary + relay + ["onion", "invalid", "alt"]),
       (.discovery, ["resolver.arpa"]),
     ]
     var zones = SuffixMap<Zone>()

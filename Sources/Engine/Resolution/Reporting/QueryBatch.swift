@@ -36,7 +36,7 @@ package struct QueryRecord: Sendable {
   package var cause: Cause
   /// In wire format and lower case.
   package var name: Range<Int>
-  /// The CNAME target that a rule matched, in wire format.
+  /// What a rule matched in the answer: a CNAME target, or the reverse name of an address.
   package var alias: Range<Int>
   package var device: Range<Int>
   fileprivate var isIgnored: Bool
@@ -144,7 +144,7 @@ package struct QueryBatch: Sendable {
     }
     if !privacy.hidesNames {
       append(request.query.question.name.span, 0, to: &bytes)
-      if let alias = request.matchedAlias { append(alias.span, 1, to: &bytes) }
+      if let alias = request.evaluation.subject { append(alias.span, 1, to: &bytes) }
     }
     if !privacy.hidesClients, let device = request.evaluation.client.device {
       append(device.span, 2, to: &bytes)

@@ -82,9 +82,11 @@ extension API {
       expires: try arguments.duration().map { Clock.now + $0 })
 
     let replaced = rules.last { $0.name == rule.name }
+    let warnings = rule.warnings(zone: controller.configuration.policy.zone)
     try controller.apply(.addRule(rule)) {
       call.answer([
-        "rule": rule, "replaced": replaced, "saved": $0 == nil, "save_error": $0?.message,
+        "rule": rule, "replaced": replaced, "warnings": warnings, "saved": $0 == nil,
+        "save_error": $0?.message,
       ])
     }
   }

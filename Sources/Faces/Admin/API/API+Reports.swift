@@ -1,3 +1,4 @@
+import Configuration
 import Control
 import DNSWire
 import Forwarding
@@ -47,7 +48,7 @@ extension API {
   private func explain(_ call: Call) throws(Failure) {
     let name = try call.arguments.required("name", call.arguments.name())
     let question = Question(name, try call.arguments.type() ?? .a)
-    let client = ClientIdentity(address: try call.arguments.client() ?? .loopbackVersion4)
+    let client = try ClientIdentity(typed: call.arguments.values("client"))
     guard explanationsUnderWay < 4 else {
       return call.respond(.error(429, "too many explanations are under way. Wait a moment."))
     }
@@ -81,7 +82,8 @@ extension API {
       "version": pinionVersion, "ready": !controller.isStopping,
       "uptime_seconds": (Clock.now - controller.started).wholeSeconds,
       "memory_bytes": ProcessFigures.residentBytes, "listen": settings.listen.map(\.description),
-      "caller": call.peer, "queries": JSON.object(results), "cache": cache,
+      "config": reloader.source.resolvedPath, "caller": call.peer, "queries": JSON.object(results),
+      "cache": cache,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles,

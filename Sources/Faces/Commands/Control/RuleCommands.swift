@@ -1,3 +1,4 @@
+import Platform
 import Primitives
 
 extension Command {
@@ -61,6 +62,9 @@ extension Command {
         let verb = action == "allow" ? "Allowed" : "Blocked"
         return
           "\(verb) \(answer["rule"]["name"].shown) and the names below it, \(answer["rule"].term)."
+      }
+      for warning in answer["warnings"].elements {
+        Terminal.printError("warning: \(warning.shown)")
       }
       return try answer.demandSaved()
     }

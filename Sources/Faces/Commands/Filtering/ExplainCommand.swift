@@ -1,5 +1,7 @@
+import Configuration
 import Control
 import DNSWire
+import HTTP
 import Lists
 import Platform
 import Primitives
@@ -13,10 +15,10 @@ extension Command {
     return Command(
       name: "explain", summary: "Say what would happen to a name, and why",
       details: """
-        Reads the configuration, the lists and the rules made with "pinion allow" and "pinion
-        block", and judges the name with the code that answers queries. It needs no running proxy
-        and asks no upstream, so it cannot see a block that depends on the answer, such as a tracker
-        behind a CNAME. "pinion log" shows those.
+        Takes the name through the code that answers queries. If a proxy runs with this
+        configuration, it does that, and follows the CNAMEs and addresses in the upstream's answer.
+        Otherwise this reads the configuration, the lists and the rules made with "pinion allow"
+        and "pinion block", asks no upstream, and says that it has not seen the answer.
         """,
       arguments: [
         Argument("NAME", "A domain name, a URL, or an IP address to look up in reverse"),
@@ -34,46 +36,49 @@ extension Command {
 
 private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   let question = try question(in: invocation)
-  let client = try client(in: invocation)
+  let client = try ClientIdentity(typed: invocation.values("client"))
+  let report: JSON
+  if let proxy = try? invocation.admin(), let status = try? proxy.call("GET", "status"),
+    status["config"].string == invocation.settingsSource.resolvedPath
+  {
+    let typed = try invocation.required("NAME")
+    let name = IPAddress(typed) == nil ? typed : question.name.description
+    let parameters =
+      [("name", name), ("type", question.type.description)]
+      + invocation.values("client").map { ("client", $0) }
+    report = try proxy.call("GET", "explain" + PercentCoding.query(parameters))
+    invocation.report(report) { report.explanation(unseenBecause: "no upstream answered") }
+    warn(
+      ofMissing: status["lists"].elements.filter { $0["loaded"] == .boolean(false) }.map {
+        $0["name"].shown
+      })
+    return 0
+  }
   let settings = try invocation.settings(checkingFiles: true)
   let lists = try ListSet(inspecting: ListSettings(settings))
-  // Pauses and the portal are not saved, so only a running proxy knows of them.
-  let running =
-    (try? AdminClient(settings, from: invocation.settingsSource).call("GET", "status")) ?? .null
-  let overrides = Overrides(
-    rules: try RuleFile.read(stateFolder: settings.stateFolder), pauses: pauses(in: running))
   let policy = Policy(
-    settings, filter: lists.filter, overrides: overrides, onLink: NetworkState.current.onLink,
-    portal: portal(in: running))
+    settings, filter: lists.filter,
+    overrides: Overrides(rules: try RuleFile.read(stateFolder: settings.stateFolder)),
+    hosts: try HostsFiles(settings.hostsFiles).records, onLink: NetworkState.current.onLink)
   let explanation = Explanation(
-    question, from: client, under: policy, host: AssumedHostState(client), at: Clock.now)
-  let report = ExplanationReport(explanation, of: question, from: client, lists: lists)
-  invocation.report(report.json) { report.text }
-  let missing = lists.statuses.filter { !$0.isLoaded }.map(\.name.quoted)
+    question, from: client, under: policy, host: LiveHostState(), at: Clock.now)
+  report = ExplanationReport(explanation, lists: lists).json
+  invocation.report(report) {
+    report.explanation(unseenBecause: "no proxy runs with this configuration")
+  }
   if let warning = settings.unreadableStateWarning {
     Terminal.printError("warning: \(warning)")
-  } else if !missing.isEmpty {
-    Terminal.printError(
-      "warning: not downloaded yet, and so left out: \(missing.joined(separator: ", ")). "
-        + "Run \"pinion lists update\".")
+  } else {
+    warn(ofMissing: lists.statuses.filter { !$0.isLoaded }.map(\.name))
   }
   return 0
 }
 
-private func pauses(in status: JSON) -> [Pause] {
-  (status["pauses"].array ?? []).compactMap { pause in
-    pause["until"].string.flatMap { Timestamp($0) }.map {
-      Pause(client: pause["client"].string.flatMap { IPAddress($0) }, until: Clock.instant(at: $0))
-    }
-  }
-}
-
-private func portal(in status: JSON) -> Portal? {
-  status["portal"]["resolvers"].array.map {
-    Portal(
-      resolvers: $0.compactMap { Endpoint($0.string ?? "", defaultPort: 53) },
-      until: Clock.now + .longest)
-  }
+private func warn(ofMissing lists: [String]) {
+  guard !lists.isEmpty else { return }
+  Terminal.printError(
+    "warning: not downloaded yet, and so left out: \(lists.map(\.quoted).joined(separator: ", ")). "
+      + "Run \"pinion lists update\".")
 }
 
 private func question(in invocation: Invocation) throws(Failure) -> Question {
@@ -89,59 +94,36 @@ private func question(in invocation: Invocation) throws(Failure) -> Question {
   return Question(name, type ?? .a)
 }
 
-private func client(in invocation: Invocation) throws(Failure) -> ClientIdentity {
-  var client = ClientIdentity(address: .loopbackVersion4)
-  for text in invocation.values("client") {
-    switch (IPAddress(ignoringZone: text.trimmed), try? ClientMatcher(parsing: text)) {
-    case (let address?, _): client.address = address
-    case (_, .hardwareAddress(let address)): client.hardwareAddress = address
-    case (_, .device(let name)): client.device = name
-    default:
-      throw .usage("--client: \(text.quoted) is not an IP address, a MAC address or device:NAME.")
-    }
-  }
-  return client
-}
-
-/// The host as it is, except for a MAC address that was given on the command line.
-private final class AssumedHostState: HostState {
-  private let real = LiveHostState()
-  private let given: HardwareAddress?
-
-  init(_ client: ClientIdentity) { given = client.hardwareAddress }
-
-  var wallTime: Timestamp { real.wallTime }
-  var minuteOfWeek: Int { real.minuteOfWeek }
-
-  func hardwareAddress(of address: IPAddress) -> HardwareAddress? {
-    given ?? real.hardwareAddress(of: address)
-  }
-}
-
-extension ExplanationReport {
-  fileprivate var text: String {
+extension JSON {
+  /// For the API's explanation.
+  fileprivate func explanation(unseenBecause cause: String) -> String {
     var table = Table()
-    if let rule { table.add(rule.list == nil ? "Record" : "Rule", rule.cell) }
-    for (number, loser) in beaten.enumerated() { table.add(number == 0 ? "Beats" : "", loser.cell) }
-    for (number, record) in explanation.records.enumerated() {
-      table.add(number == 0 ? "Answer" : "", "\(record.type) \(record)")
+    if self["rule"] != .null { table.add(self["list"] == .null ? "Record" : "Rule", ruleCell) }
+    for (number, loser) in self["beaten"].elements.enumerated() {
+      table.add(number == 0 ? "Beats" : "", loser.ruleCell)
     }
-    let group = explanation.group.map { "in the group \($0)" } ?? "in no group"
-    table.add("Client", "\(client.address), \(group)")
-    if !explanation.upstreams.isEmpty {
-      let domain = explanation.matchDomain.map { " (match domain \($0))" } ?? ""
-      table.add("Upstreams", "\(explanation.upstreams.joined(separator: ", "))\(domain)")
+    for (number, record) in self["records"].elements.enumerated() {
+      table.add(number == 0 ? "Answer" : "", "\(record.shown)")
     }
-    let isDenied = explanation.verdict == .blocked || explanation.verdict == .refused
-    let verdict = (isDenied ? Style.bad : .good).applied(to: explanation.verdict.rawValue)
-    return "\(question.name) \(question.type): \(verdict). \(reason.printable)\n"
-      + table.text(indent: 2)
+    let group = self["group"] == .null ? "in no group" : "in the group \(self["group"].shown)"
+    table.add("Client", "\(self["client"].shown), \(group)")
+    let upstreams = self["upstreams"].elements.map(\.shown).joined(separator: ", ")
+    if !upstreams.isEmpty {
+      let domain = self["match_domain"].string.map { " (match domain \($0))" } ?? ""
+      table.add("Upstreams", "\(upstreams)\(domain)")
+    }
+    if self["incomplete"] == .boolean(true) {
+      table.add("Not seen", "The CNAMEs and addresses in the answer, since \(cause)")
+    }
+    let verdict = self["verdict"].shown
+    let style = verdict == "blocked" || verdict == "refused" ? Style.bad : .good
+    return "\(self["name"].shown) \(self["type"].shown): \(style.applied(to: verdict)). "
+      + "\(self["reason"].shown)\n" + table.text(indent: 2)
   }
-}
 
-extension ExplanationReport.Rule {
-  fileprivate var cell: Table.Cell {
-    let place = list.map { list in "  (\(list)\(line.map { ", line \($0)" } ?? ""))" } ?? ""
-    return Table.Cell(String((text ?? "").prefix(200)) + place)
+  private var ruleCell: Table.Cell {
+    let line = self["line"].integer.map { ", line \($0)" } ?? ""
+    let place = self["list"].string.map { "  (\($0)\(line))" } ?? ""
+    return Table.Cell(String(self["rule"].shown.prefix(200)) + place)
   }
 }

@@ -45,7 +45,8 @@ struct SearchDomains {
 
 extension Settings {
   fileprivate func covers(_ domain: Name) -> Bool {
-    let claimed = upstreams.flatMap(\.matchDomains).filter { !$0.isRoot }
+    let claimed =
+      upstreams.flatMap(\.matchDomains).filter { !$0.isRoot } + [localDomain].compactMap { $0 }
     return claimed.contains { domain.isWithin($0.name) }
       || records.contains { $0.owner.name.isWithin(domain) }
   }

@@ -1,3 +1,4 @@
+import DNSWire
 import Platform
 import Primitives
 import Settings
@@ -42,6 +43,15 @@ struct KeyTable {
       Key("blocking", \.blocking, blocking, "What is blocked, and how"),
       Key("groups", \.groups, groups, "Other lists for some clients; the first match wins"),
       Key("records", \.records, records, "Local records: NAME TYPE VALUE"),
+      Key(
+        "hosts_files", \.hostsFiles, file.list(atMost: ListLimits.details),
+        "Hosts files whose lines become local records"),
+      Key(
+        "local_domain", \.localDomain, localDomain.optional,
+        "The domain of your own machines, which is never sent upstream"),
+      Key(
+        "single_label_names", \.singleLabelNames, .choice(),
+        "Whether a name without a dot goes upstream"),
       Key("limits", \.limits, limits, "Bounds on what clients can use"),
       Key("admin", \.admin, admin, "The listener for metrics, health, the API and the dashboard"),
       Key("log", \.log, log, "The log on standard error"),
@@ -62,14 +72,24 @@ struct KeyTable {
     return Format(read: read, write: count.write, schema: ["anyOf": [count.schema, auto]])
   }
 
+  private var localDomain: Format<CompactName> {
+    Format.domain.then { domain, node throws(Failure) in
+      if domain.isRoot {
+        throw node.failure("this would keep every name local. Write one like lan.")
+      }
+    }
+  }
+
   private var cache: Format<CacheSettings> {
     let keys: [Key<CacheSettings>] = [
       Key("size", \.size, .size(0...(4 << 30)), "Memory for answers; 0 turns the cache off"),
       Key("min_ttl", \.minimumTTL, .duration(), "Shorter TTLs are raised to this"),
       Key("max_ttl", \.maximumTTL, .duration(), "Longer TTLs are cut to this"),
-      Key("max_negative_ttl", \.maximumNegativeTTL, .duration(), "The same for negative answers"),
+      Key("min_negative_ttl", \.minimumNegativeTTL, .duration(), "min_ttl for negative answers"),
+      Key("max_negative_ttl", \.maximumNegativeTTL, .duration(), "max_ttl for negative answers"),
       Key(
         "serve_stale", \.serveStale, .duration(), "How long expired answers stand in; 0 for never"),
+      Key("optimistic", \.optimistic, .boolean, "Serve an expired answer at once, then refresh it"),
       Key("prefetch", \.prefetch, .boolean, "Refresh an entry that is hit near its end"),
       Key("persist", \.persist, .boolean, "Save the cache in state_dir on exit"),
     ]

@@ -1,0 +1,62 @@
+import DNSWire
+import Filtering
+import Primitives
+
+/// Why a query got the result that it got.
+package enum Cause: UInt8, CaseIterable, Sendable {
+  case none, listRule, manualAllow, manualBlock, pause, rebinding, localRecord, specialUse
+  case accessList, rateLimit, noRoute, portal, singleLabel
+  /// A list's rule for an address in the answer.
+  case addressRule
+}
+
+/// What the rules have decided about one query so far.
+struct Evaluation {
+  enum Exemption {
+    case none
+    /// A pause, or an exception for the name asked, which covers its whole chain of CNAMEs.
+    case fromBlocks
+    /// One of pinion's own look-ups, which only local records answer.
+    case fromRules
+  }
+
+  var client: ClientIdentity
+  /// When the query arrived.
+  var time: Instant
+
+  var group = 0
+  var exemption = Exemption.none
+  var cause = Cause.none
+  /// A `RuleMatch` for a list's rule, the length of the domain for a manual one.
+  var detail: UInt64 = 0
+  /// What `cause` is about, in wire format, where that is not the name asked: a CNAME's target, or
+  /// the reverse name of an address in the answer.
+  var subject: [UInt8]?
+  /// What the rules say about other types of the name last decided on.
+  var typeDependence = TypeDependence.none
+
+  var match: RuleMatch? {
+    cause == .listRule || cause == .addressRule ? RuleMatch(bits: detail) : nil
+  }
+
+  mutating func note(_ match: RuleMatch, as cause: Cause = .listRule) {
+    self.cause = cause
+    detail = match.bits
+  }
+}
+
+extension Cause {
+  /// The rule and its list as people read them, given the name that it matched.
+  func rule(detail: UInt64, name: Name, filter: Filter) -> (text: String?, list: String)? {
+    switch self {
+    case .listRule, .addressRule:
+      let match = RuleMatch(bits: detail)
+      guard filter.listNames.indices.contains(match.list) else { return nil }
+      return (filter.text(of: match, for: name), filter.listNames[match.list])
+    case .manualAllow, .manualBlock:
+      let domain = Name(wire: name.span.extracting(last: Int(clamping: detail)))
+      return (domain.map { "\(self == .manualAllow ? "@@" : "")||\($0)^" }, "manual")
+    default: return nil
+    }
+  }
+}
