@@ -5,12 +5,62 @@ import json
 
 import pytest
 
+# Each variant's host name, and the first of its addresses.
+VARIANTS = {
+    "quad9-unfiltered": ("dns10.quad9.net", "9.9.9.10"),
+    "cloudflare-security": ("security.cloudflare-dns.com", "1.1.1.2"),
+    "cloudflare-family": ("family.cloudflare-dns.com", "1.1.1.3"),
+    "adguard-family": ("family.adguard-dns.com", "94.140.14.15"),
+    "adguard-unfiltered": ("unfiltered.adguard-dns.com", "94.140.14.140"),
+}
+PRESETS = ["quad9", "cloudflare", "google", "adguard", "nextdns:abc123", *VARIANTS]
 
-@pytest.mark.parametrize("preset", ["quad9", "cloudflare", "google", "adguard", "nextdns:abc123"])
+
+def settings_of(world, *presets):
+    result = world.proxy(*presets, start=False).run("check", "--json")
+    return json.loads(result.stdout)["settings"]["upstreams"]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_has_two_addresses_in_each_family(world, preset):
-    result = world.proxy(preset, start=False).run("check", "--json")
-    [upstream] = json.loads(result.stdout)["settings"]["upstreams"]
+    [upstream] = settings_of(world, preset)
     assert sorted(ipaddress.ip_address(address).version for address in upstream["addresses"]) == [4, 4, 6, 6]
+
+
+def test_no_two_presets_share_an_address(world):
+    # The address can decide what a provider filters, whatever name the client asks for.
+    addresses = [address for upstream in settings_of(world, *PRESETS) for address in upstream["addresses"]]
+    assert len(set(addresses)) == 4 * len(PRESETS)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_variant_has_its_own_server_and_its_providers_pins(world, variant):
+    host, address = VARIANTS[variant]
+    provider, doh, dot = settings_of(world, variant.split("-")[0], variant, f"{variant}-dot")
+    assert (doh["name"], doh["url"]) == (variant, f"https://{host}/dns-query")
+    assert (dot["name"], dot["url"]) == (f"{variant}-dot", f"tls://{host}")
+    for upstream in (doh, dot):
+        assert upstream["addresses"][0] == address
+        assert upstream["pins"] and upstream["pins"] == provider["pins"]
+        assert upstream["pins_expire"] == provider["pins_expire"]
+
+
+@pytest.mark.parametrize("text, hint", [
+    ("cloudflare-famly", 'Did you mean "cloudflare-family"?'),
+    ("google-family", "neither a preset nor a URL"),
+    ("adguard-family:abc123", "neither a preset nor a URL"),
+])
+def test_a_variant_that_does_not_exist_is_an_error(world, text, hint):
+    result = world.run("check", "--upstream", text)
+    assert result.returncode == 2 and hint in result.stderr
+
+
+def test_the_catalogue_has_lists_for_families_with_their_publishers_terms(world):
+    catalogue = json.loads(world.run("lists", "catalogue", "--json").stdout)["lists"]
+    entries = {entry["name"]: entry for entry in catalogue}
+    assert len(entries) == len(catalogue) == len({entry["url"] for entry in catalogue})
+    for name in ("hagezi-adult", "oisd-adult", "hagezi-gambling", "hagezi-doh", "hagezi-bypass"):
+        assert name.split("-")[0] in entries[name]["home"] and entries[name]["terms"]
 
 
 @pytest.mark.parametrize("name", ["hagezi-light", "hagezi-pro"])

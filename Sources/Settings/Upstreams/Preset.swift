@@ -3,31 +3,30 @@ import Primitives
 /// A public resolver that a configuration can name in one word.
 package struct Preset: Hashable, Sendable {
   /// What `init(named:)` accepts. Each also has a DoT form, such as `quad9-dot`.
-  package static let names = ["quad9", "cloudflare", "google", "adguard", "nextdns:PROFILE"]
+  package static let names = Provider.all.flatMap(\.presetNames) + ["nextdns:PROFILE"]
 
   /// A year after the providers' CAs were last reviewed. From then on a binary that nobody has
   /// updated falls back to ordinary validation, instead of locking a household out.
   private static let pinsExpire = Timestamp(year: 2027, month: 12, day: 1)
 
-  /// The provider, with `-dot` for DoT. Never a NextDNS profile, which should stay out of logs.
+  /// The preset's name, with `-dot` for DoT. Never a NextDNS profile, which should stay out of logs.
   package let name: String
   package let url: WebAddress
   package let addresses: [IPAddress]
   package let trust: TrustPolicy
 
-  /// Reads `quad9`, `quad9-dot`, `nextdns:PROFILE` or `nextdns-dot:PROFILE`.
+  /// Reads `quad9`, `cloudflare-family-dot`, `nextdns:PROFILE`, `nextdns-dot:PROFILE` and so on.
   package init?(named text: some StringProtocol) {
     let fields = text.fields(":")
     name = fields[0].lowercased()
     let isDoT = name.hasSuffix("-dot")
-    let providerName = isDoT || name.hasSuffix("-doh") ? String(name.dropLast(4)) : name
-    guard let provider = Provider(providerName, arguments: fields.dropFirst().map { String($0) })
+    let baseName = isDoT || name.hasSuffix("-doh") ? String(name.dropLast(4)) : name
+    let arguments = fields.dropFirst().map { String($0) }
+    guard let provider = Provider.offering(baseName, arguments: arguments),
+      let resolver = provider.resolver(named: baseName)
     else { return nil }
-    url =
-      isDoT
-      ? WebAddress(scheme: "tls", host: provider.dotHost)
-      : WebAddress(scheme: "https", host: provider.dohHost, path: provider.path)
-    addresses = provider.addresses.compactMap { IPAddress($0) }
+    url = isDoT ? resolver.dotURL : resolver.dohURL
+    addresses = resolver.addresses.compactMap { IPAddress($0) }
     var trust = TrustPolicy()
     trust.pins = provider.operators.flatMap(\.pins)
     trust.pinsExpire = Self.pinsExpire
@@ -35,49 +34,100 @@ package struct Preset: Hashable, Sendable {
   }
 }
 
-private struct Provider {
-  var dohHost: String
-  var dotHost: String
+/// One of a provider's services. They differ in what they filter.
+private struct PublicResolver {
+  var name: String
+  var host: String
+  /// The name for DoT, where it is not `host`.
+  var dotHost: String?
   var path = "/dns-query"
   var addresses: [String]
+
+  var dohURL: WebAddress { WebAddress(scheme: "https", host: host, path: path) }
+  var dotURL: WebAddress { WebAddress(scheme: "tls", host: dotHost ?? host) }
+}
+
+/// An organisation that runs public resolvers, all of which get the same pins.
+private struct Provider {
   /// Every CA operator that the provider is known to have used.
   var operators: [RootOperator]
+  var resolvers: [PublicResolver]
+
+  var presetNames: [String] { resolvers.map(\.name) }
+
+  func resolver(named name: String) -> PublicResolver? {
+    resolvers.first { $0.name == name }
+  }
+
+  /// The provider of a preset. The arguments are what follows a colon; only NextDNS takes one.
+  static func offering(_ name: String, arguments: [String]) -> Provider? {
+    switch (name, arguments.count) {
+    case ("nextdns", 1): nextDNS(profile: arguments[0].lowercased())
+    case (_, 0): all.first { $0.presetNames.contains(name) }
+    default: nil
+    }
+  }
 }
 
 extension Provider {
-  init?(_ name: String, arguments: [String]) {
-    switch (name, arguments.count) {
-    case ("quad9", 0):
-      self.init(
-        dohHost: "dns.quad9.net", dotHost: "dns.quad9.net",
-        addresses: ["9.9.9.9", "149.112.112.112", "2620:fe::fe", "2620:fe::9"],
-        operators: [.digiCert])
-    case ("cloudflare", 0):
-      self.init(
-        dohHost: "cloudflare-dns.com", dotHost: "one.one.one.one",
-        addresses: ["1.1.1.1", "1.0.0.1", "2606:4700:4700::1111", "2606:4700:4700::1001"],
-        operators: [.sslCom, .digiCert])
-    case ("google", 0):
-      self.init(
-        dohHost: "dns.google", dotHost: "dns.google",
-        addresses: ["8.8.8.8", "8.8.4.4", "2001:4860:4860::8888", "2001:4860:4860::8844"],
-        operators: [.google])
-    case ("adguard", 0):
-      self.init(
-        dohHost: "dns.adguard-dns.com", dotHost: "dns.adguard-dns.com",
-        addresses: ["94.140.14.14", "94.140.15.15", "2a10:50c0::ad1:ff", "2a10:50c0::ad2:ff"],
-        operators: [.sectigo])
-    case ("nextdns", 1):
-      let profile = arguments[0].lowercased()
-      // The profile becomes one label of the DoT name.
-      guard (1...63).contains(profile.utf8.count),
-        profile.utf8.allSatisfy({ $0.isLetter || $0.isDigit })
-      else { return nil }
-      self.init(
-        dohHost: "dns.nextdns.io", dotHost: "\(profile).dns.nextdns.io", path: "/\(profile)",
-        addresses: ["45.90.28.0", "45.90.30.0", "2a07:a8c0::", "2a07:a8c1::"],
-        operators: [.sectigo])
-    default: return nil
-    }
+  /// The providers that need no account.
+  static let all = [quad9, cloudflare, google, adGuard]
+
+  private static let quad9 = Provider(
+    operators: [.digiCert],
+    resolvers: [
+      PublicResolver(
+        name: "quad9", host: "dns.quad9.net",
+        addresses: ["9.9.9.9", "149.112.112.112", "2620:fe::fe", "2620:fe::9"]),
+      PublicResolver(
+        name: "quad9-unfiltered", host: "dns10.quad9.net",
+        addresses: ["9.9.9.10", "149.112.112.10", "2620:fe::10", "2620:fe::fe:10"]),
+    ])
+
+  private static let cloudflare = Provider(
+    operators: [.sslCom, .digiCert],
+    resolvers: [
+      PublicResolver(
+        name: "cloudflare", host: "cloudflare-dns.com", dotHost: "one.one.one.one",
+        addresses: ["1.1.1.1", "1.0.0.1", "2606:4700:4700::1111", "2606:4700:4700::1001"]),
+      PublicResolver(
+        name: "cloudflare-security", host: "security.cloudflare-dns.com",
+        addresses: ["1.1.1.2", "1.0.0.2", "2606:4700:4700::1112", "2606:4700:4700::1002"]),
+      PublicResolver(
+        name: "cloudflare-family", host: "family.cloudflare-dns.com",
+        addresses: ["1.1.1.3", "1.0.0.3", "2606:4700:4700::1113", "2606:4700:4700::1003"]),
+    ])
+
+  private static let google = Provider(
+    operators: [.google],
+    resolvers: [
+      PublicResolver(
+        name: "google", host: "dns.google",
+        addresses: ["8.8.8.8", "8.8.4.4", "2001:4860:4860::8888", "2001:4860:4860::8844"])
+    ])
+
+  private static let adGuard = Provider(
+    operators: [.sectigo],
+    resolvers: [
+      PublicResolver(
+        name: "adguard", host: "dns.adguard-dns.com",
+        addresses: ["94.140.14.14", "94.140.15.15", "2a10:50c0::ad1:ff", "2a10:50c0::ad2:ff"]),
+      PublicResolver(
+        name: "adguard-family", host: "family.adguard-dns.com",
+        addresses: ["94.140.14.15", "94.140.15.16", "2a10:50c0::bad1:ff", "2a10:50c0::bad2:ff"]),
+      PublicResolver(
+        name: "adguard-unfiltered", host: "unfiltered.adguard-dns.com",
+        addresses: ["94.140.14.140", "94.140.14.141", "2a10:50c0::1:ff", "2a10:50c0::2:ff"]),
+    ])
+
+  private static func nextDNS(profile: String) -> Provider? {
+    // The profile becomes one label of the DoT name.
+    guard (1...63).contains(profile.utf8.count),
+      profile.utf8.allSatisfy({ $0.isLetter || $0.isDigit })
+    else { return nil }
+    let resolver = PublicResolver(
+      name: "nextdns", host: "dns.nextdns.io", dotHost: "\(profile).dns.nextdns.io",
+      path: "/\(profile)", addresses: ["45.90.28.0", "45.90.30.0", "2a07:a8c0::", "2a07:a8c1::"])
+    return Provider(operators: [.sectigo], resolvers: [resolver])
   }
 }
