@@ -66,7 +66,8 @@ let package = Package(
     safe("Settings", in: .settings, ["DNSWire", "Primitives"]),
 
     safe(
-      "Filtering", in: .engine, ["DNSWire", "Primitives", "Settings", "TextTools"], neverReentered),
+      "Filtering", in: .engine, ["Assets", "DNSWire", "Primitives", "Settings", "TextTools"],
+      neverReentered),
     safe("Forwarding", in: .engine, ["DNSWire", "Primitives", "Settings"]),
     safe(
       "Resolution", in: .engine,
@@ -104,7 +105,10 @@ let package = Package(
 
     safe(
       "Configuration", in: .formats,
-      ["DNSWire", "Lists", "Platform", "Primitives", "Settings", "TextTools", "Trust", "YAML"], cold
+      [
+        "DNSWire", "Filtering", "Lists", "Platform", "Primitives", "Settings", "TextTools", "Trust",
+        "YAML",
+      ], cold
     ),
 
     safe(
@@ -118,7 +122,7 @@ let package = Package(
     safe(
       "Admin", in: .faces,
       [
-        "Assets", "Configuration", "Control", "DNSWire", "Forwarding", "HTTP", "Lists",
+        "Assets", "Configuration", "Control", "DNSWire", "Filtering", "Forwarding", "HTTP", "Lists",
         "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
         "TextTools", "Trust",
       ], cold),

@@ -27,10 +27,7 @@ package final class ClientNames {
 
   /// As far as it is known now.
   package func name(of address: IPAddress) -> String? {
-    controller.configuration.policy.zone.records(for: Name(reverseOf: address))?.first {
-      $0.data.type == .ptr
-    }?
-    .data.target?.description ?? learnt[address]?.name
+    controller.configuration.policy.zone.name(of: address) ?? learnt[address]?.name
   }
 
   package func names(

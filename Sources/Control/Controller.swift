@@ -88,6 +88,7 @@ package final class Controller {
   {
     let previous = state
     state = try previous.applying(change, at: Clock.now)
+    if case .neighbourhood = change { return publishDevices(completion: completion) }
     configuration = LoopConfiguration(state, after: configuration)
     log(change, after: previous)
     scheduleExpiry()
@@ -128,6 +129,14 @@ package final class Controller {
     reminder.arm(after: .days(1))
   }
 
+  /// Neighbours come and go all day and a query may be waiting for one, so this skips all that a new
+  /// policy would set off.
+  private func publishDevices(completion: @escaping (Failure?) -> Void) {
+    let devices = DeviceDirectory(configuration.policy, neighbourhood: state.neighbourhood)
+    configuration.devices = devices
+    loops.askResolvers({ $0.adopt(devices, at: Clock.now) }, completion: { _ in completion(nil) })
+  }
+
   private func logMissingToken() {
     guard let failure = state.admin.tokenFailure else { return }
     Log.warning("the API and the dashboard are closed: \(failure)")
@@ -152,8 +161,10 @@ package final class Controller {
 
   private func log(_ change: State.Change, after previous: State) {
     switch change {
-    case .pause(let client, let length):
-      Log.info("blocking is paused for \(client == nil ? "everyone" : "one client"), for \(length)")
+    case .pause(let pause):
+      let length = Interval.seconds((pause.until - Clock.now + .milliseconds(500)).wholeSeconds)
+      Log.info(
+        "blocking is paused for \(pause.device == nil ? "everyone" : "one client"), for \(length)")
     case .resume where state.pauses.count < previous.pauses(at: Clock.now).count:
       Log.info("a pause of blocking was ended early")
     case .openPortal(let resolvers, let length):

@@ -59,6 +59,7 @@ package struct ExplanationReport: Sendable {
     case (.singleLabel, _): "It has no dot, so single_label_names keeps it from the upstreams."
     case (.manualAllow, _): "It was allowed with \"pinion allow\" or the dashboard."
     case (.manualBlock, _): "It was blocked with \"pinion block\" or the dashboard."
+    case (.safeSearch, _): "Safe search points it at the engine's filtering servers."
     case (.pause, _): "Blocking is paused."
     case (.localRecord, _):
       explanation.records.isEmpty
@@ -80,7 +81,10 @@ extension ExplanationReport: JSONConvertible {
       "client": explanation.client.address, "verdict": explanation.verdict.rawValue,
       "reason": reason,
       "rule": rule?.text, "list": rule?.list, "line": rule?.line, "beaten": beaten,
-      "group": explanation.group, "records": explanation.records.map { "\($0.type) \($0)" },
+      "group": explanation.groups.first, "groups": explanation.groups,
+      "device": explanation.device,
+      "service": Service.covering(explanation.subject ?? explanation.question.name)?.name,
+      "records": explanation.records.map { "\($0.type) \($0)" },
       "match_domain": explanation.matchDomain?.description, "upstreams": explanation.upstreams,
     ]
   }

@@ -1,10 +1,12 @@
 import DNSWire
+import Filtering
 import Primitives
 import Resolution
 
 extension ManualRule {
   /// How the rule may differ from what its author meant.
   package func warnings(zone: LocalZone) -> [String] {
+    guard let name else { return [] }
     if IPAddress(name.description) != nil || name.description.contains(":") {
       let remedy =
         action == .block
@@ -17,9 +19,9 @@ extension ManualRule {
     }
     guard name.isSingleLabel else { return [] }
     let effect = action == .block ? "blocks" : "lifts every block on"
-    return [
-      "this \(effect) all names that end in .\(name), and no others. For one site, give its whole "
-        + "name, such as example.com."
-    ]
+    let remedy =
+      (try? Service.named(name.description)).map { "For \($0.title), use --service \($0.name)." }
+      ?? "For one site, give its whole name, such as example.com."
+    return ["this \(effect) all names that end in .\(name), and no others. \(remedy)"]
   }
 }

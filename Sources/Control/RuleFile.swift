@@ -2,11 +2,14 @@ import DNSWire
 import Platform
 import Primitives
 import Resolution
+import Settings
 import TextTools
 
 /// `rules.json` in the state folder: the rules made with `allow` and `block`.
 package enum RuleFile {
-  private static let version = 1
+  /// Format 2 added `service`, `group` and `client`. An older pinion would take such a rule to be for
+  /// everyone, so it must refuse the file.
+  private static let version = 2
   private static let sizeLimit = 16 << 20
 
   /// The saved rules, of which there are none before the file exists.
@@ -26,7 +29,8 @@ package enum RuleFile {
   static func write(_ rules: [ManualRule], stateFolder: String) throws(Failure) {
     let entries = rules.map {
       [
-        "name": "\($0.name)", "action": $0.action.rawValue,
+        "name": $0.name?.description, "service": $0.service, "action": $0.action.rawValue,
+        "group": $0.group, "client": $0.device?.idText,
         "expires": $0.expires.map(Clock.wall(at:)),
       ] as JSON
     }
@@ -38,19 +42,36 @@ package enum RuleFile {
   private static func path(in folder: String) -> String { Files.join(folder, "rules.json") }
 
   private static func rules(in document: JSON) throws(Failure) -> [ManualRule] {
-    guard document["version"].integer == version, let entries = document["rules"].array else {
-      throw Failure("this is not a file of rules in format \(version)")
+    guard (1...version).contains(document["version"].integer ?? 0),
+      let entries = document["rules"].array
+    else {
+      throw Failure("this is not a file of rules in format 1 to \(version)")
     }
     // A host without a clock of its own starts in the past, which must not lengthen a rule.
     let lag = max(
       (document["saved"].string.flatMap { Timestamp($0) } ?? Clock.wall) - Clock.wall, .zero)
     return try entries.enumerated().map { index, entry throws(Failure) in
       let expires = entry["expires"].string.flatMap { Timestamp($0) }
-      guard let name = entry["name"].string.flatMap({ Name($0) }),
+      let domain = entry["name"].string.flatMap { Name($0) }.map {
+        ManualRule.Target.domain(CompactName($0))
+      }
+      guard let target = domain ?? entry["service"].string.map(ManualRule.Target.service),
+        let scope = scope(of: entry),
         let action = entry["action"].string.flatMap(ManualRule.Action.init),
         expires != nil || entry["expires"] == .null
       else { throw Failure("rule \(index + 1) is not valid") }
-      return ManualRule(action, name, expires: expires.map { Clock.instant(at: $0 - lag) })
+      return ManualRule(
+        action, target, for: scope, expires: expires.map { Clock.instant(at: $0 - lag) })
+    }
+  }
+
+  private static func scope(of entry: JSON) -> ManualRule.Scope? {
+    switch (entry["group"], entry["client"]) {
+    case (.null, .null): .everyone
+    case (.string(let name), .null): .group(name)
+    case (.null, .string(let text)):
+      (try? ClientMatcher(parsing: text)).map(ManualRule.Scope.device)
+    default: nil
     }
   }
 }

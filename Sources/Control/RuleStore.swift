@@ -1,4 +1,3 @@
-import PinUpdates
 import Platform
 import Primitives
 import Resolution
@@ -39,7 +38,6 @@ final class RuleStore {
 
   /// Calls `completion` once these rules, or later ones, are on disk, or with the reason why not.
   func save(_ rules: [ManualRule], completion: @escaping (Failure?) -> Void) {
-
     unsaved = rules
     waiting.append(completion)
     writeNext()

@@ -21,11 +21,11 @@ package struct State: Sendable {
     /// The wall clock has been set, so the saved rules end at other times of day.
     case clockSet
     case addRule(ManualRule)
-    case removeRules(Name)
-    /// A pause for one client, or for everyone.
-    case pause(IPAddress?, Interval)
-    /// The end of one client's pause, or of every pause.
-    case resume(IPAddress?)
+    case removeRules(ManualRule.Target, ManualRule.Scope)
+    case pause(Pause)
+    /// The end of one device's pause, or of every pause.
+    case resume(ClientMatcher?)
+    case neighbourhood(Neighbourhood)
     case openPortal([Endpoint], Interval)
     case closePortal
     /// Only drops what has expired, as every change does.
@@ -41,7 +41,7 @@ package struct State: Sendable {
     }
   }
 
-  /// Far more than anyone types. A larger set belongs in a list.
+  /// In domains, of which a service has several. Far more than anyone types. A larger set belongs in a list.
   static let ruleLimit = 10_000
   static let pauseLimit = 256
   /// Long enough for any log-in page, and short enough not to be forgotten.
@@ -54,6 +54,7 @@ package struct State: Sendable {
   private(set) var filter: Filter
   private(set) var pinBundle: PinBundle?
   private(set) var network: NetworkState
+  package private(set) var neighbourhood = Neighbourhood()
   private(set) var resumeCount: UInt64 = 0
   /// The manual rules, oldest first.
   package private(set) var rules: [ManualRule]
@@ -113,10 +114,11 @@ package struct State: Sendable {
     case .network(let network): next.network = network
     case .resumed: next.resumeCount += 1
     case .addRule(let rule): try next.add(rule)
-    case .removeRules(let name): next.rules.removeAll { $0.name == name }
-    case .pause(let client, let length):
-      try next.add(Pause(client: client, until: now + length))
-    case .resume(let client): next.pauses.removeAll { client == nil || $0.client == client }
+    case .removeRules(let target, let scope):
+      next.rules.removeAll { $0.target == target && $0.scope == scope }
+    case .pause(let pause): try next.add(pause)
+    case .resume(let device): next.pauses.removeAll { device == nil || $0.device == device }
+    case .neighbourhood(let neighbourhood): next.neighbourhood = neighbourhood
     case .openPortal(let resolvers, let length):
       try next.openPortal(to: resolvers, for: length, at: now)
     case .closePortal: next.portal = nil
@@ -125,21 +127,24 @@ package struct State: Sendable {
     return next
   }
 
-  /// Adds a rule in place of the name's others, except that a timed rule leaves a lasting one, which
+  /// Adds a rule in place of others for its target and scope, except that a timed rule leaves a lasting one, which
   /// applies again afterwards.
   private mutating func add(_ rule: ManualRule) throws(Failure) {
-    guard !rule.name.description.contains("*") else {
+    guard rule.name?.description.contains("*") != true else {
       throw .usage("name: a manual rule takes no wildcard. Put patterns in blocking.rules.")
     }
-    rules.removeAll { $0.name == rule.name && ($0.expires != nil || rule.expires == nil) }
-    guard rules.count < Self.ruleLimit else {
-      throw .usage("there are \(Self.ruleLimit) manual rules already. Move some into a list.")
+    rules.removeAll {
+      $0.target == rule.target && $0.scope == rule.scope
+        && ($0.expires != nil || rule.expires == nil)
     }
     rules.append(rule)
+    guard rules.reduce(0, { $0 + $1.domains.count }) <= Self.ruleLimit else {
+      throw .usage("manual rules cover \(Self.ruleLimit) domains already. Move some into a list.")
+    }
   }
 
   private mutating func add(_ pause: Pause) throws(Failure) {
-    pauses.removeAll { $0.client == pause.client }
+    pauses.removeAll { $0.device == pause.device }
     guard pauses.count < Self.pauseLimit else {
       throw .usage("\(Self.pauseLimit) clients are paused already. Pause for everyone instead.")
     }

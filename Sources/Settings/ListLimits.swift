@@ -9,6 +9,9 @@ package enum ListLimits {
   /// Blocklists and allowlists. Each holds a file open, and people bring a few dozen.
   package static let sources = 500
   package static let groups = 10_000
+  /// A query carries those that apply to it as the bits of one word.
+  package static let additiveGroups = 64
+  package static let devices = 10_000
   /// Allowed networks, or one group's clients. A large country has some 70,000 prefixes.
   package static let clients = 100_000
   /// Records, rules or match domains. Lists for split routing have some 100,000 domains.

@@ -8,6 +8,7 @@ extension Settings: Validatable {
     }
     try checkListenAddresses()
     try checkTotalItems()
+    try checkDevices()
     if bootstrap.isEmpty, let upstream = upstreams.first(where: \.needsBootstrap) {
       throw InvalidSetting(
         "nothing can resolve \(upstream.url.host). Give that upstream \"addresses\", or name a "
@@ -57,6 +58,7 @@ extension Settings: Validatable {
       ("groups", groups.reduce(0) { $0 + $1.items }), ("records", records.count),
       ("admin", admin.listen.count + admin.hosts.count),
       ("encrypted", encrypted?.items ?? 0),
+      ("devices", devices.reduce(0) { $0 + 1 + $1.match.count }),
     ]
     let total = counts.reduce(0) { $0 + $1.items }
     guard total > ListLimits.total, let largest = counts.max(by: { $0.items < $1.items }) else {

@@ -24,6 +24,8 @@ package struct Settings: Equatable, Sendable {
   package var pinUpdates: PinUpdateSettings?
   package var cache = CacheSettings()
   package var blocking = BlockingSettings()
+  package var devices: [DeviceSettings] = []
+  package var leaseFiles: [String] = []
   package var groups: [GroupSettings] = []
   package var records: [LocalRecord] = []
   package var hostsFiles: [String] = []

@@ -28,6 +28,8 @@ public struct Reply: ~Copyable {
   /// Where the records that may be left out start, if there are any.
   private var essentialLength = 0
   private var isAuthentic = false
+  /// No record added from now until the next `begin` gets a longer TTL.
+  public var longestTTL = UInt32.max
 
   public init() {}
 
@@ -125,7 +127,7 @@ public struct Reply: ~Copyable {
     let offsets = answer.ttlOffsets
     for index in 0..<offsets.count / 2 {
       let offset = Int(offsets.uint16(at: index &* 2))
-      bytes.store(bigEndian: ageing(message.uint32(at: offset)), at: offset)
+      bytes.store(bigEndian: min(ageing(message.uint32(at: offset)), longestTTL), at: offset)
     }
     for index in rotation == 0 ? 0..<0 : answer.addressSet.indices {
       let address = message.extracting(answer.address(inPlaceOf: index, rotatedBy: rotation))
@@ -197,6 +199,7 @@ public struct Reply: ~Copyable {
     let flags = received.flags.intersection(echoed).union(.response).union(.recursionAvailable)
     header = Header(id: received.id, flags: flags)
     isAuthentic = false
+    longestTTL = .max
     bytes.removeAll()
     bytes.append(start)
   }
@@ -223,7 +226,7 @@ public struct Reply: ~Copyable {
       bytes.append(owner.span)
     }
     bytes.append(bigEndian: UInt32(type.rawValue) << 16 | UInt32(Question.internetClass))
-    bytes.append(bigEndian: ttl)
+    bytes.append(bigEndian: min(ttl, longestTTL))
     bytes.append(bigEndian: UInt16(truncatingIfNeeded: length))
   }
 
@@ -254,7 +257,7 @@ public struct Reply: ~Copyable {
     do {
       _ = try bytes.appendName(from: message, at: record.start)
       bytes.append(bigEndian: UInt32(record.type.rawValue) << 16 | UInt32(record.recordClass))
-      bytes.append(bigEndian: ageing(record.ttl))
+      bytes.append(bigEndian: min(ageing(record.ttl), longestTTL))
       bytes.append(bigEndian: 0 as UInt16)
       let data = bytes.count
       try record.appendData(from: message, to: &bytes)

@@ -3,7 +3,13 @@ public struct ClientIdentity: Sendable {
   public var address: IPAddress
   /// From the neighbour table, where the client is on this link.
   public var hardwareAddress: HardwareAddress?
+  /// What an encrypted client calls itself.
   public var device: DeviceName?
+  /// The name of the configured device that it is.
+  public var configuredName: NameDigest?
+  /// The name that a lease, a record or the router gives it, whole and without its domain. The
+  /// device may have chosen that itself.
+  public var learntNames: (whole: NameDigest, host: NameDigest)?
 
   @inlinable public init(
     address: IPAddress, hardwareAddress: HardwareAddress? = nil, device: DeviceName? = nil
@@ -11,6 +17,17 @@ public struct ClientIdentity: Sendable {
     self.address = address
     self.hardwareAddress = hardwareAddress
     self.device = device
+  }
+}
+
+/// Stands for a device's name on a query's way, where text would have to be retained and compared.
+/// It holds only within one process.
+public struct NameDigest: Hashable, Sendable {
+  private let bits: Int
+
+  /// Ignores case, and which kind of apostrophe a keyboard gave.
+  public init(_ name: some StringProtocol) {
+    bits = String(name.trimmed.lowercased().map { "‘’ʼ".contains($0) ? "'" : $0 }).hashValue
   }
 }
 
@@ -58,5 +75,5 @@ public struct DeviceName: Hashable, CustomStringConvertible, Sendable {
   public var description: String { String(decoding: span) }
 
   public static func == (left: Self, right: Self) -> Bool { left.span.equals(right.span) }
-  public func hash(into hasher: inout Hasher) { hasher.combine(description) }
+  public func hash(into hasher: inout Hasher) { hasher.combine(SeededHash(seed: 0)(span)) }
 }

@@ -8,6 +8,12 @@ static const unsigned char builtin_txt[] = {
 static const unsigned char catalogue_json[] = {
 #embed "../../../Blocklists/catalogue.json"
 };
+static const unsigned char safe_search_json[] = {
+#embed "../../../Blocklists/safe-search.json"
+};
+static const unsigned char services_json[] = {
+#embed "../../../Blocklists/services.json"
+};
 static const unsigned char index_html[] = {
 #embed "../../../Dashboard/index.html"
 };
@@ -60,6 +66,8 @@ static const unsigned char openapi_json[] = {
 static const struct pinion_asset files[] = {
     {"Blocklists/builtin.txt", builtin_txt, sizeof builtin_txt},
     {"Blocklists/catalogue.json", catalogue_json, sizeof catalogue_json},
+    {"Blocklists/safe-search.json", safe_search_json, sizeof safe_search_json},
+    {"Blocklists/services.json", services_json, sizeof services_json},
     {"Dashboard/index.html", index_html, sizeof index_html},
     {"Dashboard/icon.svg", icon_svg, sizeof icon_svg},
     {"Dashboard/base.css", base_css, sizeof base_css},

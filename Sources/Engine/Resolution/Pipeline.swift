@@ -6,7 +6,7 @@ import Settings
 
 /// A query's life, from the client's bytes to the reply. Read it from the top:
 ///
-///     access → parse → records, rules → route → cache → special-use names → upstream
+///     access → parse → device → records, rules → route → cache → special-use names → upstream
 ///                                                                              ↓
 ///            count, log ← reply ← rules on the answer (CNAME, rebinding) ← cache
 ///
@@ -21,6 +21,8 @@ struct Pipeline: ~Copyable {
     /// The reply is complete.
     case done(Outcome)
     case waiting(PendingQuery, InFlightLimit.Share)
+    /// The client's MAC address is being looked for.
+    case held
   }
 
   /// RFC 8767 §4.
@@ -41,6 +43,8 @@ struct Pipeline: ~Copyable {
   var onResponse: (PendingQuery, Response) -> Void = { _, _ in }
   var evaluator: RuleEvaluator
   var recorder: QueryRecorder
+  var devices = DeviceDirectory.empty
+  private(set) var held = HeldQueries()
   var cache = Cache()
   var pending = PendingQueries()
   var inFlight: InFlightLimit
@@ -86,14 +90,9 @@ struct Pipeline: ~Copyable {
       return true
     }
     reply.begin(message.extracting(first: request.query.question.end), to: request.query)
-    if let refusal = refuse(&request, isAllowed: isAllowed) {
-      conclude(refusal, request, sink: sink)
-    } else {
-      evaluator.identify(&request.evaluation)
-      let question = request.query.question
-      let step = resolve(question, for: &request)
-      conclude(step, request, sink: sink)
-    }
+    if evaluator.looksUpDevices { devices.identify(&request.evaluation.client) }
+    let step = refuse(&request, isAllowed: isAllowed) ?? hold(request) ?? admit(&request)
+    conclude(step, request, sink: sink)
     return true
   }
 
@@ -106,11 +105,13 @@ struct Pipeline: ~Copyable {
   /// Sends a question the way that a client's would go, to see what becomes of it.
   mutating func explain(_ trace: Trace, at time: Instant) {
     var evaluation = Evaluation(client: trace.client, time: time)
+    devices.identify(&evaluation.client)
+    trace.device = devices.device(of: evaluation.client).name
     guard evaluator.policy.access.allows(trace.client.address) else {
       evaluation.cause = .accessList
       return trace.finish(evaluation, .refused, under: evaluator)
     }
-    evaluator.identify(&evaluation)
+    evaluator.classify(&evaluation)
     start(trace.question, evaluation, trace: trace, replyTo: trace)
   }
 
@@ -136,7 +137,7 @@ struct Pipeline: ~Copyable {
       request.evaluation.cause = .accessList
       return finish(request, .refused, .refused, error: ExtendedError(.prohibited))
     }
-    if evaluator.policy.rateLimiter?.admits(request.client.peer.address, at: now) == false {
+    if evaluator.policy.rateLimiter?.admits(request.evaluation.client, at: now) == false {
       request.evaluation.cause = .rateLimit
       recorder.count(.clientRate)
       return finish(request, .refused, .refused, error: ExtendedError(.prohibited, "rate limit"))
@@ -151,6 +152,39 @@ struct Pipeline: ~Copyable {
     if type == .opt { return finish(request, .malformed, .formatError) }
     guard type == .axfr || type == .ixfr else { return nil }
     return finish(request, .refused, .refused, error: ExtendedError(.notSupported))
+  }
+
+  /// Sets a query aside if its client's MAC address could change the answer, and is yet to be found.
+  private mutating func hold(_ request: @_addressable Request) -> Step? {
+    guard evaluator.policy.identifiesDevices, devices.canResolve(request.evaluation.client),
+      held.isWorthWaiting(for: request.client.peer.address, at: now)
+    else { return nil }
+    guard !held.isFull else {
+      recorder.count(.waiters)
+      return fail(request, with: .overloaded)
+    }
+    if !held.isWaiting(for: request.client.peer.address) {
+      evaluator.host.solicit(request.client.peer)
+    }
+    wake(now + HeldQueries.timeout)
+    return .held
+  }
+
+  /// Lets those held queries go on that need wait no longer.
+  mutating func releaseHeldQueries(at time: Instant) {
+    now = time
+    for var waiter in held.release(knowing: devices, at: now) {
+      reply.begin(waiter.replySoFar.span, to: waiter.request.query)
+      let step = admit(&waiter.request)
+      conclude(step, waiter.request, sink: waiter.sink)
+    }
+    if let deadline = held.deadline { wake(deadline) }
+  }
+
+  private mutating func admit(_ request: inout Request) -> Step {
+    evaluator.classify(&request.evaluation)
+    let question = request.query.question
+    return resolve(question, for: &request)
   }
 
   /// Applies records and rules to the question asked, or to the target of a local CNAME that is
@@ -174,6 +208,7 @@ struct Pipeline: ~Copyable {
     for request: inout Request
   ) -> Step {
     request.trace?.note(decision, on: question)
+    limitTTLs(for: request)
     let answer: Reply.LocalAnswer
     switch decision {
     case .proceed, .block: return block(request)
@@ -360,6 +395,7 @@ struct Pipeline: ~Copyable {
       }
     }
     if let staleDeadline { wake(staleDeadline) }
+    if !held.isEmpty { releaseHeldQueries(at: now) }
     recorder.advance(to: now)
   }
 
@@ -445,7 +481,10 @@ struct Pipeline: ~Copyable {
     _ outcome: Outcome,
     error: ExtendedError? = nil, for request: inout Request
   ) -> Step {
-    if answer.hasAlias, let found = evaluator.intercept(answer, to: question, &request.evaluation) {
+    let found =
+      answer.hasAlias ? evaluator.intercept(answer, to: question, &request.evaluation) : nil
+    limitTTLs(for: request)
+    if let found {
       request.trace?.isSubjectFromUpstream = true
       reply.addAliases(of: answer, to: question, through: found.record, ageing: ageing)
       return apply(found.decision, to: Question(found.target, question.type), for: &request)
@@ -464,6 +503,11 @@ struct Pipeline: ~Copyable {
     reply.add(answer, ageing: ageing, rotation: rotates ? nextRotation() : 0)
     reply.finish(passingOn: answer, to: request.query, over: request.client.channel, error: error)
     return .done(outcome)
+  }
+
+  private mutating func limitTTLs(for request: @_addressable Request) {
+    guard request.evaluation.validUntil != .distantFuture else { return }
+    reply.longestTTL = max(request.evaluation.validUntil - now, .zero).asTTL
   }
 
   /// A plain counter would not do: a client that asks for A and AAAA in turn would see one order.
@@ -514,6 +558,8 @@ struct Pipeline: ~Copyable {
       } else {
         recorder.record(request, outcome, at: now)
       }
+    case .held:
+      held.add(Waiter(request: request, sink: sink, replySoFar: reply.copy, answerCount: 0))
     case .waiting(let query, let share):
       let ownShare = query.waiters.isEmpty ? nil : share
       if let ownShare { inFlight.take(ownShare) }

@@ -95,6 +95,12 @@ package final class Resolver {
     pipeline.reroute(at: now)
   }
 
+  /// Takes up what is now known about the clients, for which some queries may be waiting.
+  package func adopt(_ devices: DeviceDirectory, at now: Instant) {
+    pipeline.devices = devices
+    pipeline.releaseHeldQueries(at: now)
+  }
+
   /// Does what has fallen due, and asks to be woken for what comes next.
   package func advance(to now: Instant) {
     forwarder.advance(to: now)
@@ -103,7 +109,7 @@ package final class Resolver {
     for completion in finished { completion() }
   }
 
-  package var hasWaitingClients: Bool { pipeline.waiterCount > 0 }
+  package var hasWaitingClients: Bool { pipeline.waiterCount > 0 || !pipeline.held.isEmpty }
 
   /// Gives every waiting client stale data or SERVFAIL, because the process is about to end.
   package func abandonClients(at now: Instant) { pipeline.abandonClients(at: now) }
@@ -159,7 +165,7 @@ package final class Resolver {
     where query.waiters[index].request.evaluation.exemption != .fromRules {
       var evaluation = query.waiters[index].request.evaluation
       if evaluation.cause == .listRule { evaluation.cause = .none }
-      pipeline.evaluator.identify(&evaluation)
+      pipeline.evaluator.classify(&evaluation)
       query.waiters[index].request.evaluation = evaluation
     }
   }

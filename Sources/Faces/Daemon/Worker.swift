@@ -77,6 +77,7 @@ final class Worker {
       resolver.policy.filter.releasePages()
     }
     upstreams.adopt(configuration.policy, plan: configuration.forwarding)
+    resolver.adopt(configuration.devices, at: Clock.now)
     table.adopt(configuration.policy, loopCount: loopCount)
     for case .dot(let listener) in listeners.values {
       listener.tls = configuration.dot ?? listener.tls

@@ -1,6 +1,6 @@
 import Assets
+import Filtering
 import Primitives
-import TextTools
 
 /// A published list that a configuration can name in one word.
 package struct CatalogueEntry: Sendable, JSONConvertible {
@@ -13,7 +13,7 @@ package struct CatalogueEntry: Sendable, JSONConvertible {
   package var terms: String { json["terms"].string ?? "" }
 
   package static let all =
-    ((try? JSON(parsing: Assets.file("Blocklists/catalogue.json") ?? []))?.array ?? []).map(
+    (Assets.json("Blocklists/catalogue.json").array ?? []).map(
       CatalogueEntry.init)
 }
 

@@ -62,15 +62,21 @@ struct ListPlan: Equatable, Sendable {
       rules: try add(rules: settings.sources.rules, named: "rules"))
     usual.addresses = try add(
       rules: settings.addresses.map { "||\($0.listedText)^" }, named: "addresses")
+    usual.services = try add(services: settings.services, named: "services")
+    usual.safeSearch = settings.safeSearch
     selections = [usual]
     for group in settings.groups {
-      var selection = usual
+      var selection = group.isAdditive ? ListSelection() : usual
       selection.group = group
       if let lists = group.lists { selection.lists = try add(lists) }
       if let allowlists = group.allowlists { selection.allowlists = try add(allowlists) }
       if let rules = group.rules {
         selection.rules = try add(rules: rules, named: "rules:\(group.name)")
       }
+      if let services = group.services {
+        selection.services = try add(services: services, named: "services:\(group.name)")
+      }
+      selection.safeSearch = group.safeSearch ?? selection.safeSearch
       selections.append(selection)
     }
   }
@@ -96,6 +102,11 @@ struct ListPlan: Equatable, Sendable {
     guard !rules.isEmpty else { return nil }
     let text = Array(rules.map(\.trimmed).joined(separator: "\n").utf8)
     return try add(PlannedList(ListSource(source: name, trusted: true), origin: .text(text)))
+  }
+
+  private mutating func add(services: [String], named name: String) throws(Failure) -> Int? {
+    let domains = Service.all.filter { services.contains($0.name) }.flatMap(\.domains)
+    return try add(rules: domains.map { "||\($0)^" }, named: name)
   }
 
   /// A disabled list holds on to its name, so that no other list's name changes.

@@ -5,6 +5,8 @@ import Settings
 package struct ListSettings: Equatable, Sendable {
   let sources: RuleSources
   let addresses: [IPNetwork]
+  let services: [String]
+  let safeSearch: [String]
   let groups: [GroupSettings]
   let refresh: Interval
   let stateFolder: String
@@ -12,7 +14,9 @@ package struct ListSettings: Equatable, Sendable {
   package init(_ settings: Settings) {
     sources = settings.blocking.sources
     addresses = settings.blocking.addresses
-    groups = settings.groups
+    services = settings.blocking.services
+    safeSearch = settings.blocking.safeSearch
+    groups = settings.groupsWithDevices
     refresh = settings.blocking.refresh
     stateFolder = settings.stateFolder
   }

@@ -117,6 +117,7 @@ extension Cause {
     case .noRoute: "no_route"
     case .portal: "portal"
     case .singleLabel: "single_label"
+    case .safeSearch: "safe_search"
     case .addressRule: "address"
     }
   }

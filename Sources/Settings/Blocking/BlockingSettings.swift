@@ -4,6 +4,10 @@ package struct BlockingSettings: Equatable, Sendable {
   package var sources = RuleSources()
   /// An answer that holds an address in one of these is blocked, for every client.
   package var addresses: [IPNetwork] = []
+  /// Names from `pinion services`.
+  package var services: [String] = []
+  /// The names of search engines.
+  package var safeSearch: [String] = []
   package var response = BlockResponse.nullIP
   package var ttl = Interval.seconds(10)
   package var refresh = Interval.hours(24)
@@ -35,7 +39,8 @@ package struct RuleSources: Hashable, Sendable {
   }
 }
 
-/// Clients with rules of their own. Each key that is given replaces the one in `RuleSources`.
+/// Clients with rules of their own. Each key that is given replaces the general one, unless
+/// the group is additive.
 package struct GroupSettings: Hashable, Sendable {
   package var name: String
   package var clients: [ClientMatcher]
@@ -44,6 +49,10 @@ package struct GroupSettings: Hashable, Sendable {
   package var rules: [String]?
   /// Outside its schedule, a group matches nobody.
   package var schedule: Schedule?
+  package var services: [String]?
+  package var safeSearch: [String]?
+  /// Whether its keys add to whatever else applies to its clients, wherever it stands.
+  package var isAdditive = false
 
   package init(
     name: String = "", clients: [ClientMatcher] = [], lists: [ListSource]? = nil,

@@ -40,6 +40,16 @@ package struct Schedule: Hashable, CustomStringConvertible, Sendable {
     }
   }
 
+  /// How many minutes after this one a period next starts or ends.
+  package func minutesToNextEdge(from minuteOfWeek: Int) -> Int {
+    func distance(to edge: Int) -> Int {
+      (edge &+ Self.minutesPerWeek &- minuteOfWeek &- 1) % Self.minutesPerWeek &+ 1
+    }
+    return periods.reduce(Self.minutesPerWeek) {
+      min($0, distance(to: $1.lowerBound), distance(to: $1.upperBound))
+    }
+  }
+
   /// Whether it holds whenever another does. No schedule holds always.
   func covers(_ other: Schedule?) -> Bool {
     let wanted = other?.periods ?? [0..<Self.minutesPerWeek]

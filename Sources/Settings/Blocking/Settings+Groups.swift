@@ -5,12 +5,12 @@ extension Settings {
   var groupWarnings: [String] {
     var warnings: [String] = []
     var taken = TakenClients()
-    for group in groups {
+    for group in groupsWithDevices {
       let obstacles = group.clients.lazy.map { obstacle(to: $0, in: group, after: taken) }
       if let first = obstacles.first ?? nil, obstacles.allSatisfy({ $0 != nil }) {
         warnings.append("the group \(group.name.quoted) can never match: \(first).")
       }
-      taken.add(group)
+      if !group.isAdditive { taken.add(group) }
     }
     return warnings
   }
@@ -20,7 +20,7 @@ extension Settings {
   )
     -> String?
   {
-    if let earlier = taken.group(hiding: client, during: group.schedule) {
+    if let earlier = taken.group(hiding: client, during: group.schedule), !group.isAdditive {
       return "\(earlier.name.quoted) comes first and also has \(client). Move it above that group"
     }
     switch client {

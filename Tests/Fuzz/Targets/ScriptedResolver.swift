@@ -107,5 +107,5 @@ private final class World: UpstreamLink, ReplySink, HostState {
   func send(_ ticket: Ticket) { tickets.append(ticket) }
   func reset() { tickets = [] }
   func deliver(_ reply: Span<UInt8>, to client: Client) { replies.append(Array(reply)) }
-  func hardwareAddress(of address: IPAddress) -> HardwareAddress? { nil }
+  func solicit(_ neighbour: Peer) {}
 }

@@ -26,12 +26,12 @@ private final class StateScript: HostState {
     return try LoadedSettings(settings)
   }
 
-  var minuteOfWeek: Int { 0 }
+  var timeOfWeek: Interval { .zero }
   var upstreams: [UpstreamSettings] {
     LoopConfiguration(state).forwarding.upstreams.map(\.settingsInForce)
   }
 
-  func hardwareAddress(of address: IPAddress) -> HardwareAddress? { nil }
+  func solicit(_ neighbour: Peer) {}
 
   func apply(_ change: State.Change) throws(Failure) { state = try state.applying(change, at: now) }
 

@@ -62,7 +62,8 @@ import Testing
     let match = try #require(try sample.verdict("a.test", .aaaa).match)
     let matcher = Matcher(sample.filter)
     let client = ClientIdentity(address: try #require(IPAddress("192.0.2.1")))
-    _ = matcher.verdict(for: try #require(Name("a.test")), type: .aaaa, group: 0, client: client)
+    _ = matcher.verdict(
+      for: try #require(Name("a.test")), type: .aaaa, groups: GroupSet(), client: client)
     #expect((matcher.typeDependence != .none) == depends)
     let text = sample.filter.text(of: match, for: try #require(Name("a.test")))
     #expect(text == rules.fields("\n").first.map(String.init))

@@ -38,7 +38,7 @@ import Testing
       try group("192.0.2.1", "AA-BB-CC-DD-EE-FF", "device:Tablet"),
     ]
     let matcher = Matcher(try Filter(lists: [], selections: selections))
-    #expect(matcher.filter.hasSchedules && matcher.filter.needsHardwareAddresses)
+    #expect(matcher.filter.hasSchedules && matcher.filter.needsLookUp)
     var client = ClientIdentity(address: try #require(IPAddress("192.0.2.1")))
     #expect([0, Self.minute(1, 0)].map { matcher.group(of: client, minuteOfWeek: $0) } == [1, 2])
     client.address = .loopbackVersion6

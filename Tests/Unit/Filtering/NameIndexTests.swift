@@ -45,7 +45,8 @@ import TextTools
     let matcher = Matcher(filter)
     let client = ClientIdentity(address: .loopbackVersion4)
     return names.filter { text in
-      Name(text).map { matcher.verdict(for: $0, type: .a, group: 0, client: client) } != .unmatched
+      Name(text).map { matcher.verdict(for: $0, type: .a, groups: GroupSet(), client: client) }
+        != .unmatched
     }
   }
 

@@ -123,7 +123,7 @@ import Testing
       let asked = Self.name(labels: 1...3, using: &random)
       let type: RecordType = Bool.random(using: &random) ? .a : .aaaa
       let name = try #require(Name(asked))
-      let verdict = matcher.verdict(for: name, type: type, group: 0, client: client)
+      let verdict = matcher.verdict(for: name, type: type, groups: GroupSet(), client: client)
       let tiers = [sources[0], sources[1], sources[2] + sources[3]]
       #expect(
         verdict.outcome == Self.naiveOutcome(asked, type: type, tiers: tiers), "\(asked) \(texts)")
@@ -138,8 +138,8 @@ import Testing
     #expect(try sample.outcome("a.test", from: "192.0.2.7") == "unmatched")
     #expect(try sample.outcome("a.test", from: "198.51.100.1") == "unmatched")
     #expect(try sample.outcome("b.test", from: "fd00::1") == "blocked")
-    #expect(!sample.filter.needsHardwareAddresses)
-    #expect(try SampleFilter("||a.test^$client=aa:bb:cc:dd:ee:ff").filter.needsHardwareAddresses)
+    #expect(!sample.filter.needsLookUp)
+    #expect(try SampleFilter("||a.test^$client=aa:bb:cc:dd:ee:ff").filter.needsLookUp)
   }
 
   @Test(arguments: [

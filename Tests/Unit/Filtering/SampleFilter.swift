@@ -39,7 +39,7 @@ struct SampleFilter {
   {
     let identity = ClientIdentity(address: try #require(IPAddress(client)))
     return Matcher(filter).verdict(
-      for: try #require(Name(name)), type: type, group: 0, client: identity)
+      for: try #require(Name(name)), type: type, groups: GroupSet(), client: identity)
   }
 
   func outcome(_ name: String, _ type: RecordType = .a, from client: String = "192.0.2.1") throws

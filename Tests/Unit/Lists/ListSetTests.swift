@@ -79,7 +79,7 @@ import Testing
     matcher.filter.releasePages()
     let client = ClientIdentity(address: .loopbackVersion4)
     let outcomes = (0..<1000).compactMap { Name("n\($0).test") }.map {
-      matcher.verdict(for: $0, type: .a, group: 0, client: client).outcome
+      matcher.verdict(for: $0, type: .a, groups: GroupSet(), client: client).outcome
     }
     #expect(outcomes == (0..<1000).map { $0 % 2 == 0 ? "blocked" : "unmatched" })
   }

@@ -57,6 +57,7 @@ final class Script: HostState, ReplySink {
   private let wrap: (Forwarder) -> any DNSHandle
   private var replies: [Message] = []
   private var alarm: Instant?
+  private(set) var solicited: [IPAddress] = []
 
   convenience init(servers: Int = 1, _ configure: (inout Settings) -> Void = { _ in }) {
     self.init(wrap: { $0 }, servers: servers, configure)
@@ -73,10 +74,11 @@ final class Script: HostState, ReplySink {
   }
 
   var wallTime: Timestamp { Timestamp(seconds: 1_800_000_000) + now.sinceBoot }
-  var minuteOfWeek: Int { 0 }
+  /// It starts on Monday at 00:00.
+  var timeOfWeek: Interval { now.sinceBoot - .seconds(1000) }
   var isIdle: Bool { alarm == nil }
 
-  func hardwareAddress(of address: IPAddress) -> HardwareAddress? { nil }
+  func solicit(_ neighbour: Peer) { solicited.append(neighbour.address) }
 
   func deliver(_ reply: Span<UInt8>, to client: Client) {
     replies += [try? Message(reading: reply)].compactMap { $0 }

@@ -17,9 +17,9 @@ package final class Filter: Sendable {
     selections: [ListSelection()])
 
   package let listNames: [String]
-  /// Whether any group or rule names a MAC address.
-  package let needsHardwareAddresses: Bool
-  package let hasSchedules: Bool
+  /// Whether any group or rule names a MAC address or a device.
+  package let needsLookUp: Bool
+  package let groups: Groups
   /// Whether any rule is about the addresses in answers.
   package let hasAddressRules: Bool
 
@@ -59,7 +59,7 @@ package final class Filter: Sendable {
       lists[list].patterns.indices.map { PatternPlace(list: list, number: $0) }
     }
     let rules = patterns.lazy.map { lists[$0.list].patterns[$0.number] }
-    let groups = selections.compactMap(\.group)
+    groups = Groups(selections)
     listNames = names
     self.lists = lists
     self.tables = tables
@@ -70,15 +70,7 @@ package final class Filter: Sendable {
     patternIndex = PatternIndex(rules)
     networkIndex = NetworkIndex(rules)
     hasAddressRules = !networkIndex.isEmpty || lists.contains { !$0.layout.prefixLengths.isEmpty }
-    hasSchedules = groups.contains { $0.schedule != nil }
-    needsHardwareAddresses =
-      groups.contains { $0.clients.contains(where: \.needsHardwareAddress) }
-      || rules.contains { $0.conditions?.needsHardwareAddress == true }
-  }
-
-  /// A group's name. Group 0, the clients in no group, has none.
-  package func groupName(_ group: Int) -> String? {
-    selections.indices.contains(group) ? selections[group].groupName : nil
+    needsLookUp = groups.needsLookUp || rules.contains { $0.conditions?.needsLookUp == true }
   }
 
   /// The rule in its usual spelling, given the name that it matched, or the reverse name of the
@@ -98,12 +90,11 @@ package final class Filter: Sendable {
 
   /// The verdict that a query would get, with the rules that lost.
   package func explain(
-    _ name: borrowing Name, type: RecordType, client: ClientIdentity, minuteOfWeek: Int
+    _ name: borrowing Name, type: RecordType, groups: GroupSet, client: ClientIdentity
   ) -> ExplainedVerdict {
-    let group = Matcher(self).group(of: client, minuteOfWeek: minuteOfWeek)
     var search = Search(self, isExplaining: true)
-    let verdict = search.verdict(in: self, for: name, type: type, group: group, client: client)
-    return ExplainedVerdict(verdict: verdict, group: groupName(group), beaten: search.beaten)
+    let verdict = search.verdict(in: self, for: name, type: type, groups: groups, client: client)
+    return ExplainedVerdict(verdict: verdict, beaten: search.beaten)
   }
 
   /// Gives the mapped pages back to the system. Each loop calls this as it takes up another filter,

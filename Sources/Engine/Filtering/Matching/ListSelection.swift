@@ -11,6 +11,9 @@ package struct ListSelection: Hashable, Sendable {
   package var rules: Int?
   /// The list made from `blocking.addresses`, which ranks with `rules`.
   package var addresses: Int?
+  /// The list made from `services`, which does too.
+  package var services: Int?
+  package var safeSearch: [String] = []
 
   package init(
     group: GroupSettings? = nil, lists: [Int] = [], allowlists: [Int] = [], rules: Int? = nil
@@ -57,9 +60,6 @@ final class PreparedSelection: Sendable {
     var isInCombinedFilter: Bool
   }
 
-  let groupName: String?
-  private let clients: [ClientMatcher]
-  private let schedule: Schedule?
   /// The lists that have name rules, highest tier first.
   let members: [Member]
   /// The lists that have address rules in their index.
@@ -81,7 +81,7 @@ final class PreparedSelection: Sendable {
 
     init(_ selection: ListSelection, lists: [CompiledList], combined: Set<Int>) {
       tiers = Array(repeating: nil, count: lists.count)
-      let inline = [selection.rules, selection.addresses].compactMap { $0 }
+      let inline = [selection.rules, selection.services, selection.addresses].compactMap { $0 }
       for (tier, numbers) in [
         (Tier.inline, inline), (.allowlist, selection.allowlists), (.list, selection.lists),
       ] {
@@ -123,15 +123,12 @@ final class PreparedSelection: Sendable {
         removalsByTiers[tiers] ?? removals(lists: lists, tiers: tiers, patterns: patterns)
       removalsByTiers[tiers] = removed
       return PreparedSelection(
-        selection.group, ranking, removed, hasPatterns: tiers.contains { $0 != nil })
+        ranking, removed, hasPatterns: tiers.contains { $0 != nil })
     }
   }
 
-  private init(_ group: GroupSettings?, _ ranking: Ranking, _ removed: Removals, hasPatterns: Bool)
-  {
-    groupName = group?.name
-    clients = group?.clients ?? []
-    schedule = group?.schedule
+  private init(_ ranking: Ranking, _ removed: Removals, hasPatterns: Bool) {
+
     members = ranking.members
     addressMembers = ranking.addressMembers
     tiers = ranking.tiers
@@ -139,13 +136,6 @@ final class PreparedSelection: Sendable {
     removedNames = removed.names
     removedNetworks = removed.networks
     removedPatterns = removed.patterns
-  }
-
-  func applies(to client: borrowing ClientIdentity, minuteOfWeek: Int) -> Bool {
-    for index in clients.indices where clients[index].matches(client) {
-      return schedule?.contains(minuteOfWeek: minuteOfWeek) != false
-    }
-    return false
   }
 
   private static func removals(

@@ -12,20 +12,12 @@ package final class Matcher {
     search = Search(filter, isExplaining: false)
   }
 
-  /// The first group that has the client and is within its schedule, counted from 1, or else 0.
-  /// `minuteOfWeek` is in local time, and 0 on Monday at 00:00.
-  package func group(of client: borrowing ClientIdentity, minuteOfWeek: Int) -> Int {
-    for index in filter.selections.indices.dropFirst() {
-      if filter.selections[index].applies(to: client, minuteOfWeek: minuteOfWeek) { return index }
-    }
-    return 0
-  }
-
-  /// A group that this filter does not have, as after a reload, counts as group 0.
+  /// `groups` must come from this filter.
   package func verdict(
-    for name: @_addressable Name, type: RecordType, group: Int, client: borrowing ClientIdentity
+    for name: @_addressable Name, type: RecordType, groups: GroupSet,
+    client: borrowing ClientIdentity
   ) -> Verdict {
-    search.verdict(in: filter, for: name, type: type, group: known(group), client: client)
+    search.verdict(in: filter, for: name, type: type, groups: groups, client: client)
   }
 
   /// About the last verdict on a name.
@@ -34,10 +26,9 @@ package final class Matcher {
   /// What the address rules say about an address in an answer, which is never a rewrite. `type` is
   /// that of the record that holds it.
   package func verdict(
-    for address: IPAddress, type: RecordType, group: Int, client: borrowing ClientIdentity
+    for address: IPAddress, type: RecordType, groups: GroupSet, client: borrowing ClientIdentity
   ) -> Verdict {
-    search.verdict(in: filter, for: address, type: type, group: known(group), client: client)
+    search.verdict(in: filter, for: address, type: type, groups: groups, client: client)
   }
 
-  private func known(_ group: Int) -> Int { filter.selections.indices.contains(group) ? group : 0 }
 }

@@ -33,6 +33,9 @@ struct Search: ~Copyable {
   private let isExplaining: Bool
   private let runner: ExpressionRunner?
   private var suffixes = InlineArray<127, Suffix>(repeating: Suffix())
+  /// How many of `suffixes` the name has, once they are hashed, and whether any may be listed.
+  private var labelCount: Int?
+  private var passesCombinedFilter = false
   private var scratch = ByteBuffer(capacity: IndexLayout.bucketLimit)
   /// For each pattern, the last search that tried it.
   private var tried: [UInt32]
@@ -56,21 +59,32 @@ struct Search: ~Copyable {
   }
 
   var beaten: [RuleMatch] {
-    candidates.sorted { $0.strength > $1.strength }.map(\.match).filter { $0 != best.match }
+    // Two of a client's groups may have the same list.
+    var seen: Set = [best.match]
+    return candidates.sorted { $0.strength > $1.strength }.map(\.match).filter {
+      seen.insert($0).inserted
+    }
   }
 
   mutating func verdict(
-    in filter: Filter, for name: @_addressable Name, type: RecordType, group: Int,
+    in filter: Filter, for name: @_addressable Name, type: RecordType, groups: GroupSet,
     client: ClientIdentity
   ) -> Verdict {
     best = Candidate()
     strengthForOtherTypes = 0
     typeDependence = .none
-    let selection = filter.selections[group]
-    findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
-    // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
-    if selection.hasPatterns && !name.isRoot {
+    labelCount = nil
+    var hasPatterns = false
+    filter.groups.forEach(in: groups) { number in
+      let selection = filter.selections[number]
+      findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
+      // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
+      guard selection.hasPatterns, !name.isRoot else { return }
+      if !hasPatterns { beginPatterns() }
+      hasPatterns = true
       findPatterns(name, type: type, client: client, in: filter, for: selection)
+    }
+    if hasPatterns {
       let rewrite = rewrites.isEmpty ? nil : chooseRewrite(in: filter)
       if typeDependence == .none, best.strength > 0, !best.allows,
         strengthForOtherTypes > best.strength
@@ -84,10 +98,21 @@ struct Search: ~Copyable {
   }
 
   mutating func verdict(
-    in filter: Filter, for address: IPAddress, type: RecordType, group: Int, client: ClientIdentity
+    in filter: Filter, for address: IPAddress, type: RecordType, groups: GroupSet,
+    client: ClientIdentity
   ) -> Verdict {
     best = Candidate()
-    let selection = filter.selections[group]
+    filter.groups.forEach(in: groups) {
+      findNetworks(
+        around: address, type: type, client: client, in: filter, for: filter.selections[$0])
+    }
+    return best.verdict
+  }
+
+  private mutating func findNetworks(
+    around address: IPAddress, type: RecordType, client: ClientIdentity, in filter: Filter,
+    for selection: PreparedSelection
+  ) {
     let allTables = filter.tables
     let tables = allTables.span
     for member in selection.addressMembers where member.ceiling > best.strength {
@@ -99,12 +124,12 @@ struct Search: ~Copyable {
       let place = filter.patterns[index]
       let rule = filter.lists[place.list].patterns[place.number]
       guard let tier = selection.tiers[place.list], !selection.removedPatterns.contains(index),
-        let conditions = rule.conditions, conditions.admits(type), conditions.admits(client)
+        let conditions = rule.conditions, conditions.admits(type),
+        conditions.admits(client, blocks: !tier.allows(rule.kind))
       else { return }
       let match = RuleMatch(list: place.list, form: nil, detail: place.number)
       consider(Candidate(match, kind: rule.kind, tier: tier))
     }
-    return best.verdict
   }
 
   private mutating func find(
@@ -133,6 +158,25 @@ struct Search: ~Copyable {
     let allTables = filter.tables
     let tables = allTables.span
     guard !members.isEmpty else { return }
+    let labels = labelCount ?? hashSuffixes(of: name, in: filter)
+    for index in members.indices {
+      let member = members[index]
+      guard passesCombinedFilter || !member.isInCombinedFilter,
+        member.ceiling > best.strength || isExplaining
+      else { continue }
+      for label in 0..<labels
+      where suffixes[label].passesCombinedFilter || !member.isInCombinedFilter {
+        let suffix = suffixes[label]
+        guard tables[member.list].depths &>> UInt64(truncatingIfNeeded: labels &- label) & 1 == 1,
+          tables[member.list].mayHold(suffix.hash, mask: suffix.mask)
+        else { continue }
+        confirm(suffix, of: name, in: tables[member.list], member: member, selection: selection)
+        if member.ceiling <= best.strength && !isExplaining { break }
+      }
+    }
+  }
+
+  private mutating func hashSuffixes(of name: Span<UInt8>, in filter: Filter) -> Int {
     var labels = 0
     var offset = 0
     var passes = 0
@@ -145,20 +189,9 @@ struct Search: ~Copyable {
       labels &+= 1
       offset &+= Int(name[offset]) &+ 1
     }
-    for index in members.indices {
-      let member = members[index]
-      guard passes > 0 || !member.isInCombinedFilter, member.ceiling > best.strength || isExplaining
-      else { continue }
-      for label in 0..<labels
-      where suffixes[label].passesCombinedFilter || !member.isInCombinedFilter {
-        let suffix = suffixes[label]
-        guard tables[member.list].depths &>> UInt64(truncatingIfNeeded: labels &- label) & 1 == 1,
-          tables[member.list].mayHold(suffix.hash, mask: suffix.mask)
-        else { continue }
-        confirm(suffix, of: name, in: tables[member.list], member: member, selection: selection)
-        if member.ceiling <= best.strength && !isExplaining { break }
-      }
-    }
+    labelCount = labels
+    passesCombinedFilter = passes > 0
+    return labels
   }
 
   private mutating func confirm(
@@ -182,12 +215,15 @@ struct Search: ~Copyable {
     }
   }
 
+  private mutating func beginPatterns() {
+    if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
+    runaways = 0
+  }
+
   private mutating func findPatterns(
     _ name: @_addressable Name, type: RecordType, client: ClientIdentity, in filter: Filter,
     for selection: PreparedSelection
   ) {
-    if !rewrites.isEmpty { rewrites.removeAll(keepingCapacity: true) }
-    runaways = 0
     serial &+= 1
     if serial == 0 {
       for index in tried.indices { tried[index] = 0 }
@@ -206,7 +242,9 @@ struct Search: ~Copyable {
       let match = RuleMatch(list: place.list, form: nil, detail: place.number)
       var candidate = Candidate(match, kind: rule.kind, tier: tier)
       guard let conditions = rule.conditions else { return consider(candidate) }
-      guard conditions.admits(client), !conditions.spares(name) else { return }
+      var blocks = !candidate.allows
+      if case .answer(let rewrite) = conditions.rewrite, !rewrite.blocks { blocks = false }
+      guard conditions.admits(client, blocks: blocks), !conditions.spares(name) else { return }
       let isRewrite = conditions.rewrite != nil && tier != .allowlist
       if isRewrite { candidate.strength = tier.rewriteStrength }
       if !conditions.admits(type) {

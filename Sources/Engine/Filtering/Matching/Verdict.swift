@@ -77,8 +77,7 @@ package struct Rewrite: Hashable, Sendable {
 /// A verdict with its reasons.
 package struct ExplainedVerdict: Sendable {
   package var verdict: Verdict
-  /// The client's group, if it is in one.
-  package var group: String?
+
   /// The other rules that matched, strongest first.
   package var beaten: [RuleMatch]
 }

@@ -11,12 +11,21 @@ final class RuleConditions: Sendable {
   }
 
   /// One of the values of `$client`.
-  private enum Client {
-    case known(ClientMatcher)
-    /// A name that AdGuard Home allows and no device can give, such as `Frank's laptop`.
-    case label(String)
+  private struct Client {
+    var matcher: ClientMatcher
+    /// A bare name also stands for what an encrypted client calls itself.
+    var tag: DeviceName?
 
-    var matcher: ClientMatcher? { if case .known(let matcher) = self { matcher } else { nil } }
+    func matches(_ client: borrowing ClientIdentity) -> Bool {
+      if matcher.matches(client) { return true }
+      guard let given = client.device else { return false }
+      return given == tag
+    }
+
+    func matchesLearntName(of client: borrowing ClientIdentity) -> Bool {
+      guard let names = client.learntNames, case .named(let name) = matcher else { return false }
+      return names.whole == name.digest || names.host == name.digest
+    }
   }
 
   static let keys = ["dnstype", "client", "denyallow", "dnsrewrite"]
@@ -49,8 +58,8 @@ final class RuleConditions: Sendable {
     }
   }
 
-  var needsHardwareAddress: Bool {
-    (clients.included + clients.excluded).contains { $0.matcher?.needsHardwareAddress == true }
+  var needsLookUp: Bool {
+    (clients.included + clients.excluded).contains(where: \.matcher.needsLookUp)
   }
 
   var dependsOnType: Bool { !types.isEmpty }
@@ -60,21 +69,30 @@ final class RuleConditions: Sendable {
 
   func admits(_ type: RecordType) -> Bool { types.admits { $0 == type } }
 
-  func admits(_ client: ClientIdentity) -> Bool {
-    clients.admits { $0.matcher?.matches(client) == true }
+  /// A device may choose the name in its lease, so that name can only bring it under a rule that
+  /// `blocks`, and never out of one.
+  func admits(_ client: ClientIdentity, blocks: Bool) -> Bool {
+    guard !clients.excluded.contains(where: { $0.matches(client) }) else { return false }
+    return clients.included.isEmpty
+      || clients.included.contains {
+        $0.matches(client) || (blocks && $0.matchesLearntName(of: client))
+      }
   }
 
   func spares(_ name: Name) -> Bool { sparedDomains?.closest(to: name) != nil }
 
-  /// AdGuard's client names are device names here.
+  /// A name with spaces may be quoted, as in AdGuard Home.
   private static func client(_ text: Substring) -> Client? {
     let isQuoted = text.count > 1 && text.first == text.last && "'\"".contains(text.first ?? " ")
     let name = String(isQuoted ? text.dropFirst().dropLast() : text)
-    if let matcher = try? ClientMatcher(parsing: name) { return .known(matcher) }
-    if name.allSatisfy({ $0.isNumber || $0 == "." }) { return nil }
-    if let device = DeviceName(name) { return .known(.device(device)) }
+    guard let matcher = try? ClientMatcher(parsing: name) else {
+      let isBadAddress = name.allSatisfy { $0.isNumber || $0 == "." }
+      return isBadAddress ? nil : DeviceName(name).map { Client(matcher: .device($0)) }
+    }
+    guard case .named = matcher else { return Client(matcher: matcher) }
     // Without quotes, these are the marks of a mistyped address or of a lost quote.
-    return isQuoted || !name.contains { ":/'\"".contains($0) } ? .label(name) : nil
+    guard isQuoted || !name.contains(where: { ":/'\"".contains($0) }) else { return nil }
+    return Client(matcher: matcher, tag: DeviceName(name))
   }
 }
 

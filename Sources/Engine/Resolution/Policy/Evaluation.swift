@@ -5,7 +5,7 @@ import Primitives
 /// Why a query got the result that it got.
 package enum Cause: UInt8, CaseIterable, Sendable {
   case none, listRule, manualAllow, manualBlock, pause, rebinding, localRecord, specialUse
-  case accessList, rateLimit, noRoute, portal, singleLabel
+  case accessList, rateLimit, noRoute, portal, singleLabel, safeSearch
   /// A list's rule for an address in the answer.
   case addressRule
 }
@@ -24,7 +24,12 @@ struct Evaluation {
   /// When the query arrived.
   var time: Instant
 
-  var group = 0
+  var groups = GroupSet()
+  var safeSearch = SafeSearch()
+  /// The groups that go on blocking during a pause that keeps schedules.
+  var keptGroups: GroupSet?
+  /// When a schedule, a pause or a timed rule next changes what this client gets. No TTL outlasts it.
+  var validUntil = Instant.distantFuture
   var exemption = Exemption.none
   var cause = Cause.none
   /// A `RuleMatch` for a list's rule, the length of the domain for a manual one.
@@ -38,6 +43,8 @@ struct Evaluation {
   var match: RuleMatch? {
     cause == .listRule || cause == .addressRule ? RuleMatch(bits: detail) : nil
   }
+
+  mutating func limitTTL(to end: Instant) { validUntil = min(validUntil, end) }
 
   mutating func note(_ match: RuleMatch, as cause: Cause = .listRule) {
     self.cause = cause

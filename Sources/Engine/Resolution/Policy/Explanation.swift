@@ -21,7 +21,9 @@ package struct Explanation: Sendable {
   package var match: RuleMatch?
   /// The list rules that matched and lost, strongest first.
   package var beaten: [RuleMatch] = []
-  package var group: String?
+  /// The client's groups: the one that replaces the general settings, if any, then the additive ones.
+  package var groups: [String] = []
+  package var device: String?
   /// The answer's records, where pinion makes them itself.
   package var records: [RecordData] = []
   /// The match domain that chose the route, unless it is the default route.
@@ -35,6 +37,7 @@ extension Explanation {
   /// What can be said without asking an upstream.
   package init(
     _ question: Question, from client: ClientIdentity, under policy: Policy,
+    devices: DeviceDirectory = .empty,
     host: any HostState, at now: Instant
   ) {
     var explanation = Explanation(question: question, client: client, filter: policy.filter)
@@ -42,6 +45,7 @@ extension Explanation {
       RuleEvaluator(policy, host: host), recorder: QueryRecorder(feed: nil, host: host) { _ in },
       upstreams: NoUpstreams(), seed: 0
     ) { _ in }
+    pipeline.devices = devices
     pipeline.explain(Trace(question, from: client) { explanation = $0 }, at: now)
     self = explanation
   }
@@ -54,6 +58,7 @@ final class Trace: ReplySink {
   /// The last question that neither a record nor a rule answered.
   var routed: Question?
   var isSubjectFromUpstream = false
+  var device: String?
   private var localRecord: String?
   private var records: [RecordData] = []
   private let completion: (Explanation) -> Void
@@ -83,6 +88,7 @@ final class Trace: ReplySink {
   func finish(_ evaluation: Evaluation, _ result: QueryResult, under evaluator: RuleEvaluator) {
     var explanation = Explanation(
       question: question, client: client, filter: evaluator.policy.filter)
+    explanation.device = device
     explanation.cause = evaluation.cause
     explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }
     explanation.records = result == .blocked ? [] : records
@@ -114,9 +120,9 @@ final class Trace: ReplySink {
     explanation.rule = evaluation.cause == .localRecord ? localRecord : decided?.text
     explanation.list = decided?.list
     let explained = filter.explain(
-      name, type: isSubjectFromUpstream ? .cname : question.type, client: evaluation.client,
-      minuteOfWeek: evaluator.host.minuteOfWeek)
-    explanation.group = explained.group
+      name, type: isSubjectFromUpstream ? .cname : question.type, groups: evaluation.groups,
+      client: evaluation.client)
+    explanation.groups = filter.groups.names(of: evaluation.groups)
     guard evaluation.cause != .addressRule else { return }
     explanation.beaten = ([explained.verdict.match].compactMap { $0 } + explained.beaten)
       .filter { $0 != evaluation.match }

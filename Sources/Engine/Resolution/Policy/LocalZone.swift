@@ -70,6 +70,14 @@ package final class LocalZone: Sendable {
     return found.isEmpty ? nil : records[found]
   }
 
+  /// The name that an address leads back to.
+  package func name(of address: IPAddress) -> String? {
+    records(for: Name(reverseOf: address))?.first { $0.data.type == .ptr }?.data.target?.description
+  }
+
+  /// The addresses in its records.
+  var addresses: [IPAddress] { records.compactMap(\.data.address) }
+
   /// NXDOMAIN for such a name would deny the records below it too (RFC 8020).
   func hasRecords(below name: Name) -> Bool { subtrees.hasDomain(within: name) }
 

@@ -1,66 +1,98 @@
 import DNSWire
+import Filtering
 import Primitives
-
-/// A rule made with `pinion allow` or `pinion block`. It covers the name and everything below it.
-package struct ManualRule: Hashable, Sendable {
-  package enum Action: String, CaseIterable, Sendable { case allow, block }
-
-  private let compactName: CompactName
-  package var name: Name { compactName.name }
-  package var action: Action
-  package var expires: Instant?
-
-  package init(_ action: Action, _ name: Name, expires: Instant? = nil) {
-    compactName = CompactName(name)
-    self.action = action
-    self.expires = expires
-  }
-}
-
-/// A time without blocking.
-package struct Pause: Hashable, Sendable {
-  /// The client, or nil for everyone.
-  package var client: IPAddress?
-  package var until: Instant
-
-  package init(client: IPAddress? = nil, until: Instant) {
-    self.client = client
-    self.until = until
-  }
-}
+import Settings
 
 /// What people have asked for while the proxy runs. It beats every list and inline rule, and each
 /// part ends by itself, without a timer.
-package struct Overrides: Sendable {
+package final class Overrides: Sendable {
+  /// A rule for one domain. It holds no reference, so that a query retains nothing.
   struct Entry {
     var action: ManualRule.Action
-    var expires: Instant?
-    var nameLength: Int
+    var expires: Instant
+    var nameLength: UInt8
+    fileprivate var scope: Scope
   }
 
+  fileprivate enum Scope {
+    case everyone
+    /// As the filter numbers it.
+    case group(Int32)
+    /// An index into `devices`.
+    case device(Int32)
+
+    var narrowness: Int {
+      switch self {
+      case .everyone: 0
+      case .group: 1
+      case .device: 2
+      }
+    }
+  }
+
+  /// Whether any rule or pause is for a MAC address or a configured device.
+  let needsLookUp: Bool
   private let rules: SuffixMap<[Entry]>
+  private let devices: [ClientMatcher]
   private let pauses: [Pause]
 
-  /// The rule for the closest domain wins; for one domain, the last that has not expired.
-  package init(rules: [ManualRule] = [], pauses: [Pause] = []) {
+  /// A rule for a group that `filter` does not have applies to nobody.
+  package init(rules: [ManualRule] = [], pauses: [Pause] = [], filter: Filter = .empty) {
     var entries = SuffixMap<[Entry]>()
+    var devices: [ClientMatcher] = []
     for rule in rules {
-      let entry = Entry(action: rule.action, expires: rule.expires, nameLength: rule.name.count)
-      entries.update(rule.name, from: []) { $0.append(entry) }
+      var scope = Scope.everyone
+      if let name = rule.group {
+        guard let number = filter.groups.number(of: name) else { continue }
+        scope = .group(Int32(number))
+      } else if let device = rule.device {
+        scope = .device(Int32(devices.count))
+        devices.append(device)
+      }
+      for domain in rule.domains {
+        let entry = Entry(
+          action: rule.action, expires: rule.expires ?? .distantFuture,
+          nameLength: UInt8(domain.count), scope: scope)
+        entries.update(domain.name, from: []) { $0.append(entry) }
+      }
     }
     self.rules = entries
+    self.devices = devices
     self.pauses = pauses
+    needsLookUp = (devices + pauses.compactMap(\.device)).contains(where: \.needsLookUp)
   }
 
-  func isPaused(for client: IPAddress, at now: Instant) -> Bool {
-    pauses.contains { ($0.client ?? client) == client && now < $0.until }
+  /// The pause that lifts the most for a client, and of those the one that ends last.
+  func pause(for client: ClientIdentity, at now: Instant) -> (until: Instant, keepsSchedules: Bool)?
+  {
+    var found: (until: Instant, keepsSchedules: Bool)?
+    for index in pauses.indices
+    where now < pauses[index].until && pauses[index].device?.matches(client) != false {
+      let (until, keepsSchedules) = (pauses[index].until, pauses[index].keepsSchedules)
+      if let found, found.keepsSchedules == keepsSchedules ? found.until >= until : keepsSchedules {
+        continue
+      }
+      found = (until, keepsSchedules)
+    }
+    return found
   }
 
-  func rule(for name: @_addressable Name, at now: Instant) -> Entry? {
+  /// The narrowest scope wins, then the closest domain, then the latest rule.
+  func rule(for name: @_addressable Name, _ evaluation: Evaluation, groups: Groups) -> Entry? {
     var found: Entry?
     _ = rules.closest(to: name) { entries, _ in
-      found = entries.last { $0.expires.map { now < $0 } ?? true }
-      return found != nil
+      for entry in entries.reversed()
+      where evaluation.time < entry.expires
+        && entry.scope.narrowness > found?.scope.narrowness ?? -1
+      {
+        switch entry.scope {
+        case .everyone: found = entry
+        case .group(let number):
+          if groups.contains(Int(number), in: evaluation.groups) { found = entry }
+        case .device(let index): if devices[Int(index)].matches(evaluation.client) { found = entry }
+        }
+      }
+      return false
     }
     return found
   }

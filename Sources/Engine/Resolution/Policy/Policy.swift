@@ -12,6 +12,9 @@ package struct Policy: Sendable {
   package let overrides: Overrides
   package let zone: LocalZone
   let routing: Routing
+  let devices: ConfiguredDevices
+  /// Whether a client's MAC address or name can change its answers.
+  package let identifiesDevices: Bool
   let loopProbe: LoopProbe
   /// What the query log leaves out, or nil while it is off.
   let logging: LogPrivacy?
@@ -55,6 +58,10 @@ package struct Policy: Sendable {
     } else {
       zone = LocalZone((settings.records + hosts).qualified(by: settings.localDomain) + ownRecords)
     }
+    devices =
+      previous.flatMap { $0.devices.all == settings.devices ? $0.devices : nil }
+      ?? ConfiguredDevices(settings.devices)
+    identifiesDevices = filter.needsLookUp || overrides.needsLookUp
     logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)
   }
@@ -64,8 +71,9 @@ package struct Policy: Sendable {
 package protocol HostState: AnyObject {
   var wallTime: Timestamp { get }
   /// Since Monday 00:00, in local time.
-  var minuteOfWeek: Int { get }
-  func hardwareAddress(of address: IPAddress) -> HardwareAddress?
+  var timeOfWeek: Interval { get }
+  /// Has the kernel look for a neighbour's MAC address. It arrives in a new `DeviceDirectory`.
+  func solicit(_ neighbour: Peer)
 }
 
 /// Who may ask, on the network that this host is on now.

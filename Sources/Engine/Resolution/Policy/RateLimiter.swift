@@ -1,12 +1,13 @@
 import Primitives
 import Synchronization
 
-/// Holds each client to a rate, with a second's worth in a burst, in fixed memory.
+/// Holds each device to a rate, with a second's worth in a burst, in fixed memory.
 ///
 /// All loops share it, because the kernel spreads one client's queries over them.
 final class RateLimiter: Sendable {
   private struct Slot {
-    var client = IPAddress.anyVersion6
+    /// A digest of the device.
+    var client = 0
     /// When the client will have its whole burst again.
     var paidUntil = Instant(sinceBoot: .zero)
   }
@@ -16,7 +17,7 @@ final class RateLimiter: Sendable {
   private static var ways: Int { 4 }
 
   private let cost: Interval
-  private let hash = SeededHash(seed: 0)
+
   private let slots = Mutex([Slot](repeating: Slot(), count: slotCount))
 
   init?(rate: Int) {
@@ -24,8 +25,11 @@ final class RateLimiter: Sendable {
     cost = .seconds(1) / rate
   }
 
-  func admits(_ client: IPAddress, at now: Instant) -> Bool {
-    let start = Int(hash(client.high, client.low) % UInt64(Self.slotCount - Self.ways))
+  func admits(_ identity: ClientIdentity, at now: Instant) -> Bool {
+    let client =
+      identity.configuredName?.hashValue ?? identity.hardwareAddress?.hashValue
+      ?? identity.address.hashValue
+    let start = Int(client.magnitude % UInt(Self.slotCount - Self.ways))
     return slots.withLock { slots in
       let ways = start..<start + Self.ways
       // A newcomer takes the slot with the least debt, so no client pays for another's.

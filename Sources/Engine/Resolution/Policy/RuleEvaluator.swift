@@ -23,29 +23,38 @@ final class RuleEvaluator {
 
   let policy: Policy
   let host: any HostState
+  /// Whether a query needs its client's MAC address and names.
+  let looksUpDevices: Bool
   let hasAddressRules: Bool
+  private let groups: Groups
   private let matcher: Matcher
 
   init(_ policy: Policy, host: any HostState, after previous: RuleEvaluator? = nil) {
     self.policy = policy
     self.host = host
+    groups = policy.filter.groups
     hasAddressRules = policy.filter.hasAddressRules
+    looksUpDevices = policy.identifiesDevices || policy.rateLimiter != nil
     matcher =
       previous.flatMap { $0.policy.filter === policy.filter ? $0.matcher : nil }
       ?? Matcher(policy.filter)
   }
 
-  /// Finds the client's group, and whether blocking is paused for it.
-  func identify(_ evaluation: inout Evaluation) {
-    if policy.filter.needsHardwareAddresses, evaluation.client.hardwareAddress == nil {
-      evaluation.client.hardwareAddress = host.hardwareAddress(of: evaluation.client.address)
+  /// Finds the client's groups, and whether blocking is paused for it.
+  func classify(_ evaluation: inout Evaluation) {
+    let time = groups.hasSchedules ? host.timeOfWeek : .zero
+    let membership = groups.membership(of: evaluation.client, at: time)
+    evaluation.groups = membership.groups
+    evaluation.safeSearch = membership.safeSearch
+    evaluation.keptGroups = nil
+    if let remaining = membership.lasts { evaluation.limitTTL(to: evaluation.time + remaining) }
+    guard let pause = policy.overrides.pause(for: evaluation.client, at: evaluation.time) else {
+      return
     }
-    let minute = policy.filter.hasSchedules ? host.minuteOfWeek : 0
-    evaluation.group = matcher.group(of: evaluation.client, minuteOfWeek: minute)
-    if policy.overrides.isPaused(for: evaluation.client.address, at: evaluation.time) {
-      evaluation.exemption = .fromBlocks
-      evaluation.cause = .pause
-    }
+    evaluation.exemption = .fromBlocks
+    evaluation.cause = .pause
+    evaluation.limitTTL(to: pause.until)
+    if pause.keepsSchedules { evaluation.keptGroups = membership.scheduled }
   }
 
   /// Decides on the question asked.
@@ -59,6 +68,7 @@ final class RuleEvaluator {
     trial.cause = .none
     let decision = decide(target, &trial)
     evaluation.typeDependence = trial.typeDependence
+    evaluation.validUntil = trial.validUntil
     guard trial.cause != .none, trial.cause != .localRecord else { return decision }
     evaluation = trial
     evaluation.subject = Array(target.name.span)
@@ -78,6 +88,7 @@ final class RuleEvaluator {
       let link = Question(target, .cname, recordClass: question.recordClass)
       var trial = evaluation
       let decision = decide(link, after: question.name, &trial)
+      evaluation.validUntil = trial.validUntil
       switch decision {
       case .proceed: return true
       case .block: break
@@ -120,7 +131,7 @@ final class RuleEvaluator {
     -> Bool
   {
     let verdict = matcher.verdict(
-      for: address, type: type, group: evaluation.group, client: evaluation.client)
+      for: address, type: type, groups: evaluation.groups, client: evaluation.client)
     guard case .blocked(let match) = verdict else { return false }
     evaluation.note(match, as: .addressRule)
     evaluation.subject = Array(Name(reverseOf: address).span)
@@ -142,16 +153,59 @@ final class RuleEvaluator {
       return .records(records)
     }
     guard evaluation.exemption != .fromRules else { return .proceed }
+    let decision = applyRules(to: question, after: origin, &evaluation)
+    guard !evaluation.safeSearch.isEmpty, case .proceed = decision else { return decision }
+    return applySafeSearch(to: question, after: origin, &evaluation)
+  }
+
+  /// An HTTPS record could carry the addresses of the engine's ordinary servers, so there is none.
+  /// Other types are left alone, since mail for google.com must still arrive.
+  private func applySafeSearch(
+    to question: @_addressable Question, after origin: @_addressable Name,
+    _ evaluation: inout Evaluation
+  ) -> Decision {
+    let type = question.type
+    let isService = type == .https || type == .svcb
+    guard isService || type == .a || type == .aaaa || type == .cname || type == .any,
+      let rewrite = evaluation.safeSearch.rewrite(for: question.name),
+      !rewrite.records[0].isAlias(of: origin)
+    else { return .proceed }
+    evaluation.cause = .safeSearch
+    return isService ? .records([]) : .rewrite(rewrite)
+  }
+
+  private func applyRules(
+    to question: @_addressable Question, after origin: @_addressable Name,
+    _ evaluation: inout Evaluation
+  ) -> Decision {
     let isExempt = evaluation.exemption == .fromBlocks
-    if !isExempt, let rule = policy.overrides.rule(for: question.name, at: evaluation.time) {
+    if !isExempt || evaluation.keptGroups != nil,
+      let rule = policy.overrides.rule(for: question.name, evaluation, groups: groups),
+      !isExempt || rule.action == .allow
+    {
       evaluation.cause = rule.action == .allow ? .manualAllow : .manualBlock
       evaluation.detail = UInt64(rule.nameLength)
       guard rule.action == .allow else { return .block }
       evaluation.exemption = .fromBlocks
+      evaluation.keptGroups = nil
+      evaluation.limitTTL(to: rule.expires)
       return .proceed
     }
+    if let kept = evaluation.keptGroups {
+
+      switch matcher.verdict(
+        for: question.name, type: question.type, groups: kept, client: evaluation.client)
+      {
+      case .blocked(let match):
+        evaluation.note(match)
+        evaluation.typeDependence = matcher.typeDependence
+        return .block
+      case .allowed: evaluation.keptGroups = nil
+      case .unmatched, .rewritten: break
+      }
+    }
     let verdict = matcher.verdict(
-      for: question.name, type: question.type, group: evaluation.group, client: evaluation.client)
+      for: question.name, type: question.type, groups: evaluation.groups, client: evaluation.client)
     evaluation.typeDependence = matcher.typeDependence
     switch verdict {
     case .allowed(let match) where !isExempt:

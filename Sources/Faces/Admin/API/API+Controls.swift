@@ -10,24 +10,6 @@ import Resolution
 extension API {
   static var controlOperations: [Operation] {
     [
-      Operation("GET", "rules") { api, call in call.answer(["rules": api.rules]) },
-      Operation("POST", "rules", ["action", "name", "duration"]) { api, call throws(Failure) in
-        try api.addRule(call)
-      },
-      Operation("DELETE", "rules", ["name"]) { api, call throws(Failure) in
-        try api.removeRules(call)
-      },
-      Operation("POST", "pause", ["duration", "client"]) { api, call throws(Failure) in
-        let length = try call.arguments.required("duration", call.arguments.duration())
-        try api.controller.apply(.pause(call.arguments.client(), length)) { _ in
-          call.answer(["pauses": api.pauses])
-        }
-      },
-      Operation("POST", "resume", ["client"]) { api, call throws(Failure) in
-        try api.controller.apply(.resume(call.arguments.client())) { _ in
-          call.answer(["pauses": api.pauses])
-        }
-      },
       Operation("POST", "portal", ["duration", "resolver"]) { api, call throws(Failure) in
         try api.openPortal(call)
       },
@@ -53,18 +35,6 @@ extension API {
     ]
   }
 
-  var rules: [ManualRule] { controller.state.rules(at: Clock.now) }
-
-  var pauses: [JSON] {
-    controller.state.pauses(at: Clock.now).map { pause in
-      [
-        "client": pause.client,
-        "client_name": pause.client.flatMap { controller.clientNames.name(of: $0) },
-        "until": Clock.wall(at: pause.until), "remaining_seconds": pause.until.remainingSeconds,
-      ]
-    }
-  }
-
   var portal: JSON {
     guard let portal = controller.state.portal else { return .null }
 
@@ -72,34 +42,6 @@ extension API {
       "resolvers": portal.resolvers.map { $0.port == 53 ? "\($0.address)" : "\($0)" },
       "until": Clock.wall(at: portal.until), "remaining_seconds": portal.until.remainingSeconds,
     ]
-  }
-
-  private func addRule(_ call: Call) throws(Failure) {
-    let arguments = call.arguments
-    let action = try arguments.optional("action", as: "allow or block", ManualRule.Action.init)
-    let rule = ManualRule(
-      try arguments.required("action", action), try arguments.required("name", arguments.name()),
-      expires: try arguments.duration().map { Clock.now + $0 })
-
-    let replaced = rules.last { $0.name == rule.name }
-    let warnings = rule.warnings(zone: controller.configuration.policy.zone)
-    try controller.apply(.addRule(rule)) {
-      call.answer([
-        "rule": rule, "replaced": replaced, "warnings": warnings, "saved": $0 == nil,
-        "save_error": $0?.message,
-      ])
-    }
-  }
-
-  private func removeRules(_ call: Call) throws(Failure) {
-    let name = try call.arguments.required("name", call.arguments.name())
-    let removed = rules.filter { $0.name == name }
-    guard !removed.isEmpty else {
-      return call.respond(.error(404, "there is no manual rule for \(name)."))
-    }
-    try controller.apply(.removeRules(name)) {
-      call.answer(["removed": removed, "saved": $0 == nil, "save_error": $0?.message])
-    }
   }
 
   private func openPortal(_ call: Call) throws(Failure) {
@@ -122,18 +64,9 @@ extension API {
   }
 }
 
-extension ManualRule: JSONConvertible {
-  package var json: JSON {
-    [
-      "name": name.description, "action": action.rawValue, "expires": expires.map(Clock.wall(at:)),
-      "remaining_seconds": expires?.remainingSeconds,
-    ]
-  }
-}
-
 extension Instant {
   /// To the millisecond.
-  fileprivate var remainingSeconds: Double {
+  var remainingSeconds: Double {
     Interval.milliseconds(max(self - Clock.now, .zero).wholeMilliseconds).inSeconds
   }
 }

@@ -1,6 +1,7 @@
 import Configuration
 import Control
 import DNSWire
+import Filtering
 import Forwarding
 import HTTP
 import Lists
@@ -25,6 +26,7 @@ extension API {
       Operation("GET", "status") { api, call in
         api.controller.loops.metrics { call.answer(api.status($0, call)) }
       },
+      Operation("GET", "services") { _, call in call.answer(["services": Service.all]) },
       Operation("GET", "lists") { api, call in api.reportLists(call) },
       Operation("GET", "explain", ["name", "type", "client"]) { api, call throws(Failure) in
         try api.explain(call)
@@ -48,7 +50,7 @@ extension API {
   private func explain(_ call: Call) throws(Failure) {
     let name = try call.arguments.required("name", call.arguments.name())
     let question = Question(name, try call.arguments.type() ?? .a)
-    let client = try ClientIdentity(typed: call.arguments.values("client"))
+    let client = try controller.configuration.devices.client(typed: call.arguments.values("client"))
     guard explanationsUnderWay < 4 else {
       return call.respond(.error(429, "too many explanations are under way. Wait a moment."))
     }
@@ -86,9 +88,19 @@ extension API {
       "cache": cache,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
-      "profiles": profiles,
+      "profiles": profiles, "groups": groups,
       "problems": controller.problems(upstreams: metrics.upstreams, reloader: reloader),
     ]
+  }
+
+  private var groups: [JSON] {
+    let minute = Clock.minuteOfWeek(at: Clock.wall)
+    return controller.state.settings.groups.map { group in
+      [
+        "name": group.name, "additive": group.isAdditive, "schedule": group.schedule?.description,
+        "in_force": group.schedule?.contains(minuteOfWeek: minute) ?? true,
+      ]
+    }
   }
 
   private func lists(_ metrics: ResolverMetrics) -> [JSON] {

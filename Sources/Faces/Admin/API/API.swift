@@ -45,7 +45,9 @@ final class API {
 
   static let prefix = "/api/v1/"
 
-  static var operations: [Operation] { reportOperations + logOperations + controlOperations }
+  static var operations: [Operation] {
+    reportOperations + logOperations + ruleOperations + controlOperations
+  }
 
   let loop: EventLoop
   let controller: Controller

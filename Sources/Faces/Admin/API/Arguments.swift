@@ -40,8 +40,8 @@ struct Arguments {
     try optional("name", as: "a domain name", Name.init(typed:))
   }
 
-  func client() throws(Failure) -> IPAddress? {
-    try optional("client", as: "an IP address") { IPAddress(ignoringZone: $0.trimmed) }
+  func flag(_ name: String) throws(Failure) -> Bool {
+    try optional(name, as: "true or false") { Bool($0) } ?? false
   }
 
   func type() throws(Failure) -> RecordType? {
@@ -69,8 +69,8 @@ struct Arguments {
       switch member.value {
       case .null: (member.key, "")
       case .string(let text): (member.key, text)
-      case .integer, .number: (member.key, member.value.text)
-      default: throw .usage("\(member.key.quoted) must be a string or a number.")
+      case .integer, .number, .boolean: (member.key, member.value.text)
+      default: throw .usage("\(member.key.quoted) must be a string, a number, true or false.")
       }
     }
   }

@@ -1,11 +1,11 @@
 import Control
 import DNSWire
-import PinUpdates
 import Primitives
+import Settings
 
 extension Command {
   static let control: [Command] = [
-    status, log, top, pause, resume, allow, block, rules, flush, reload, portal,
+    status, log, top, pause, resume, allow, block, rules, services, flush, reload, portal,
   ]
 
   private static var pause: Command {
@@ -13,10 +13,14 @@ extension Command {
       name: "pause", summary: "Stop blocking for a while",
       details: "Blocking starts again by itself, or with \"pinion resume\", or at a restart.",
       arguments: [Argument("DURATION", "How long, such as 5m or 1h")],
-      options: [Option("client", value: "IP", "Only for this device"), .json]
+      options: [
+        Option("client", value: "DEVICE", "Only for this device, by name, address or MAC address"),
+        Option("keep-schedules", "Leave groups with a schedule, such as bedtime, in force"), .json,
+      ]
     ) { invocation throws(Failure) in
       let values = [
-        "duration": try invocation.duration("DURATION"), "client": try invocation.address("client"),
+        "duration": try invocation.duration("DURATION"), "client": try invocation.client(),
+        "keep_schedules": invocation.has("keep-schedules") ? "true" : nil,
       ]
       let answer = try invocation.admin().call("POST", "pause", values)
       invocation.report(answer) { answer.pauseSentences.joined(separator: "\n") }
@@ -27,9 +31,9 @@ extension Command {
   private static var resume: Command {
     Command(
       name: "resume", summary: "End every pause of blocking",
-      options: [Option("client", value: "IP", "End only this device's pause"), .json]
+      options: [Option("client", value: "DEVICE", "End only this device's pause"), .json]
     ) { invocation throws(Failure) in
-      let values = ["client": try invocation.address("client")]
+      let values = ["client": try invocation.client()]
       let answer = try invocation.admin().call("POST", "resume", values)
       invocation.report(answer) { answer.pauseSentences.joined(separator: "\n") }
       return 0
@@ -108,7 +112,14 @@ extension Invocation {
     try value(name, as: "a domain name") { Name(typed: $0) == nil ? nil : $0 }
   }
 
-  fileprivate func address(_ name: String) throws(Failure) -> String? {
-    try value(name, as: "an IP address") { IPAddress(ignoringZone: $0)?.description }
+  func client() throws(Failure) -> String? {
+    guard let text = try nonEmpty("client") else { return nil }
+    do { _ = try ClientMatcher(parsing: text) } catch { throw error.within("--client") }
+    return text
+  }
+
+  /// The API takes an empty value for none, which would widen a rule or a pause to everyone.
+  func nonEmpty(_ name: String) throws(Failure) -> String? {
+    try value(name, as: "a name") { $0.trimmed.isEmpty ? nil : $0 }
   }
 }

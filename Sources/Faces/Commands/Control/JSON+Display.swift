@@ -23,7 +23,7 @@ extension JSON {
 
   /// For an object with `client` and `client_name`.
   var clientLabel: String {
-    self["client_name"] == .null
+    self["client_name"] == .null || self["client_name"] == self["client"]
       ? self["client"].shown : "\(self["client_name"].shown) (\(self["client"].shown))"
   }
 
@@ -31,7 +31,8 @@ extension JSON {
   var pauseSentences: [String] {
     let sentences = self["pauses"].elements.map { pause in
       let whom = pause["client"] == .null ? "everyone" : pause.clientLabel
-      return "Blocking is paused for \(whom), for \(pause["remaining_seconds"].asLength)."
+      let kept = pause["keep_schedules"] == .boolean(true) ? " Scheduled groups stay in force." : ""
+      return "Blocking is paused for \(whom), for \(pause["remaining_seconds"].asLength).\(kept)"
     }
     return sentences.isEmpty ? ["Blocking is on."] : sentences
   }

@@ -28,7 +28,7 @@ extension Command {
       options: [
         Option(
           "client", value: "CLIENT",
-          "Who asks: an IP address (default: 127.0.0.1), a MAC address or device:NAME",
+          "Who asks: a device's name, address (default: 127.0.0.1), MAC address or device:NAME",
           repeats: true), .json,
       ], run: runExplain)
   }
@@ -36,7 +36,7 @@ extension Command {
 
 private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   let question = try question(in: invocation)
-  let client = try ClientIdentity(typed: invocation.values("client"))
+
   let report: JSON
   if let proxy = try? invocation.admin(), let status = try? proxy.call("GET", "status"),
     status["config"].string == invocation.settingsSource.resolvedPath
@@ -58,10 +58,13 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   let lists = try ListSet(inspecting: ListSettings(settings))
   let policy = Policy(
     settings, filter: lists.filter,
-    overrides: Overrides(rules: try RuleFile.read(stateFolder: settings.stateFolder)),
+    overrides: Overrides(
+      rules: try RuleFile.read(stateFolder: settings.stateFolder), filter: lists.filter),
     hosts: try HostsFiles(settings.hostsFiles).records, onLink: NetworkState.current.onLink)
+  let devices = DeviceDirectory(policy)
   let explanation = Explanation(
-    question, from: client, under: policy, host: LiveHostState(), at: Clock.now)
+    question, from: try devices.client(typed: invocation.values("client")), under: policy,
+    devices: devices, host: LiveHostState(), at: Clock.now)
   report = ExplanationReport(explanation, lists: lists).json
   invocation.report(report) {
     report.explanation(unseenBecause: "no proxy runs with this configuration")
@@ -105,8 +108,12 @@ extension JSON {
     for (number, record) in self["records"].elements.enumerated() {
       table.add(number == 0 ? "Answer" : "", "\(record.shown)")
     }
-    let group = self["group"] == .null ? "in no group" : "in the group \(self["group"].shown)"
-    table.add("Client", "\(self["client"].shown), \(group)")
+    let groups = self["groups"].elements.map(\.shown)
+    let membership =
+      groups.isEmpty
+      ? "no group" : "the group\(groups.count > 1 ? "s" : "") \(groups.joined(separator: ", "))"
+    let client = self["device"] == .null ? self["client"].shown : self["device"].shown
+    table.add("Client", "\(client), in \(membership)")
     let upstreams = self["upstreams"].elements.map(\.shown).joined(separator: ", ")
     if !upstreams.isEmpty {
       let domain = self["match_domain"].string.map { " (match domain \($0))" } ?? ""

@@ -1,3 +1,4 @@
+import Filtering
 import Lists
 import Primitives
 import Settings
@@ -10,6 +11,8 @@ extension KeyTable {
       Key("allowlists", \.sources.allowlists, lists, "Lists whose names are never blocked"),
       Key("rules", \.sources.rules, rules, "List lines, which beat lists and allowlists"),
       Key("addresses", \.addresses, networks, "Block answers that hold an address in these ranges"),
+      Key("services", \.services, services, "Apps and sites to block, from pinion services"),
+      Key("safe_search", \.safeSearch, safeSearch, "true, or the search engines to keep safe"),
       Key("response", \.response, .choice(synonyms: responses), "What a blocked query gets"),
       Key("ttl", \.ttl, .duration(), "How long clients may keep a blocked answer"),
       Key(
@@ -25,15 +28,23 @@ extension KeyTable {
   var groups: Format<[GroupSettings]> {
     let keys: [Key<GroupSettings>] = [
       Key("name", \.name, .label, "Its name", isRequired: true),
-      Key("clients", \.clients, clients, "Addresses, CIDRs, MACs or device:NAME", isRequired: true),
+      Key(
+        "clients", \.clients, clients, "Devices' names, addresses, CIDRs, MACs or device:NAME",
+        isRequired: true),
       Key("lists", \.lists, lists.optional, "Replaces blocking.lists"),
       Key("allowlists", \.allowlists, lists.optional, "Replaces blocking.allowlists"),
       Key("rules", \.rules, rules.optional, "Replaces blocking.rules"),
+      Key("services", \.services, services.optional, "Replaces blocking.services"),
+      Key("safe_search", \.safeSearch, safeSearch.optional, "Replaces blocking.safe_search"),
+      Key("additive", \.isAdditive, .boolean, "Add to what else applies, instead of replacing it"),
       Key("schedule", \.schedule, schedule.optional, "When it applies: mon-fri 21:00-07:00"),
     ]
     return Format.mapping(GroupSettings(), keys).list(atMost: ListLimits.groups).then {
-      _, node throws(Failure) in
+      groups, node throws(Failure) in
       _ = try node.distinctNames()
+      guard groups.count(where: \.isAdditive) <= ListLimits.additiveGroups else {
+        throw node.failure("more than \(ListLimits.additiveGroups) groups are additive. Join some.")
+      }
     }
   }
 
@@ -87,13 +98,31 @@ extension KeyTable {
       .words(atMost: ListLimits.clients, remedy: "Move them to a list file.")
   }
 
-  private var clients: Format<[ClientMatcher]> {
-    Format<ClientMatcher>.scalar("a client") { text throws(Failure) in
-      try ClientMatcher(parsing: text)
-    }.words(atMost: ListLimits.clients, remedy: "Join them into networks.").then {
-      clients, node throws(Failure) in
-      if clients.isEmpty { throw node.failure("the group has no clients. Add one, or remove it.") }
+  private var services: Format<[String]> {
+    Format<String>.scalar("a service") { text throws(Failure) in try Service.named(text).name }
+      .list(atMost: ListLimits.details) { $0.split { $0 == "," || $0.isNewline } }
+  }
+
+  private var safeSearch: Format<[String]> {
+    let engines = Format<String>.scalar("a search engine") { text throws(Failure) in
+      guard SafeSearch.names.contains(text.lowercased()) else {
+        let hint =
+          SafeSearch.names.suggestion(for: text)
+          ?? " Write true, or some of \(SafeSearch.names.alternatives)."
+        throw .usage("\(text.quoted) is not a search engine.\(hint)")
+      }
+      return text.lowercased()
+    }.words(atMost: ListLimits.details)
+    let read = { (node: Node) throws(Failure) -> [String] in
+      guard let isOn = try? Format<Bool>.boolean.read(node) else { return try engines.read(node) }
+      return isOn ? SafeSearch.usualNames : []
     }
+    return Format(
+      read: read,
+      write: {
+        $0.isEmpty || $0 == SafeSearch.usualNames ? .boolean(!$0.isEmpty) : engines.write($0)
+      },
+      schema: ["anyOf": [Format<Bool>.boolean.schema, engines.schema]], readsNull: true)
   }
 
   private var schedule: Format<Schedule> {

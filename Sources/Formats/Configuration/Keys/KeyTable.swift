@@ -41,7 +41,11 @@ struct KeyTable {
       Key("pin_updates", \.pinUpdates, pinUpdates.optional, "Signed bundles that replace pins"),
       Key("cache", \.cache, cache, "The answer cache"),
       Key("blocking", \.blocking, blocking, "What is blocked, and how"),
-      Key("groups", \.groups, groups, "Other lists for some clients; the first match wins"),
+      Key("devices", \.devices, devices, "Names for devices, and how to recognise each"),
+      Key(
+        "lease_files", \.leaseFiles, path.list(atMost: ListLimits.details),
+        "dnsmasq's or Kea's lease files, which name other devices"),
+      Key("groups", \.groups, groups, "Other lists and rules for some clients"),
       Key("records", \.records, records, "Local records: NAME TYPE VALUE"),
       Key(
         "hosts_files", \.hostsFiles, file.list(atMost: ListLimits.details),

@@ -1,0 +1,75 @@
+import DNSWire
+import Filtering
+import Primitives
+import Settings
+
+/// A rule made with `pinion allow` or `pinion block`.
+package struct ManualRule: Hashable, Sendable {
+  package enum Action: String, CaseIterable, Sendable { case allow, block }
+
+  /// What it covers, with all names below.
+  package enum Target: Hashable, Sendable {
+    case domain(CompactName)
+    /// By name, so that it follows a later release's domains.
+    case service(String)
+  }
+
+  /// Whom it is for.
+  package enum Scope: Hashable, Sendable {
+    case everyone
+    case group(String)
+    /// A `Device.id`.
+    case device(ClientMatcher)
+  }
+
+  package var action: Action
+  package var target: Target
+  package var scope: Scope
+  package var expires: Instant?
+
+  package init(
+    _ action: Action, _ target: Target, for scope: Scope = .everyone, expires: Instant? = nil
+  ) {
+    self.action = action
+    self.target = target
+    self.scope = scope
+    self.expires = expires
+  }
+
+  package init(_ action: Action, _ name: Name, expires: Instant? = nil) {
+    self.init(action, .domain(CompactName(name)), expires: expires)
+  }
+
+  package var name: Name? { if case .domain(let domain) = target { domain.name } else { nil } }
+  package var service: String? { if case .service(let name) = target { name } else { nil } }
+  package var group: String? { if case .group(let name) = scope { name } else { nil } }
+  package var device: ClientMatcher? { if case .device(let id) = scope { id } else { nil } }
+
+  package var domains: [CompactName] {
+    switch target {
+    case .domain(let domain): [domain]
+    case .service(let name): Service.all.first { $0.name == name }?.domains ?? []
+    }
+  }
+}
+
+/// A time without blocking.
+package struct Pause: Hashable, Sendable {
+  /// A `Device.id`, or nil for everyone.
+  package var device: ClientMatcher?
+  /// The address by which the device was named, if it was.
+  package var address: IPAddress?
+  /// Whether groups that are within their schedule go on blocking.
+  package var keepsSchedules: Bool
+  package var until: Instant
+
+  package init(
+    device: ClientMatcher? = nil, address: IPAddress? = nil, keepsSchedules: Bool = false,
+    until: Instant
+  ) {
+    self.device = device
+    self.address = address
+    self.keepsSchedules = keepsSchedules
+    self.until = until
+  }
+}
