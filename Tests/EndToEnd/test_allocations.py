@@ -25,19 +25,27 @@ ANSWERS = {
     "www": lambda query: answer(query, "@ 300 CNAME cdn.example.", "cdn.example 300 A 192.0.2.1"),
     "large": lambda query: answer(query, *(f'@ 300 TXT "{line:0>250}"' for line in range(8))),
     "missing": lambda query: answer(query, status="NXDOMAIN", soa=(300, 300)),
-    "shop": lambda query: answer(query, "@ 300 A 192.0.2.1"),
+    "shop": lambda query: answer(query, "@ 300 A 192.0.2.1", "@ 300 A 192.0.2.2"),
+}
+FAMILY = {
+    "devices": [{"name": "Emma's iPad", "match": ["127.0.0.1", "aa:bb:cc:00:00:01", "device:emma"]}],
+    "groups": [{"name": "kids", "clients": ["Emma's iPad"], "services": ["tiktok"], "safe_search": True},
+               {"name": "bedtime", "additive": True, "clients": ["Emma's iPad"], "schedule": "daily",
+                "rules": ["||203.0.113.7^", "||shop.example^$client=tv"]}],
+    "limits": {"client_rate": 1_000_000},
 }
 
 
-@pytest.mark.parametrize("tcp", [False, True], ids=["udp", "tcp"])
-def test_cached_and_blocked_queries_allocate_nothing(world, tcp):
+@pytest.mark.parametrize("tcp, settings", [(False, {}), (True, {}), (False, FAMILY)], ids=["udp", "tcp", "family"])
+def test_cached_and_blocked_queries_allocate_nothing(world, tcp, settings):
     library, counter = world.folder / "count_allocations.so", world.file("counter", bytes(8))
     subprocess.run(["clang", "-shared", "-fPIC", "-O1", "-Wall", "-Werror", "-o", library,
                     Path(__file__).with_name("count_allocations.c")], check=True)
     upstream = world.upstream(script=lambda query: ANSWERS[query.question[0].name.labels[0].decode().lower()](query))
     listed = world.file("ads.txt", "".join(f"tracker{number}.example\n" for number in range(1000)))
     proxy = world.proxy(upstream, env={"LD_PRELOAD": library, "ALLOCATION_COUNTER": counter},
-                        blocking={"lists": ["builtin", listed], "rules": ["ads.example", "/^banner[0-9]+[.]/"]})
+                        blocking={"lists": ["builtin", listed], "rules": ["ads.example", "/^banner[0-9]+[.]/"]},
+                        **settings)
     stream = world.enter_context(proxy.stream())
 
     def allocations(query, times):

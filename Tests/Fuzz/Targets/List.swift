@@ -65,7 +65,7 @@ func verdicts(of filter: Filter, on names: [Name]) throws -> [(Name, Verdict, ex
   let client = ClientIdentity(address: .loopbackVersion4)
   return try names.map { name in
     let verdict = matcher.verdict(for: name, type: .a, groups: GroupSet(), client: client)
-    let explained = filter.explain(name, type: .a, client: client, minuteOfWeek: 0)
+    let explained = filter.explain(name, type: .a, groups: GroupSet(), client: client)
     for match in explained.beaten + [verdict.match].compactMap(\.self) {
       try require(filter.text(of: match, for: name) != nil, "a rule that matches \(name) has text")
     }

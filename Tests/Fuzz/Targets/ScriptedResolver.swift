@@ -102,7 +102,7 @@ private final class World: UpstreamLink, ReplySink, HostState {
   var replies: [[UInt8]] = []
   let isLossy = false
   let wallTime = ScriptedResolver.wallTime
-  let minuteOfWeek = 0
+  let timeOfWeek = Interval.zero
 
   func send(_ ticket: Ticket) { tickets.append(ticket) }
   func reset() { tickets = [] }

@@ -44,7 +44,7 @@ import Testing
   @Test func aChangeIsPublishedOnceAndCompletesWhenTheLoopsHaveIt() throws {
     let controller = try makeController(on: EventLoop(), stateFolder: nil)
     var isComplete = false
-    try controller.apply(.pause(nil, .minutes(1))) { _ in isComplete = true }
+    try controller.apply(.pause(Pause(until: Clock.now + .minutes(1)))) { _ in isComplete = true }
     #expect(throws: Failure.self) { try controller.apply(.openPortal([], .days(1))) { _ in } }
     try #require(loops.held.count == 1 && !isComplete)
     loops.held.removeFirst().acknowledge()

@@ -35,6 +35,10 @@ private final class StateScript: HostState {
 
   func apply(_ change: State.Change) throws(Failure) { state = try state.applying(change, at: now) }
 
+  func pause(_ client: IPAddress?, for length: Interval) throws(Failure) {
+    try apply(.pause(Pause(device: client.map(ClientMatcher.init), until: now + length)))
+  }
+
   func wait(_ length: Interval) {
     now = now + length
     wallTime = wallTime + length
@@ -68,7 +72,7 @@ private final class StateScript: HostState {
 
   @Test(arguments: [-400, 400]) func durationsIgnoreTheWallClock(days: Int) throws {
     try script.apply(.addRule(ManualRule(.block, name, expires: script.now + .minutes(5))))
-    try script.apply(.pause(IPAddress("192.168.1.3"), .minutes(5)))
+    try script.pause(IPAddress("192.168.1.3"), for: .minutes(5))
     script.wallTime = script.wallTime + .days(days)
     try script.apply(.clockSet)
     script.wait(.minutes(4))
@@ -84,18 +88,18 @@ private final class StateScript: HostState {
     try script.apply(.addRule(ManualRule(.block, name, expires: script.now + .minutes(5))))
     try script.apply(.addRule(ManualRule(.allow, name)))
     #expect(script.state.rules == [ManualRule(.allow, name)])
-    try script.apply(.removeRules(name))
+    try script.apply(.removeRules(.domain(CompactName(name)), .everyone))
     #expect(try script.explain("shop.net").verdict == .forwarded)
   }
 
   @Test func aPauseCoversItsClientUntilItEndsOrIsEnded() throws {
-    try script.apply(.pause(IPAddress("192.168.1.2"), .minutes(1)))
-    try script.apply(.pause(IPAddress("192.168.1.3"), .minutes(9)))
+    try script.pause(IPAddress("192.168.1.2"), for: .minutes(1))
+    try script.pause(IPAddress("192.168.1.3"), for: .minutes(9))
     #expect(try script.explain("ads.net").cause == .pause)
     #expect(try script.explain("ads.net", from: "192.168.1.4").verdict == .blocked)
     script.wait(.minutes(1))
     #expect(try script.explain("ads.net").verdict == .blocked)
-    try script.apply(.resume(IPAddress("192.168.1.4")))
+    try script.apply(.resume(ClientMatcher(parsing: "192.168.1.4")))
     #expect(try script.explain("ads.net", from: "192.168.1.3").cause == .pause)
     try script.apply(.resume(nil))
     #expect(script.state.pauses.isEmpty)
@@ -114,11 +118,11 @@ private final class StateScript: HostState {
 
   @Test func aChangeThatIsNotValidLeavesTheStateAlone() throws {
     for number in 0..<State.pauseLimit {
-      try script.apply(.pause(IPAddress(version4: UInt32(number)), .hours(1)))
+      try script.pause(IPAddress(version4: UInt32(number)), for: .hours(1))
     }
 
     let changes: [State.Change] = [
-      .pause(nil, .hours(1)), .openPortal([router], .hours(2)),
+      .pause(Pause(until: script.now + .hours(1))), .openPortal([router], .hours(2)),
       .openPortal(Settings.defaultListen, .minutes(1)),
       .addRule(ManualRule(.block, try #require(Name("a*.net")))),
     ]

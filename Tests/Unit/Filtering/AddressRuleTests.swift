@@ -99,9 +99,9 @@ import Testing
 }
 
 extension SampleFilter {
-  func verdict(address: String, group: Int = 0) throws -> Verdict {
+  func verdict(address: String, groups: GroupSet = GroupSet()) throws -> Verdict {
     let client = ClientIdentity(address: IPAddress(version4: 0xC000_0201))
     let address = try #require(IPAddress(address))
-    return Matcher(filter).verdict(for: address, type: .a, group: group, client: client)
+    return Matcher(filter).verdict(for: address, type: .a, groups: groups, client: client)
   }
 }

@@ -26,27 +26,40 @@ import Testing
     #expect(throws: Failure.self) { try Schedule(parsing: text) }
   }
 
+  @Test(arguments: [
+    (minute(0, 20), 60), (minute(0, 21), 600), (minute(6, 23), 480), (minute(1, 7), 5 * 1440 + 840),
+  ])
+  func aScheduleKnowsItsNextEdge(from minute: Int, expected: Int) throws {
+    #expect(
+      try Schedule(parsing: "sun,mon 21:00-07:00").minutesToNextEdge(from: minute) == expected)
+  }
+
   @Test func theFirstGroupThatMatchesNowWins() throws {
-    func group(_ clients: String..., schedule: String? = nil) throws -> ListSelection {
+    func group(_ name: String, _ clients: String..., schedule: String? = nil) throws
+      -> ListSelection
+    {
       ListSelection(
         group: GroupSettings(
-          clients: try clients.map { try ClientMatcher(parsing: $0) },
+          name: name, clients: try clients.map { try ClientMatcher(parsing: $0) },
           schedule: try schedule.map { try Schedule(parsing: $0) }))
     }
     let selections = [
-      ListSelection(), try group("192.0.2.0/28", schedule: "mon"),
-      try group("192.0.2.1", "AA-BB-CC-DD-EE-FF", "device:Tablet"),
+      ListSelection(), try group("monday", "192.0.2.0/28", schedule: "mon"),
+      try group("tablet", "192.0.2.1", "AA-BB-CC-DD-EE-FF", "device:Tablet"),
     ]
-    let matcher = Matcher(try Filter(lists: [], selections: selections))
-    #expect(matcher.filter.hasSchedules && matcher.filter.needsLookUp)
+    let filter = try Filter(lists: [], selections: selections)
+    #expect(filter.groups.hasSchedules && filter.needsLookUp)
     var client = ClientIdentity(address: try #require(IPAddress("192.0.2.1")))
-    #expect([0, Self.minute(1, 0)].map { matcher.group(of: client, minuteOfWeek: $0) } == [1, 2])
+    func groups(onDay day: Int = 0) -> [String] {
+      filter.groups.names(of: filter.groups.membership(of: client, at: .days(day)).groups)
+    }
+    #expect(groups() == ["monday"] && groups(onDay: 1) == ["tablet"])
     client.address = .loopbackVersion6
-    #expect(matcher.group(of: client, minuteOfWeek: 0) == 0)
+    #expect(groups() == [])
     client.device = DeviceName("tablet")
-    #expect(matcher.group(of: client, minuteOfWeek: 0) == 2)
+    #expect(groups() == ["tablet"])
     client.device = nil
     client.hardwareAddress = HardwareAddress("aa:bb:cc:dd:ee:ff")
-    #expect(matcher.group(of: client, minuteOfWeek: 0) == 2)
+    #expect(groups() == ["tablet"])
   }
 }

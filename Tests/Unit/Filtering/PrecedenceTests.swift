@@ -128,7 +128,8 @@ import Testing
       #expect(
         verdict.outcome == Self.naiveOutcome(asked, type: type, tiers: tiers), "\(asked) \(texts)")
       #expect(
-        sample.filter.explain(name, type: type, client: client, minuteOfWeek: 0).verdict == verdict)
+        sample.filter.explain(name, type: type, groups: GroupSet(), client: client).verdict
+          == verdict)
     }
   }
 
@@ -163,7 +164,7 @@ import Testing
     let filter = try SampleFilter(text).filter
     let name = try #require(Name("x.a.test"))
     let explained = filter.explain(
-      name, type: .a, client: .init(address: .loopbackVersion4), minuteOfWeek: 0)
+      name, type: .a, groups: GroupSet(), client: .init(address: .loopbackVersion4))
     let matches = [try #require(explained.verdict.match)] + explained.beaten
     #expect(
       matches.map { filter.text(of: $0, for: name) } == [

@@ -33,11 +33,18 @@ import Testing
     var settings = Settings()
     settings.stateFolder = "/nonexistent"
     settings.blocking.addresses = [try #require(IPNetwork("203.0.113.0/24"))]
-    settings.groups = [GroupSettings(name: "kids", lists: [], rules: ["@@||203.0.113.8^"])]
-    let matcher = Matcher(try ListSet(inspecting: ListSettings(settings)).filter)
     let client = ClientIdentity(address: .loopbackVersion4)
+    settings.groups = [
+      GroupSettings(
+        name: "kids", clients: [ClientMatcher(client.address)], lists: [],
+        rules: ["@@||203.0.113.8^"])
+    ]
+    let matcher = Matcher(try ListSet(inspecting: ListSettings(settings)).filter)
+    let kids = matcher.filter.groups.membership(of: client, at: .zero).groups
     let outcomes = ["203.0.113.7", "203.0.113.8"].compactMap { IPAddress($0) }.flatMap { address in
-      [0, 1].map { matcher.verdict(for: address, type: .a, group: $0, client: client).outcome }
+      [GroupSet(), kids].map {
+        matcher.verdict(for: address, type: .a, groups: $0, client: client).outcome
+      }
     }
     #expect(outcomes == ["blocked", "blocked", "blocked", "allowed"])
   }

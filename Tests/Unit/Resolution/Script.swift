@@ -1,4 +1,5 @@
 import DNSWire
+import Filtering
 import Forwarding
 import Primitives
 import Resolution
@@ -86,7 +87,7 @@ final class Script: HostState, ReplySink {
 
   func adopt(
     _ settings: Settings = Settings(), routes: KeyValuePairs<String, [Server]>,
-    portal: Portal? = nil
+    portal: Portal? = nil, filter: Filter = .empty, overrides: Overrides = Overrides()
   ) {
     var settings = settings
     settings.upstreams = [first, second].compactMap { server in
@@ -100,7 +101,9 @@ final class Script: HostState, ReplySink {
     }
     let names = (settings.upstreams + (portal?.upstreams ?? [])).map(\.name)
     let used = [first, second, router].filter { names.contains($0.upstream.name) }
-    resolver.adopt(Policy(settings, portal: portal), upstreams: used.map(\.upstream), at: now)
+    resolver.adopt(
+      Policy(settings, filter: filter, overrides: overrides, portal: portal),
+      upstreams: used.map(\.upstream), at: now)
     settle()
   }
 
@@ -109,9 +112,12 @@ final class Script: HostState, ReplySink {
     adopt(routes: routes, portal: Portal(resolvers: [address], until: now + length))
   }
 
-  func ask(_ name: String, wantsDNSSEC: Bool = false, from address: IPAddress = .loopbackVersion4) {
+  func ask(
+    _ name: String, type: RecordType = .a, wantsDNSSEC: Bool = false,
+    from address: IPAddress = .loopbackVersion4
+  ) {
     let query = MessageBuilder(
-      name: name, additionals: [MessageBuilder.opt(wantsDNSSEC: wantsDNSSEC)]
+      name: name, type: type, additionals: [MessageBuilder.opt(wantsDNSSEC: wantsDNSSEC)]
     ).bytes
     resolver.handle(
       query.span, from: Client(Peer(address, port: 5000), channel: .udp), replyTo: self, at: now
