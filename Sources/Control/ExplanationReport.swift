@@ -45,7 +45,10 @@ package struct ExplanationReport: Sendable {
   private var alias: Name? { explanation.cause == .addressRule ? nil : explanation.subject }
 
   private var reason: String {
-    alias.map { "It is an alias of \($0). \(cause)" } ?? cause
+    guard !explanation.isCircular else {
+      return "Its CNAME records form a circle, so it gets SERVFAIL."
+    }
+    return alias.map { "It is an alias of \($0). \(cause)" } ?? cause
   }
 
   private var cause: String {
@@ -68,6 +71,7 @@ package struct ExplanationReport: Sendable {
     case (.accessList, _): "The client is not in allow_clients."
     case (.noRoute, _): "No upstream's match_domains cover it."
     case (.portal, _): "It goes to the network's own resolvers while the portal is open."
+    case (.none, .refused): "Queries of this type are never answered."
     case (.none, _), (.rateLimit, _): "No rule matches it."
     }
   }

@@ -11,7 +11,7 @@ package struct HostsFiles: Sendable {
   private static let sizeLimit = 4 << 20
 
   package private(set) var records: [LocalRecord] = []
-  /// One for each file that has lines that cannot be used.
+  /// About files that are empty, or have lines that cannot be used.
   private(set) var warnings: [String] = []
 
   package init(_ paths: [String]) throws(Failure) {
@@ -28,6 +28,7 @@ package struct HostsFiles: Sendable {
           "hosts_files: there are more than \(Self.nameLimit) names with \(path.printable). Give a blocklist in blocking.lists."
         )
       }
+      if file.entries.isEmpty { warnings.append("the hosts file \(path.printable) gives no name.") }
       guard let first = file.examples.first else { continue }
       let others = file.skipped > 1 ? " So are \(file.skipped - 1) more." : ""
       warnings.append(

@@ -44,7 +44,20 @@ extension Settings: Validatable {
     }
     warnings += upstreams.compactMap(reachWarning)
     warnings += encrypted?.warnings ?? []
-    return warnings + groupWarnings
+    return warnings + groupWarnings + ruleWarnings
+  }
+
+  /// `shop.` is a top-level domain among names, and part of a name among adblock rules.
+  private var ruleWarnings: [String] {
+    let rules = blocking.sources.rules + groups.flatMap { $0.rules ?? [] }
+    let doubtful = rules.lazy.map(\.trimmed).filter { rule in
+      rule.count > 1 && rule.hasSuffix(".")
+        && rule.dropLast().allSatisfy { $0.isLetter || $0.isNumber || $0 == "-" }
+    }
+    return doubtful.prefix(5).map {
+      "the rule \($0.quoted) can be read in two ways. Write \"||\($0.dropLast())^\" for the top-level "
+        + "domain, or \"*\($0)*\" for part of a name."
+    }
   }
 
   /// Blames the key that has the most.

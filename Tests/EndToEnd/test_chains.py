@@ -122,3 +122,22 @@ def test_explain_says_when_no_upstream_answers_and_reads_a_draft_by_itself(world
     draft = world.file("draft.yaml", json.dumps(json.loads(proxy.run("check", "--json").stdout)["settings"]
                                                 | {"blocking": {"lists": [], "rules": ["shop.net"]}}))
     assert json.loads(world.run("explain", "shop.net", "--json", "--config", draft).stdout)["verdict"] == "blocked"
+
+
+@pytest.mark.parametrize("target", ["nas.lan", "files.lan", "wiki.lan"])
+def test_a_public_alias_of_a_local_name_is_rebinding(world, target):
+    office = world.upstream(script=lambda query: answer(query, "@ 60 A 10.0.0.9"))
+    proxy = world.proxy(world.upstream(script=aliases(evil=[target], mine=[target])), office.entry(match_domains=["office.example"]),
+                        records=["nas.lan A 10.0.0.5", "files.lan CNAME nas.lan", "wiki.lan CNAME wiki.office.example"],
+                        blocking={"rebinding_protection": True, "rules": ["@@||mine.net^"]})
+    assert proxy.blocks("evil.net") and proxy.blocks("evil.net")
+    assert values(proxy.ask("mine.net"))[-1] == values(proxy.ask(target))[-1] in ("10.0.0.5", "10.0.0.9")
+
+
+def test_explain_refuses_and_fails_as_a_query_does_and_can_try_a_variable(world):
+    proxy = world.proxy(records=["a.lan CNAME b.lan", "b.lan CNAME a.lan"])
+    assert explain(proxy, "shop.net", "AXFR")["verdict"] == "refused" and not world.upstreams[0].count("shop.net")
+    assert "SERVFAIL" in explain(proxy, "a.lan")["reason"]
+    trial = {"PINION_BLOCKING_RULES": "shop.net"}
+    assert "--offline uses PINION_BLOCKING_RULES" in world.run("explain", "shop.net", "--config", proxy.config_file, env=trial).stderr
+    assert "blocked" in world.run("explain", "shop.net", "--offline", "--config", proxy.config_file, env=trial).stdout

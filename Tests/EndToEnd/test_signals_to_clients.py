@@ -8,7 +8,7 @@ OPT_OUT = ["use-application-dns.net", "mask.icloud.com", "mask-h2.icloud.com"]
 
 
 @pytest.mark.parametrize("response", ["null_ip", "nodata", "refused"])
-@pytest.mark.parametrize("line", ["{}", "||{}^$dnsrewrite=0.0.0.0", "||{}^$dnstype=A|HTTPS"])
+@pytest.mark.parametrize("line", ["{}", "||{}^$dnsrewrite=0.0.0.0"])
 def test_a_blocked_opt_out_name_gets_nxdomain(world, response, line):
     proxy = world.proxy(blocking={"rules": list(map(line.format, OPT_OUT)), "response": response})
     assert {status(proxy.ask(name, kind)) for name in OPT_OUT for kind in ("A", "HTTPS")} == {"NXDOMAIN"}
@@ -44,4 +44,5 @@ def test_the_recipes_for_no_aaaa_refusing_any_and_an_undelegated_name(world):
     assert proxy.resolves("a.example") and values(proxy.ask("a.example", "AAAA")) == []
     assert [status(proxy.ask(*question)) for question in [("a.example", "AAAA"), ("a.example", "ANY"), ("tv.home", "A")]] == [
         "NOERROR", "REFUSED", "NXDOMAIN"]
+    assert status(proxy.ask("mask.icloud.com", "AAAA")) == "NOERROR"
     assert values(proxy.ask("nas.home")) == ["10.0.0.5"] and not world.upstreams[0].count("tv.home")

@@ -27,3 +27,18 @@ def test_a_group_that_can_never_match(world, earlier, group, warning):
     result = world.proxy(start=False, groups=[earlier | {"name": "first"}, group | {"name": "second"}]).run("check")
     output = result.stdout + result.stderr
     assert result.returncode == 0 and ('"second" can never match' in output) == bool(warning) and (warning or "") in output
+
+
+def test_a_rule_that_can_be_read_in_two_ways(world):
+    result = world.proxy(start=False, blocking={"rules": ["shop."]}).run("check")
+    assert result.returncode == 0 and '"||shop^"' in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("entry", [
+    "https://reader:12/SECRET@lists.example/a.txt", "https://SECRET/x@lists.example/a.txt",
+    {"source": "reader:SECRET@lists.example/a.txt", "enabled": False},
+    {"source": "https://reader:SECRET/x@lists.example/a.txt", "enabled": False}, {"https://reader:SECRET@lists.example": None},
+])
+def test_a_mistyped_list_does_not_show_its_password(world, entry):
+    result = world.proxy(start=False, blocking={"lists": [entry]}).run("check")
+    assert result.returncode == 2 and "secret" not in (result.stdout + result.stderr).lower()

@@ -135,5 +135,5 @@ enum ServiceBinding {
 
 extension UInt16 {
   /// In network order.
-  var bytes: [UInt8] { [UInt8(self >> 8), UInt8(self & 0xFF)] }
+  public var bytes: [UInt8] { [UInt8(self >> 8), UInt8(self & 0xFF)] }
 }

@@ -127,7 +127,7 @@ struct Pipeline: ~Copyable {
       return sink.deliver(Span(), to: client)
     }
     reply.begin(message.span.extracting(first: question.end), to: request.query)
-    let step = resolve(question, for: &request)
+    let step = refuseType(&request) ?? resolve(question, for: &request)
     conclude(step, request, sink: sink)
   }
 
@@ -148,6 +148,10 @@ struct Pipeline: ~Copyable {
     guard request.query.header.flags.isDisjoint(with: .opcode) else {
       return finish(request, .refused, .notImplemented)
     }
+    return refuseType(&request)
+  }
+
+  private mutating func refuseType(_ request: inout Request) -> Step? {
     let type = request.query.question.type
     if type == .opt { return finish(request, .malformed, .formatError) }
     guard type == .axfr || type == .ixfr else { return nil }
@@ -207,6 +211,10 @@ struct Pipeline: ~Copyable {
     _ decision: RuleEvaluator.Decision, to question: @_addressable Question,
     for request: inout Request
   ) -> Step {
+    if request.evaluation.isFromOutside, decision.hasPrivateAddress {
+      request.evaluation.noteRebinding()
+      return block(request)
+    }
     request.trace?.note(decision, on: question)
     limitTTLs(for: request)
     let answer: Reply.LocalAnswer
@@ -224,6 +232,7 @@ struct Pipeline: ~Copyable {
     case .complete: return finish(request, .local, .noError)
     case .alias(let target): return resolve(Question(target, question.type), for: &request)
     case .aliasLoop:
+      request.trace?.isCircular = true
       reply.removeRecords()
       let error = ExtendedError(.other, "local CNAME records form a circle")
       return finish(request, .failed, .serverFailure, error: error)
@@ -402,7 +411,10 @@ struct Pipeline: ~Copyable {
   /// Gives every waiting client stale data or SERVFAIL.
   mutating func abandonClients(at time: Instant) {
     now = time
-    for query in pending.active { fail(query, with: .timeout, from: nil) }
+    // A stale answer's CNAME may lead to another query.
+    while waiterCount > 0 {
+      for query in pending.active { fail(query, with: .timeout, from: nil) }
+    }
   }
 
   private mutating func reroute(_ query: PendingQuery) {
@@ -482,7 +494,8 @@ struct Pipeline: ~Copyable {
     error: ExtendedError? = nil, for request: inout Request
   ) -> Step {
     let found =
-      answer.hasAlias ? evaluator.intercept(answer, to: question, &request.evaluation) : nil
+      answer.hasAlias
+      ? evaluator.intercept(answer, to: question, route: route, &request.evaluation) : nil
     limitTTLs(for: request)
     if let found {
       request.trace?.isSubjectFromUpstream = true
@@ -492,7 +505,6 @@ struct Pipeline: ~Copyable {
     if answer.hasPrivateAddress || evaluator.hasAddressRules,
       evaluator.blocksAddress(in: answer, to: question, route: route, &request.evaluation)
     {
-      request.evaluation.typeDependence = .differs
       return block(request)
     }
     if answer.responseCode == .nameError, request.evaluation.typeDependence == .hasRecords {
@@ -519,7 +531,8 @@ struct Pipeline: ~Copyable {
   private mutating func block(_ request: @_addressable Request, with code: ResponseCode? = nil)
     -> Step
   {
-    let isOptOut = evaluator.policy.routing.isOptOut(request.query.question.name)
+    let isOptOut = evaluator.policy.routing.isOptOut(
+      request.query.question.name, request.evaluation.typeDependence)
     let code = reply.block(
       request.query.question, style: evaluator.policy.settings.blocking.response,
       code: isOptOut ? .nameError : code,

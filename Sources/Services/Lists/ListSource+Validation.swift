@@ -43,7 +43,9 @@ extension ListSource {
     if isFile { return .file(source) }
     if source.hasPrefix("file:///") { return .file(String(source.dropFirst("file://".count))) }
     guard let url = WebAddress(catalogueEntry?.url ?? source),
-      ["http", "https"].contains(url.scheme)
+      ["http", "https"].contains(url.scheme),
+      // What stands before a slash in a password could pass for a host, but hardly for one with a dot.
+      url.host.contains(".") || url.address != nil || !url.path.contains("@")
     else {
       // The text is not shown, because it may hold a password.
       throw .usage(

@@ -52,8 +52,10 @@ let everySetting = """
     size: 1536KiB
     min_ttl: 1m
     max_ttl: 2h
+    min_negative_ttl: 1m
     max_negative_ttl: 5m
-    serve_stale: 0
+    serve_stale: 1h
+    optimistic: true
     prefetch: false
     persist: false
   blocking:
@@ -74,6 +76,9 @@ let everySetting = """
       rules: [games.example]
       schedule: mon-fri 21:00-07:00
   records: ["nas.home.arpa A 10.0.0.5", "*.dev.home.arpa CNAME nas.home.arpa"]
+  hosts_files: [/etc/hosts]
+  local_domain: home.arpa
+  single_label_names: forward
   limits: {in_flight: 10, tcp_connections: 20, tcp_idle: 3s, client_rate: 40}
   admin: {listen: "0.0.0.0:80", token_file: t, certificate: a.pem, key: a.key, hosts: [dns.lan]}
   log: {level: debug, format: json}
@@ -101,8 +106,10 @@ struct SettingsTests {
         size: 8MiB
         min_ttl: 0s
         max_ttl: 1d
+        min_negative_ttl: 0s
         max_negative_ttl: 1h
         serve_stale: 1d
+        optimistic: false
         prefetch: true
         persist: true
         """)

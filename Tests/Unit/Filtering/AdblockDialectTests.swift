@@ -9,14 +9,18 @@ import Testing
   private static let containing = "shop.test myshop.test a.shop.test shop.testing"
 
   @Test(arguments: [
-    ("shop.", "tea.shop"), ("shop\n||z.test^", "tea.shop"), ("! Title: x\n*.shop", "tea.shop"),
-    ("! Title: x\nshop.", containing), ("[Adblock Plus]\nshop.", containing),
+    ("shop.", "tea.shop"), ("shop\n||z.test^", "tea.shop"),
+    ("! Title: x\n||z.test^\n*.shop", "tea.shop"),
+    ("! Title: x\n||z.test^\nshop.", containing), ("[Adblock Plus]\nshop.", containing),
     ("||z.test^\nshop.", containing), ("shop.\n@@||z.test^", containing),
-    ("! Title: x\n*shop.", containing), ("! Title: x\n.shop.", "a.shop.test"),
-    ("! Title: x\n-ad-", "my-ad-x.test"), ("[Adblock Plus]\n-ad-\n/shop.", ""),
-    ("! Title: x\n/shop.", "shop.test shop.testing"), ("://shop.", "shop.test shop.testing"),
+    ("! Title: x\n||z.test^\n*shop.", containing), ("! Title: x\n||z.test^\n.shop.", "a.shop.test"),
+    ("! Title: x\n||z.test^\n-ad-", "my-ad-x.test"), ("[Adblock Plus]\n-ad-\n/shop.", ""),
+    ("! Title: x\n||z.test^\n/shop.", "shop.test shop.testing"),
+    ("://shop.", "shop.test shop.testing"),
     ("://shop.test", "shop.test shop.testing"), ("://*.shop.test", "a.shop.test"),
-    ("||z.test^\nhttp://shop.test", "shop.test shop.testing"),
+    ("||z.test^\nhttp://shop.test", "shop.test"),
+    ("ru.\nshop.\n@@||z.test^", "tea.shop"),
+    ("! Title: x\nshop\nshop.test.", "tea.shop shop.test a.shop.test"),
     ("||z.test^\nshop.test.", "shop.test a.shop.test"),
   ])
   func aLineWithoutAnchorsIsReadAsItsListMeansIt(text: String, blocked: String) throws {
@@ -25,6 +29,7 @@ import Testing
 
   @Test(arguments: [
     ("shop", SkipReason.loneWord), (".shop", .loneWord), ("---", .loneWord), ("p.", .tooWide),
+    ("ad.", .tooWide),
     ("*.", .badName), ("|http://*", .path), ("://", .path), ("//shop.test", .path),
     ("||shop.test^$dnsrewrite=NXDOMIAN", .badResponseCode),
     ("||shop.test^$dnsrewrite=nxdomian", .badResponseCode),
@@ -34,7 +39,7 @@ import Testing
   ])
   func aSlipBlocksNothingAndIsExplained(line: String, reason: SkipReason) throws {
     let options = ListSource(source: "", trusted: true)
-    let list = try SampleFilter("! Title: x\na.test\n\(line)", options: options).lists[0]
+    let list = try SampleFilter("! Title: x\n||a.test^\n\(line)", options: options).lists[0]
     #expect(list.rules == 1 && list.examples.map(\.reason) == [reason])
   }
 

@@ -50,7 +50,9 @@ extension LineParser {
         expression = "^(?!.*(?:\(expression)))"
       case ("querytype", 2):
         let sign = option[1].hasPrefix("!") ? "~" : ""
-        let types = option[1].dropFirst(sign.count).fields(",").map { sign + $0 }
+        // A CNAME's target is of that type here, but in Pi-hole of the type that was asked for.
+        let names = option[1].dropFirst(sign.count).fields(",") + (sign.isEmpty ? [] : ["cname"])
+        let types = names.map { sign + $0 }
         modifiers.append("dnstype=" + types.joined(separator: "|"))
       case ("reply", 2):
         let bytes = Array(option[1].utf8)

@@ -12,7 +12,7 @@ protocol RuleSink: AnyObject {
 /// Tells each line's syntax and turns the line into rules. The syntaxes with more to them than a
 /// name are in its extensions.
 struct LineParser: ~Copyable {
-  /// A shorter fragment, such as `a.`, is in too many names. AdGuard Home draws the same line.
+  /// A shorter fragment, such as `ad.`, is in too many names: here, upload.wikimedia.org.
   private static let shortestFragment = 3
 
   let options: ListSource
@@ -53,7 +53,7 @@ struct LineParser: ~Copyable {
     }
     var format = try format(of: line, nameEnd: nameEnd)
     if format == .names || format == .wildcard, !line.isEmpty, dialect.isFragment(line) {
-      let literal = line.indices.count { line[$0] != "*" }
+      let literal = line.indices.count { line[$0] != "*" && line[$0] != "." }
       guard literal >= Self.shortestFragment else { throw .tooWide }
       format = .adblock
     }
@@ -209,8 +209,8 @@ struct LineParser: ~Copyable {
     if dialect.isPieceOfURL(line) { throw .path }
     if Self.isLocalName(line) { throw .localName }
     // No adblock list means a top-level domain by `shop` or `.shop`.
-    if dialect.isDeclaredAdblock, line[0] != "=", !line.contains(where: { $0 == "*" }),
-      !line.extracting(droppingFirst: 1).contains(where: { $0 == "." })
+    if line[0] != "=", !line.contains(where: { $0 == "*" }),
+      !line.extracting(droppingFirst: 1).contains(where: { $0 == "." }), dialect.isDeclaredAdblock()
     {
       throw .loneWord
     }

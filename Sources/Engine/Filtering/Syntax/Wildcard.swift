@@ -26,6 +26,8 @@ struct AnchoredText {
     start = .name
     // With nothing else, the rule is about a protocol.
     guard body.contains(where: { $0 != "*" && $0 != "." }) else { throw .path }
+    // A pasted link to t.co does not mean t.com.
+    if prefix.hasPrefix("http"), body.contains("."), body.last?.isLetter == true { isClosed = true }
   }
 
   /// What stands before the host in a URL. An open `//a.example` is a line that was commented out,

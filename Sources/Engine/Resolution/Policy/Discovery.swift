@@ -22,7 +22,7 @@ enum Discovery {
     // A client that knows only the address asks the first name, one that knows the name the second.
     return [Name("_dns.resolver.arpa"), Name("_dns.\(name)")].compactMap { $0 }.flatMap { owner in
       services.enumerated().map { index, parameters in
-        let bytes = pair(index + 1) + Array(name.span) + parameters
+        let bytes = UInt16(index + 1).bytes + Array(name.span) + parameters
         return LocalRecord(owner, RecordData(type: .svcb, bytes: bytes), ttl: 300)
       }
     }
@@ -38,13 +38,13 @@ enum Discovery {
       let hints = Self.hints(for: listeners.filter { $0.port == port }.map(\.address), own: own)
       let values: [(key: Int, value: [UInt8])] = [
         (1, protocols.flatMap { [UInt8($0.utf8.count)] + $0.utf8 }),
-        (3, pair(Int(port))),
+        (3, port.bytes),
         (4, hints.filter(\.isVersion4).prefix(hintLimit).flatMap(\.bytes)),
         (6, hints.filter { !$0.isVersion4 }.prefix(hintLimit).flatMap(\.bytes)),
         (7, Array((path ?? "").utf8)),
       ]
       return values.filter { !$0.value.isEmpty }
-        .flatMap { pair($0.key) + pair($0.value.count) + $0.value }
+        .flatMap { UInt16($0.key).bytes + UInt16($0.value.count).bytes + $0.value }
     }
   }
 
@@ -59,9 +59,6 @@ enum Discovery {
     return bound.map { Endpoint($0, port: 0).reachable.address }.filter(\.isLoopback)
   }
 
-  private static func pair(_ number: Int) -> [UInt8] {
-    [UInt8(truncatingIfNeeded: number >> 8), UInt8(truncatingIfNeeded: number)]
-  }
 }
 
 extension Reply {

@@ -37,6 +37,8 @@ struct Evaluation {
   /// What `cause` is about, in wire format, where that is not the name asked: a CNAME's target, or
   /// the reverse name of an address in the answer.
   var subject: [UInt8]?
+  /// Whether a public name's CNAME has led to a local answer, while rebinding protection is on.
+  var isFromOutside = false
   /// What the rules say about other types of the name last decided on.
   var typeDependence = TypeDependence.none
 
@@ -45,6 +47,13 @@ struct Evaluation {
   }
 
   mutating func limitTTL(to end: Instant) { validUntil = min(validUntil, end) }
+
+  /// The name itself exists, and may have a public address of the other family.
+  mutating func noteRebinding() {
+    cause = .rebinding
+    subject = nil
+    typeDependence = .differs
+  }
 
   mutating func note(_ match: RuleMatch, as cause: Cause = .listRule) {
     self.cause = cause

@@ -31,6 +31,8 @@ package struct Explanation: Sendable {
   package var upstreams: [String] = []
   /// Whether no upstream answered, so that the CNAMEs and addresses in the answer are unknown.
   package var isIncomplete = false
+  /// Whether local CNAMEs lead back to one another, so that clients get SERVFAIL.
+  package var isCircular = false
 }
 
 extension Explanation {
@@ -59,6 +61,7 @@ final class Trace: ReplySink {
   var routed: Question?
   var isSubjectFromUpstream = false
   var device: String?
+  var isCircular = false
   private var localRecord: String?
   private var records: [RecordData] = []
   private let completion: (Explanation) -> Void
@@ -90,6 +93,7 @@ final class Trace: ReplySink {
       question: question, client: client, filter: evaluator.policy.filter)
     explanation.device = device
     explanation.cause = evaluation.cause
+    explanation.isCircular = isCircular
     explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }
     explanation.records = result == .blocked ? [] : records
     if evaluation.cause != .accessList { addRules(evaluation, evaluator, to: &explanation) }
@@ -97,7 +101,7 @@ final class Trace: ReplySink {
     if let routed, let route = routing.destination(of: routed, at: evaluation.time).route {
       explanation.matchDomain = routing.matchDomain(of: routed.name)
       explanation.upstreams = routing.routes[route].upstreams
-      explanation.isIncomplete = result == .failed
+      explanation.isIncomplete = result == .failed && !isCircular
     }
     explanation.verdict =
       switch result {

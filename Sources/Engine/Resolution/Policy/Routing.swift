@@ -1,4 +1,5 @@
 import DNSWire
+import Filtering
 import Forwarding
 import Primitives
 import Settings
@@ -48,6 +49,7 @@ final class Routing: Sendable {
 
   /// The routes that do not get the addresses of names without a dot asked of them.
   private let keepsSingleLabels: [Bool]
+  /// Each with whether it gets NXDOMAIN even when no rule blocks it.
   private let optOutNames: SuffixMap<Bool>
   let inputs: Inputs
 
@@ -65,8 +67,9 @@ final class Routing: Sendable {
     }
     self.matchDomains = matchDomains
     defaults = routes.indices.filter { routes[$0].domain.isRoot }
-    specialUse = SpecialUse.zones(
+    let zones = SpecialUse.zones(
       blockingPrivateRelay: inputs.blocksPrivateRelay, localDomain: inputs.localDomain)
+    specialUse = zones
     let nearby = Set(inputs.upstreams.filter(\.mayKnowSingleLabels).map(\.name))
     keepsSingleLabels = routes.map { route in
       let mayKnow = route.isLocalNetwork || route.upstreams.contains(where: nearby.contains)
@@ -74,7 +77,7 @@ final class Routing: Sendable {
     }
     var optOutNames = SuffixMap<Bool>()
     for name in SpecialUse.optOutNames.compactMap({ Name($0) }) {
-      optOutNames.insert(true, for: name)
+      optOutNames.insert(zones.closest(to: name) != nil, for: name)
     }
     self.optOutNames = optOutNames
   }
@@ -115,7 +118,10 @@ final class Routing: Sendable {
   }
 
   /// Whether only NXDOMAIN blocks this name, because a client reads anything else as permission.
-  func isOptOut(_ name: @_addressable Name) -> Bool { optOutNames[exactly: name] != nil }
+  /// A rule for some types only, such as one against AAAA, is not meant to turn Private Relay off.
+  func isOptOut(_ name: @_addressable Name, _ dependence: TypeDependence) -> Bool {
+    optOutNames[exactly: name].map { $0 || dependence == .none } ?? false
+  }
 
   /// The scope of a route's cache keys. Nothing is stored under that of a route that does not cache.
   func cacheScope(of route: Int?) -> UInt64 { route.flatMap { routes[$0].cacheScope } ?? 0 }

@@ -12,6 +12,14 @@ final class RuleEvaluator {
     case rewrite(Rewrite)
     case block
     case proceed
+
+    var hasPrivateAddress: Bool {
+      switch self {
+      case .records(let records): records.contains { $0.data.address?.isPrivate == true }
+      case .rewrite(let rewrite): rewrite.records.contains { $0.address?.isPrivate == true }
+      case .block, .proceed: false
+      }
+    }
   }
 
   /// A CNAME in an upstream's answer whose target pinion answers for itself.
@@ -76,7 +84,9 @@ final class RuleEvaluator {
   }
 
   /// The first CNAME in an upstream's answer whose target a record or a rule decides on.
-  func intercept(_ answer: Answer, to question: Question, _ evaluation: inout Evaluation)
+  func intercept(
+    _ answer: Answer, to question: Question, route: Int, _ evaluation: inout Evaluation
+  )
     -> Interception?
   {
     var found: Interception?
@@ -99,6 +109,7 @@ final class RuleEvaluator {
       }
       evaluation = trial
       evaluation.subject = Array(target.span)
+      if guardsAgainstRebinding(on: route, evaluation) { evaluation.isFromOutside = true }
       found = Interception(record: record, target: target, decision: decision)
       return false
     }
@@ -119,12 +130,16 @@ final class RuleEvaluator {
       }
       if evaluation.cause == .addressRule { return true }
     }
-    guard answer.hasPrivateAddress, policy.settings.blocking.rebindingProtection,
-      !policy.routing.allowsPrivateAddresses(route)
+    guard answer.hasPrivateAddress,
+      evaluation.isFromOutside || guardsAgainstRebinding(on: route, evaluation)
     else { return false }
-    evaluation.cause = .rebinding
-    evaluation.subject = nil
+    evaluation.noteRebinding()
     return true
+  }
+
+  private func guardsAgainstRebinding(on route: Int, _ evaluation: Evaluation) -> Bool {
+    evaluation.exemption == .none && policy.settings.blocking.rebindingProtection
+      && !policy.routing.allowsPrivateAddresses(route)
   }
 
   private func blocks(_ address: IPAddress, _ type: RecordType, _ evaluation: inout Evaluation)
@@ -135,6 +150,7 @@ final class RuleEvaluator {
     guard case .blocked(let match) = verdict else { return false }
     evaluation.note(match, as: .addressRule)
     evaluation.subject = Array(Name(reverseOf: address).span)
+    evaluation.typeDependence = .differs
     return true
   }
 
@@ -223,7 +239,8 @@ final class RuleEvaluator {
         return .proceed
       }
       evaluation.note(match)
-      return rewrite.blocks && policy.routing.isOptOut(question.name) ? .block : .rewrite(rewrite)
+      return rewrite.blocks && policy.routing.isOptOut(question.name, evaluation.typeDependence)
+        ? .block : .rewrite(rewrite)
     default: return .proceed
     }
   }

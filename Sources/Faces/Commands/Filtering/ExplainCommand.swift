@@ -17,7 +17,7 @@ extension Command {
       details: """
         Takes the name through the code that answers queries. If a proxy runs with this
         configuration, it does that, and follows the CNAMEs and addresses in the upstream's answer.
-        Otherwise this reads the configuration, the lists and the rules made with "pinion allow"
+        Otherwise, or with --offline, this reads the configuration, the lists and the rules made with "pinion allow"
         and "pinion block", asks no upstream, and says that it has not seen the answer.
         """,
       arguments: [
@@ -29,16 +29,18 @@ extension Command {
         Option(
           "client", value: "CLIENT",
           "Who asks: a device's name, address (default: 127.0.0.1), MAC address or device:NAME",
-          repeats: true), .json,
+          repeats: true),
+        Option("offline", "Read the configuration and the variables here, even if a proxy runs"),
+        .json,
       ], run: runExplain)
   }
 }
 
 private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
   let question = try question(in: invocation)
-
   let report: JSON
-  if let proxy = try? invocation.admin(), let status = try? proxy.call("GET", "status"),
+  if !invocation.has("offline"), let proxy = try? invocation.admin(),
+    let status = try? proxy.call("GET", "status"),
     status["config"].string == invocation.settingsSource.resolvedPath
   {
     let typed = try invocation.required("NAME")
@@ -48,6 +50,11 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
       + invocation.values("client").map { ("client", $0) }
     report = try proxy.call("GET", "explain" + PercentCoding.query(parameters))
     invocation.report(report) { report.explanation(unseenBecause: "no upstream answered") }
+    if let variable = SettingsSource.variables.first(where: { Environment.all[$0] != nil }) {
+      Terminal.printError(
+        "note: the running proxy answered, with its own settings. --offline uses \(variable) as it is set here."
+      )
+    }
     warn(
       ofMissing: status["lists"].elements.filter { $0["loaded"] == .boolean(false) }.map {
         $0["name"].shown
@@ -67,7 +74,9 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
     devices: devices, host: LiveHostState(), at: Clock.now)
   report = ExplanationReport(explanation, lists: lists).json
   invocation.report(report) {
-    report.explanation(unseenBecause: "no proxy runs with this configuration")
+    report.explanation(
+      unseenBecause: invocation.has("offline")
+        ? "no upstream was asked" : "no proxy runs with this configuration")
   }
   if let warning = settings.unreadableStateWarning {
     Terminal.printError("warning: \(warning)")

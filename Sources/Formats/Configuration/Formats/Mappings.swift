@@ -83,7 +83,9 @@ extension Node {
     if let stray = entries.first(where: { !known.contains($0.key) }) {
       let place = path.isEmpty ? "" : " in \(path)"
       let hint = Self.hint(for: stray.key, known: known, leaves: leaves)
-      throw stray.origin.failure("unknown key \(stray.key.quoted)\(place).\(hint)")
+      // A URL in braces becomes a key, and may hold a password.
+      let key = stray.key.contains("@") ? stray.key.prefix { $0.isLetter } + "…" : stray.key[...]
+      throw stray.origin.failure("unknown key \(key.quoted)\(place).\(hint)")
     }
     if let missing = required.first(where: { self[$0] == nil }) {
       throw failure("the key \"\(missing)\" is missing. Add it.")

@@ -80,9 +80,11 @@ extension KeyTable {
   /// The files of a disabled list need not be there.
   private func checkList(_ list: inout ListSource, at node: Node) throws(Failure) {
     try node.locating { () throws(Failure) in try list.validateCredentials() }
-    guard checksFiles, list.isEnabled else { return }
+    // An @ may be that of a password in a mistyped URL, which must not be printed as a path.
+    guard checksFiles, list.isEnabled || !list.isFile || list.source.contains("@") else { return }
     let source = node["source"] ?? node
     try source.locating { () throws(Failure) in try list.validate() }
+    guard list.isEnabled else { return }
     if list.isFile { try checkReadable(list.source, at: source) }
     if let path = list.passwordFile { try checkReadable(path, at: node["password_file"] ?? node) }
   }
