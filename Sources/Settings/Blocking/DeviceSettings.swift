@@ -33,27 +33,27 @@ extension Settings {
   /// Each name and each way to match belongs to one device, and groups name only devices that exist.
   func checkDevices() throws(InvalidSetting) {
     var owners: [ClientMatcher: DeviceLabel] = [:]
-    for device in devices {
+    for (index, device) in devices.enumerated() {
       guard owners.updateValue(device.name, forKey: .named(device.name)) == nil else {
         throw InvalidSetting(
           "two devices are called \(device.name.description.quoted). Rename one, or join them.",
-          at: ["devices"])
+          at: ["devices", "\(index)"])
       }
       for matcher in device.match {
         guard let other = owners.updateValue(device.name, forKey: matcher), other != device.name
         else { continue }
         throw InvalidSetting(
           "\(matcher) matches both \(other.description.quoted) and \(device.name.description.quoted). Remove it from one.",
-          at: ["devices"])
+          at: ["devices", "\(index)"])
       }
     }
-    for group in groups {
+    for (index, group) in groups.enumerated() {
       for case .named(let name) in group.clients where owners[.named(name)] == nil {
         let hint = devices.map(\.name.description).suggestion(for: name.description)
         throw InvalidSetting(
           "\(name.description.quoted), in the group \(group.name.quoted), is not a client."
             + (hint ?? " Write \(ClientMatcher.forms), or add a device of that name to \"devices\"."),
-          at: ["groups"])
+          at: ["groups", "\(index)", "clients"])
       }
     }
   }

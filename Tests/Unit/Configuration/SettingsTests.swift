@@ -68,9 +68,16 @@ let everySetting = """
     rebinding_protection: true
     private_relay: true
     addresses: [203.0.113.0/24, "2001:db8::1"]
+    services: [youtube]
+    safe_search: [bing]
+  devices: [{name: "Emma's iPad", match: [10.0.0.7, "device:emma"]}]
+  lease_files: [leases]
   groups:
     - name: kids
-      clients: [10.0.0.64/28, "aa:bb:cc:dd:ee:ff", "device:tablet"]
+      clients: [10.0.0.64/28, "aa:bb:cc:dd:ee:ff", "device:tablet", "Emma's iPad"]
+      services: []
+      safe_search: true
+      additive: true
       lists: [builtin]
       allowlists: []
       rules: [games.example]

@@ -90,7 +90,11 @@ extension Format where Value: Validatable {
   var validated: Format {
     then { value, node throws(Failure) in
       do throws(InvalidSetting) { try value.validate() } catch {
-        let blamed = error.keys.compactMap { $0.reduce(node) { $0?[$1] } }
+        let blamed = error.keys.compactMap { path in
+          path.reduce(node) { parent, key in
+            Int(key).flatMap { parent?.items.dropFirst($0).first } ?? parent?[key]
+          }
+        }
         throw (blamed.first ?? node).failure(error.message)
       }
     }
