@@ -18,6 +18,7 @@ package final class Controller {
   package let lists: ListManager
   package let pins: PinUpdater
   package let queryLog: QueryLog
+  package let neighbourhood: NeighbourhoodMonitor
   package private(set) var state: State
   /// What the loops were given last.
   package private(set) var configuration: LoopConfiguration
@@ -49,9 +50,10 @@ package final class Controller {
     let admin = try AdminCredentials(settings)
     queryLog = try QueryLog(settings.queryLog, stateFolder: stateFolder.path)
     ruleStore = RuleStore(in: stateFolder, loop: loop)
+    neighbourhood = NeighbourhoodMonitor(settings, on: loop)
     state = State(
       loaded, admin: admin, filter: lists.filter, pinBundle: pins.bundle, network: network,
-      rules: ruleStore.load(),
+      rules: ruleStore.load(), neighbourhood: neighbourhood.current,
       loopMarker: .random(in: 0 ... .max))
     configuration = LoopConfiguration(state)
     lists.onChange = { [unowned self] in note(.filter($0)) }
@@ -63,6 +65,7 @@ package final class Controller {
     scheduleExpiry()
     if needsRecovery { recovery.failed() }
     if stateFolder.failure == nil { logMissingToken() }
+    neighbourhood.start(for: self)
     pins.start()
     lists.start()
   }
@@ -86,6 +89,8 @@ package final class Controller {
   package func apply(_ change: State.Change, completion: @escaping (_ notSaved: Failure?) -> Void)
     throws(Failure)
   {
+    // The change may be the first that needs to know devices.
+    neighbourhood.catchUp()
     let previous = state
     state = try previous.applying(change, at: Clock.now)
     if case .neighbourhood = change { return publishDevices(completion: completion) }

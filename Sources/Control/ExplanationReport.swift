@@ -68,7 +68,7 @@ package struct ExplanationReport: Sendable {
       explanation.records.isEmpty
         ? "It has local records, but none of this type." : "A local record gives the answer."
     case (.specialUse, _): "It is a special-use name or in local_domain, so it is never forwarded."
-    case (.accessList, _): "The client is not in allow_clients."
+    case (.accessList, _): explanation.refusal ?? ""
     case (.noRoute, _): "No upstream's match_domains cover it."
     case (.portal, _): "It goes to the network's own resolvers while the portal is open."
     case (.none, .refused): "Queries of this type are never answered."

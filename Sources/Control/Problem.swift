@@ -14,6 +14,7 @@ package struct Problem: Equatable, JSONConvertible {
     case restartNeeded = "restart_needed"
     case addressAbsent = "address_absent"
     case listNotLoaded = "list_not_loaded"
+    case leaseFileSkipped = "lease_file_skipped"
     case notSaved = "not_saved"
   }
 
@@ -28,6 +29,7 @@ extension Controller {
   package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
     [outage(upstreams)].compactMap { $0 } + reloader.problems + absentAddresses + missingLists
       + unsavedState
+      + neighbourhood.leaseWarnings.map { Problem(kind: .leaseFileSkipped, message: $0) }
   }
 
   /// The upstreams that take every name count, or all of them if each has match domains.

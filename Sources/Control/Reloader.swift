@@ -96,12 +96,13 @@ package final class Reloader {
     let settings = loaded.settings
     Log.configure(level: settings.log.level, format: settings.log.format)
     controller.queryLog.configure(settings.queryLog)
-    controller.clientNames.forget()
     controller.lists.commit(lists)
     controller.pins.configure(settings.pinUpdates)
     try controller.apply(
-      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle),
-      completion: completion)
+      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle)
+    ) { [controller] failure in
+      controller.neighbourhood.reload(settings) { completion(failure) }
+    }
     watchFiles()
   }
 

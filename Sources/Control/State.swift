@@ -54,7 +54,7 @@ package struct State: Sendable {
   private(set) var filter: Filter
   private(set) var pinBundle: PinBundle?
   private(set) var network: NetworkState
-  package private(set) var neighbourhood = Neighbourhood()
+  package private(set) var neighbourhood: Neighbourhood
   private(set) var resumeCount: UInt64 = 0
   /// The manual rules, oldest first.
   package private(set) var rules: [ManualRule]
@@ -64,7 +64,7 @@ package struct State: Sendable {
   init(
     _ loaded: LoadedSettings, admin: AdminCredentials = AdminCredentials(), filter: Filter = .empty,
     pinBundle: PinBundle? = nil, network: NetworkState = NetworkState(), rules: [ManualRule] = [],
-    loopMarker: UInt64 = 0
+    neighbourhood: Neighbourhood = Neighbourhood(), loopMarker: UInt64 = 0
   ) {
     self.loaded = loaded
     self.admin = admin
@@ -72,6 +72,7 @@ package struct State: Sendable {
     self.pinBundle = pinBundle
     self.network = network
     self.rules = rules
+    self.neighbourhood = neighbourhood
     self.loopMarker = loopMarker
   }
 

@@ -11,6 +11,8 @@ package struct AccessList: Equatable, Sendable {
     self.networks = networks
   }
 
+  var admitsEveryone: Bool { networks.contains { $0.prefixLength == 0 } }
+
   /// `onLink` holds the IPv6 prefixes of this host's links. A home network's addresses are global ones.
   package func allows(_ address: IPAddress, onLink: [IPNetwork]) -> Bool {
     if allowsPrivate, address.isPrivate || address.isSharedAddressSpace { return true }
@@ -68,10 +70,31 @@ package struct EncryptedSettings: Equatable, Validatable, Sendable {
   package var dohPlain: [Endpoint] = []
   /// The reverse proxies whose `X-Forwarded-For` names a DoH client.
   package var trustedProxies: [IPNetwork] = []
+  /// Replaces the top-level list for these listeners.
+  package var allowClients: AccessList?
+  /// Whether a client outside the top-level list must name a configured device.
+  package var knownDevicesOnly = false
 
   package init() {}
 
   package var speaksTLS: Bool { !dot.isEmpty || !doh.isEmpty }
+
+  /// The server name that stands for a device, if its name can be one label of a host name.
+  package func serverName(for device: DeviceName) -> String? {
+    let label = device.description.utf8
+    guard label.count <= 63,
+      label.allSatisfy({ $0.isLetter || $0.isDigit || "-_".utf8.contains($0) })
+    else { return nil }
+    return "\(device).\(name)"
+  }
+
+  /// The device in a server name such as `emma.NAME`.
+  package func device(inServerName text: String) -> DeviceName? {
+    let host = text.dropLast(text.hasSuffix(".") ? 1 : 0)
+    guard host.utf8.allSatisfy({ $0 < 0x80 }), let device = DeviceName(host.prefix { $0 != "." })
+    else { return nil }
+    return serverName(for: device) == host.lowercased() ? device : nil
+  }
 
   package func validate() throws(InvalidSetting) {
     guard speaksTLS || !dohPlain.isEmpty else {

@@ -35,16 +35,14 @@ extension Settings: Validatable {
         "upstream \(upstream.name) gets queries for any name in clear text. Use tls:// or https://, "
           + "or give it match_domains.")
     }
-    if allowClients.networks.contains(where: { $0.prefixLength == 0 }),
-      !listen.allSatisfy(\.address.isLoopback)
-    {
+    if allowClients.admitsEveryone, !listen.allSatisfy(\.address.isLoopback) {
       warnings.append(
         "allow_clients admits every address, which makes an open resolver unless a firewall "
           + "guards it. List your own networks.")
     }
     warnings += upstreams.compactMap(reachWarning)
     warnings += encrypted?.warnings ?? []
-    return warnings + groupWarnings + ruleWarnings
+    return warnings + encryptedAccessWarnings + groupWarnings + ruleWarnings
   }
 
   /// `shop.` is a top-level domain among names, and part of a name among adblock rules.
@@ -115,7 +113,10 @@ extension UpstreamSettings {
 }
 
 extension EncryptedSettings {
-  fileprivate var items: Int { dot.count + doh.count + dohPlain.count + trustedProxies.count }
+  fileprivate var items: Int {
+    dot.count + doh.count + dohPlain.count + trustedProxies.count
+      + (allowClients?.networks.count ?? 0)
+  }
 }
 
 extension GroupSettings {

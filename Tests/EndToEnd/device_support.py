@@ -38,15 +38,18 @@ class Device:
     listener = "doh"
     protocol = ""
 
-    def __init__(self, world, proxy, identity=None, source=None, path="/dns-query", resuming=None):
+    def __init__(self, world, proxy, identity=None, source=None, path="/dns-query", resuming=None,
+                 server_name=HOST, version=ssl.TLSVersion.MAXIMUM_SUPPORTED):
         context = resuming.socket.context if resuming else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(world.root.file)
         context.set_alpn_protocols([self.protocol])
+        context.maximum_version = version
         if identity:
             context.load_cert_chain(identity.chain_file, identity.key_file)
         self.path = path
         plain = listener(proxy, self.listener).stream(source=source).socket
-        self.socket = context.wrap_socket(plain, server_hostname=HOST, session=resuming and resuming.socket.session)
+        self.socket = context.wrap_socket(plain, server_hostname=server_name,
+                                          session=resuming and resuming.socket.session)
         self.stream = world.enter_context(Stream(self.socket))
         assert self.socket.selected_alpn_protocol() == self.protocol
 

@@ -37,6 +37,7 @@ package final class TLSServerContext: @unchecked Sendable {
         length?.pointee = UInt8(clamping: name.count)
         return SSL_TLSEXT_ERR_OK
       }, nil)
+    acknowledgeServerNames()
     // Clients resume with tickets, which cost the server no memory. Their key dies with this
     // context, so no session outlives a change of the client CAs.
     SSL_CTX_ctrl(context, SSL_CTRL_SET_SESS_CACHE_MODE, Int(SSL_SESS_CACHE_OFF), nil)
@@ -53,6 +54,16 @@ package final class TLSServerContext: @unchecked Sendable {
     let stream = try TLSStream(over: socket, context: context)
     stream.actAsServer(separatingMessages: isForDoT)
     return stream
+  }
+
+  /// A session of TLS 1.2 keeps its server name for a resumption only if that was acknowledged.
+  private func acknowledgeServerNames() {
+    let callback:
+      @convention(c) (OpaquePointer?, UnsafeMutablePointer<Int32>?, UnsafeMutableRawPointer?) ->
+        Int32 = { _, _, _ in SSL_TLSEXT_ERR_OK }
+    SSL_CTX_callback_ctrl(
+      context, SSL_CTRL_SET_TLSEXT_SERVERNAME_CB,
+      unsafeBitCast(callback, to: (@convention(c) () -> Void).self))
   }
 
   private func demandClientCertificates(from authorities: [Certificate]) -> Bool {

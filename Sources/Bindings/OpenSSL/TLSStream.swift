@@ -86,6 +86,10 @@ final class TLSStream: ByteStream {
     return certificate.commonName ?? certificate.hostNames.first
   }
 
+  var serverName: String? {
+    SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name).map { String(cString: $0) }
+  }
+
   func establish() -> StreamProgress {
     clearErrors()
     let result = SSL_do_handshake(connection)

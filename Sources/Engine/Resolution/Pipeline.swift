@@ -78,7 +78,8 @@ struct Pipeline: ~Copyable {
       recorder.count(.malformed, duration: .zero)
       return false
     }
-    let isAllowed = evaluator.policy.access.allows(client.peer.address)
+    let isAllowed = evaluator.policy.access.allows(
+      client.peer.address, over: client.channel, as: device)
     let identity = ClientIdentity(address: client.peer.address, device: device)
     var request = Request(client: client, evaluation: Evaluation(client: identity, time: now))
     do { try request.query.fill(from: message) } catch {
@@ -107,7 +108,8 @@ struct Pipeline: ~Copyable {
     var evaluation = Evaluation(client: trace.client, time: time)
     devices.identify(&evaluation.client)
     trace.device = devices.device(of: evaluation.client).name
-    guard evaluator.policy.access.allows(trace.client.address) else {
+    trace.refusal = evaluator.policy.access.refusal(of: trace.client)
+    guard trace.refusal == nil else {
       evaluation.cause = .accessList
       return trace.finish(evaluation, .refused, under: evaluator)
     }

@@ -129,6 +129,7 @@ package final class Server {
     reloader.onEnd = { [manager] in manager.notify("READY=1") }
     network?.onChange = { [unowned self] before, after in
       followInterfaces()
+      controller.neighbourhood.followNetwork()
       if before != after { controller.note(.network(after)) }
       guard before.uplinks != after.uplinks else {
         return workers.resetConnections(isEverywhere: false)

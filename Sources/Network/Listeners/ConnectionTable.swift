@@ -1,3 +1,4 @@
+import DNSWire
 import Platform
 import Primitives
 import Resolution
@@ -6,6 +7,9 @@ import Settings
 /// A client's TCP, DoT or DoH connection. Releasing it, or `close`, ends it.
 package protocol ClientConnection: AnyObject {
   var peer: Peer { get }
+  var channel: Channel { get }
+  /// The device that its client last gave as its name.
+  var device: DeviceName? { get }
   /// When the last whole query arrived or the last reply was ready, so that trickling bytes keep
   /// nothing alive.
   var lastActive: Instant { get }
@@ -66,6 +70,10 @@ package final class ConnectionTable {
       guard let socket = outsideReserve(socket), let connection = try? open(socket, peer) else {
         return
       }
+      if connections.count >= limit, isOutranked(connection) {
+        resolver.count(.tcpConnections)
+        return connection.close()
+      }
       while connections.count >= limit { makeRoom(for: .tcpConnections) }
       connections[ObjectIdentifier(connection)] = connection
       countsByClient[peer.address, default: 0] += 1
@@ -112,6 +120,19 @@ package final class ConnectionTable {
     while budget.isExceeded, !connections.isEmpty { makeRoom(for: .memory) }
   }
 
+  /// 0 for a client that is refused, 1 for a stranger who may ask, and 2 for one of the household.
+  private func priority(of connection: any ClientConnection) -> Int {
+    let address = connection.peer.address
+    guard access.allows(address, over: connection.channel, as: connection.device) else { return 0 }
+    return access.isKnown(address, as: connection.device) ? 2 : 1
+  }
+
+  /// Whether making room for a newcomer would close a connection that matters more.
+  private func isOutranked(_ newcomer: any ClientConnection) -> Bool {
+    let own = priority(of: newcomer)
+    return connections.values.allSatisfy { priority(of: $0) > own }
+  }
+
   /// Closes the connection that is missed least: an outsider's; or the one with the largest backlog;
   /// or the longest idle of the client that has the most.
   private func makeRoom(for reason: Limit) {
@@ -121,7 +142,7 @@ package final class ConnectionTable {
         reason == .memory && connection.bufferedBytes > Self.backlogBytes
         ? connection.bufferedBytes : 0
       let rank = (
-        access.allows(address) ? 1 : 0, -backlog, -(countsByClient[address] ?? 0),
+        priority(of: connection), -backlog, -(countsByClient[address] ?? 0),
         connection.isAnswering ? 1 : 0, connection.lastActive
       )
       return (connection: connection, rank: rank)

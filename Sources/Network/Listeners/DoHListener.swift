@@ -40,6 +40,8 @@ private final class DoHConnection: ClientConnection {
   }
 
   let peer: Peer
+  let channel = Channel.https
+  private(set) var device: DeviceName?
   var chargedBytes: Int?
 
   private let connection: Connection
@@ -50,7 +52,8 @@ private final class DoHConnection: ClientConnection {
   private unowned let table: ConnectionTable
   private let accepted: Instant
   private var session: (any HTTPSession)?
-  private var certifiedDevice: DeviceName?
+  /// The device that the handshake names.
+  private var handshakeDevice: DeviceName?
 
   init(
     _ connection: Connection, from peer: Peer, isCertified: Bool, on loop: EventLoop,
@@ -80,7 +83,8 @@ private final class DoHConnection: ClientConnection {
   }
 
   private func beginSession() {
-    certifiedDevice = connection.stream.clientName.flatMap { DeviceName($0) }
+    handshakeDevice = connection.stream.device(isCertified: isCertified, under: resolver.policy)
+    device = handshakeDevice
     let handler: HTTPHandler = { [weak self] in self?.serve($0, respond: $1) }
     session =
       connection.stream.applicationProtocol == "h2"
@@ -101,9 +105,10 @@ private final class DoHConnection: ClientConnection {
         // One answer may go to hundreds of connections before any of them has its turn.
         self?.updateTable()
       }
+      device = isCertified ? handshakeDevice : query.device ?? handshakeDevice
       let isQuery = resolver.handle(
-        query.message.span, from: Client(client, channel: .https),
-        device: isCertified ? certifiedDevice : query.device, replyTo: responder,
+        query.message.span, from: Client(client, channel: channel), device: device,
+        replyTo: responder,
         at: loop.now)
       if !isQuery { throw .init(400, "This is not a DNS query.") }
     } catch { respond(error.response) }

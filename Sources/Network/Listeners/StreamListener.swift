@@ -19,7 +19,9 @@ package final class StreamListener {
     acceptor = try table.accept(from: socket) { [unowned self] socket, peer in
       let connection = try Connection(self.tls?.stream(over: socket) ?? TCPStream(socket), on: loop)
       let client = Client(peer, channel: self.tls == nil ? .tcp : .tls)
-      return StreamSession(connection, client, on: loop, resolver: resolver, table: table)
+      return StreamSession(
+        connection, client, isCertified: self.tls?.demandsClientCertificates == true, on: loop,
+        resolver: resolver, table: table)
     }
   }
 }
@@ -39,12 +41,13 @@ private final class StreamSession: ClientConnection, ReplySink {
   private let loop: EventLoop
   private let resolver: Resolver
   private unowned let table: ConnectionTable
-  private var device: DeviceName?
+  private(set) var device: DeviceName?
   private var pending = 0
   private var hasInputEnded = false
 
   init(
-    _ connection: Connection, _ client: Client, on loop: EventLoop, resolver: Resolver,
+    _ connection: Connection, _ client: Client, isCertified: Bool, on loop: EventLoop,
+    resolver: Resolver,
     table: ConnectionTable
   ) {
     self.connection = connection
@@ -54,7 +57,8 @@ private final class StreamSession: ClientConnection, ReplySink {
     self.table = table
     lastActive = loop.now
     connection.onOpen = { [weak self] in
-      self?.device = self?.connection?.stream.clientName.flatMap { DeviceName($0) }
+      self?.device = self?.connection?.stream.device(
+        isCertified: isCertified, under: resolver.policy)
     }
     connection.onInput = { [weak self] in self?.receive($0) ?? 0 }
     connection.onDrain = { [weak self] in self?.regulate() }
@@ -71,6 +75,7 @@ private final class StreamSession: ClientConnection, ReplySink {
   }
 
   var peer: Peer { client.peer }
+  var channel: Channel { client.channel }
   var isAnswering: Bool { pending > 0 }
 
   var bufferedBytes: Int { connection?.bufferedBytes ?? 0 }

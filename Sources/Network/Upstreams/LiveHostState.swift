@@ -18,5 +18,5 @@ package final class LiveHostState: HostState {
     return .minutes(minute.ofWeek) + .milliseconds(rest)
   }
 
-  package func solicit(_ neighbour: Peer) {}
+  package func solicit(_ neighbour: Peer) { NeighbourTable.solicit(neighbour) }
 }

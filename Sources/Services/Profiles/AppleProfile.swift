@@ -73,19 +73,35 @@ package struct AppleProfile: Sendable {
         "an Apple profile cannot name a port for DoT, so it must be 853, not \(port). Use the "
           + "protocol https; or, if port 853 is forwarded to this listener, give the port 853.")
     }
-    if transport == .tls, options.device != nil {
-      throw .usage("DoT has no path to carry a device's name. Use the protocol https.")
-    }
     let url = WebAddress(
       scheme: "https", host: listeners.name, port: port == usualPort ? nil : port,
       path: "/dns-query" + (options.device.map { "/\($0)" } ?? ""))
     return PropertyList([
       "DNSProtocol": .string(transport.rawValue.uppercased()),
       "ServerURL": transport == .https ? .string(url.description) : nil,
-      "ServerName": transport == .tls ? .string(listeners.name) : nil,
+      "ServerName": transport == .tls ? .string(try serverName(listeners, options.device)) : nil,
       "ServerAddresses": PropertyList(strings: options.addresses.map(\.description)),
       "SupplementalMatchDomains": PropertyList(strings: options.matchDomains),
     ])
+  }
+
+  /// DoT has no path, so the server name carries the device's, unless a client certificate does.
+  private static func serverName(_ listeners: EncryptedSettings, _ device: DeviceName?)
+    throws(Failure) -> String
+  {
+    guard let device, listeners.tls.clientCAFile == nil else { return listeners.name }
+    guard let name = listeners.serverName(for: device) else {
+      throw .usage(
+        "over DoT a device's name is part of a host name, which \"\(device)\" cannot be. Use only "
+          + "letters, digits and hyphens, or the protocol https.")
+    }
+    // Whoever makes the profile may not be allowed to read the certificate.
+    guard (try? Certificate.load(listeners.tls.certificate))?.first?.covers(name) != false else {
+      throw .usage(
+        "the certificate does not cover \(name), so the device would have no DNS. Get one that "
+          + "also has *.\(listeners.name), or use the protocol https.")
+    }
+    return name
   }
 
   /// The first rule that matches decides, and one without conditions matches every network.

@@ -26,7 +26,9 @@ extension Settings {
     switch client {
     case .device where encrypted == nil:
       return "a device names itself only over DoT or DoH. Add \"encrypted\", or use its address"
-    case .network(let network) where !allowClients.mayAllow(anyOf: network):
+    case .network(let network)
+    where !allowClients.mayAllow(anyOf: network)
+      && encrypted?.allowClients?.mayAllow(anyOf: network) != true:
       return "\(client) is not in allow_clients. Add it there"
     default: return nil
     }

@@ -7,6 +7,7 @@ import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
@@ -34,6 +35,11 @@ def _unshare(kind: int) -> None:
             "--cap-add NET_ADMIN).")
 
 
+def _enter(namespace: IO[str]) -> None:
+    if _libc.setns(namespace.fileno(), CLONE_NEWNET) != 0:
+        raise OSError(ctypes.get_errno(), "cannot change the network namespace")
+
+
 def isolate() -> None:
     """Moves this thread, and all that it starts from now on, to a network with only loopback."""
     user, group = os.geteuid(), os.getegid()
@@ -47,12 +53,14 @@ def isolate() -> None:
 
 
 @contextlib.contextmanager
-def scratch_network() -> Iterator[None]:
-    """A further namespace, whose links, routes and sockets vanish afterwards."""
+def scratch_network(existing: IO[str] | None = None) -> Iterator[None]:
+    """A further namespace, whose links, routes and sockets vanish afterwards; or a visit to an existing one."""
     with open("/proc/thread-self/ns/net") as previous:
-        isolate()
+        if existing:
+            _enter(existing)
+        else:
+            isolate()
         try:
             yield
         finally:
-            if _libc.setns(previous.fileno(), CLONE_NEWNET) != 0:
-                raise OSError(ctypes.get_errno(), "cannot leave the scratch network")
+            _enter(previous)

@@ -1,35 +1,117 @@
 import CPinion
+import Glibc
 import Primitives
 
 /// The MAC addresses of hosts on this host's links, as the kernel knows them.
 package struct NeighbourTable {
-  /// How old the copy may be before a hit, and before a miss, has it read again.
-  private static let lifetime = (hit: Interval.seconds(5), miss: Interval.milliseconds(250))
+  /// The kernel has a row for each interface on which it has looked for an address.
+  private struct Key: Hashable {
+    var address: IPAddress
+    var interface: UInt32
+  }
 
-  private var entries: [IPAddress: HardwareAddress] = [:]
-  private var readAt: Instant?
+  /// Four times what the kernel keeps by default for both families. Further rows are ignored.
+  private static let limit = 8192
+  private static let discardPort: UInt16 = 9
+  static let rowLength = MemoryLayout<ndmsg>.size
 
-  package init() {}
+  private var rows: [Key: HardwareAddress] = [:]
 
-  package mutating func hardwareAddress(of address: IPAddress) -> HardwareAddress? {
-    guard !address.isLoopback else { return nil }
-    let known = entries[address]
-    let now = Clock.now
-    if let readAt, now - readAt < (known == nil ? Self.lifetime.miss : Self.lifetime.hit) {
-      return known
+  /// The table now. Empty if the kernel will not say.
+  package static var current: NeighbourTable { (try? NeighbourTable(reading: ())) ?? .init() }
+
+  private init() {}
+
+  init(reading: Void) throws(SystemError) {
+    for row in try Netlink.dump(Int(RTM_GETNEIGH), length: Self.rowLength) { _ = update(row) }
+  }
+
+  /// An address that is on two links has the MAC from the interface with the lower number.
+  package var hardwareAddresses: [IPAddress: HardwareAddress] {
+    let sorted = rows.sorted { $0.key.interface < $1.key.interface }
+    return Dictionary(sorted.map { ($0.key.address, $0.value) }) { first, _ in first }
+  }
+
+  /// Has the kernel look for a neighbour's MAC address. Asking it outright takes a privilege, but
+  /// sending an empty datagram does not.
+  package static func solicit(_ neighbour: Peer) {
+    guard let socket = try? Socket(.datagram, for: neighbour.address) else { return }
+    let target = SocketAddress(Peer(neighbour.address, port: discardPort, scope: neighbour.scope))
+    _ = target.read { sendto(socket.number, "", 0, 0, $0, $1) }
+  }
+
+  /// Takes in a row, and says whether a MAC address has come, changed or gone.
+  mutating func update(_ row: Netlink.Entry, isDeleted: Bool = false) -> Bool {
+    // Bridges report their forwarding tables in the same messages.
+    guard [AF_INET, AF_INET6].contains(Int32(row.header[0])),
+      let address = row.address(Int(NDA_DST))
+    else { return false }
+    let key = Key(address: address, interface: row.header.span.load(at: 4))
+    let old = rows[key]
+    let new = isDeleted ? nil : Self.hardwareAddress(in: row)
+    guard new != old, old != nil || rows.count < Self.limit else { return false }
+    rows[key] = new
+    return true
+  }
+
+  private static func hardwareAddress(in row: Netlink.Entry) -> HardwareAddress? {
+    let state = Int32(row.header.span.load(at: 8) as UInt16)
+    guard state & (NUD_NOARP | NUD_FAILED | NUD_INCOMPLETE) == 0,
+      let bytes = row.attributes[Int(NDA_LLADDR)], bytes.contains(where: { $0 != 0 })
+    else { return nil }
+    let isMulticast = bytes[0] & 1 == 1
+    return isMulticast ? nil : HardwareAddress(bytes: bytes)
+  }
+}
+
+/// Keeps a `NeighbourTable` up to date from the kernel's events.
+package final class NeighbourWatcher {
+  /// Events that one turn of the loop takes, so that a flood of them starves nothing else.
+  private static let batchLimit = 1024
+
+  package private(set) var table: NeighbourTable
+  /// Runs once for a batch of events, and only if a MAC address has come, changed or gone.
+  package var onChange: () -> Void = {}
+
+  private let loop: EventLoop
+  private let socket: Descriptor
+  private var buffer = ByteBuffer()
+  private lazy var retry = Timer(on: loop) { [unowned self] in readAgain() }
+
+  package init(on loop: EventLoop) throws(Failure) {
+    self.loop = loop
+    do {
+      // The socket comes first, so that no change falls between the two.
+      socket = try Netlink.open(groups: RTMGRP_NEIGH)
+      table = try NeighbourTable(reading: ())
+    } catch { throw error.failure(to: "watch the neighbour table") }
+    try loop.watch(socket.number, for: .readable) { [unowned self] _ in receive() }
+  }
+
+  deinit { loop.unwatch(socket.number) }
+
+  private func receive() {
+    var hasChanged = false
+    for _ in 0..<Self.batchLimit {
+      buffer.removeAll()
+      do { _ = try socket.read(into: &buffer, limit: 8192) } catch {
+        if error.code == ENOBUFS { return readAgain() }
+        break
+      }
+      Netlink.forEachRow(in: buffer.span, length: NeighbourTable.rowLength) { kind, row in
+        let entry = Netlink.entry(row, length: NeighbourTable.rowLength)
+        guard kind == RTM_NEWNEIGH || kind == RTM_DELNEIGH else { return }
+        if table.update(entry, isDeleted: kind == RTM_DELNEIGH) { hasChanged = true }
+      }
     }
-    readAt = now
-    guard let rows = try? Netlink.dump(Int(RTM_GETNEIGH), length: MemoryLayout<ndmsg>.size) else {
-      return known
-    }
-    entries.removeAll(keepingCapacity: true)
-    for row in rows {
-      // An address may also have a row without a MAC address, on another link.
-      guard let host = row.address(Int(NDA_DST)), let bytes = row.attributes[Int(NDA_LLADDR)],
-        bytes.contains(where: { $0 != 0 }), let hardware = HardwareAddress(bytes: bytes)
-      else { continue }
-      entries[host] = hardware
-    }
-    return entries[address]
+    if hasChanged { onChange() }
+  }
+
+  /// Starts afresh after the kernel has dropped events. Those still queued are older than the lost
+  /// ones, so they must not be applied to the new table.
+  private func readAgain() {
+    socket.discardInput(messages: 1 << 16)
+    do { table = try NeighbourTable(reading: ()) } catch { retry.arm(after: .seconds(1)) }
+    onChange()
   }
 }

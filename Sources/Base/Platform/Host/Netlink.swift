@@ -14,6 +14,9 @@ enum Netlink {
       attributes[attribute].flatMap { IPAddress(bytes: $0.span) }
     }
 
+    /// In the table of addresses. Where a link has a peer, `IFA_ADDRESS` is that peer's.
+    var interfaceAddress: IPAddress? { address(Int(IFA_LOCAL)) ?? address(Int(IFA_ADDRESS)) }
+
     func number(_ attribute: Int) -> UInt32? {
       attributes[attribute].flatMap { $0.count == 4 ? $0.span.load(at: 0) : nil }
     }
@@ -51,23 +54,34 @@ enum Netlink {
     var entries: [Entry] = []
     var buffer = ByteBuffer()
     while try socket.read(into: &buffer, limit: 32768) > 0 {
-      var offset = 0
-      while buffer.count - offset >= headerLength {
-        let size = Int(buffer.span.load(at: offset) as UInt32)
-        let kind = Int32(buffer.span.load(at: offset + 4) as UInt16)
-        guard kind != NLMSG_DONE, kind != NLMSG_ERROR, size >= headerLength + length,
-          size <= buffer.count - offset
-        else { return entries }
-        let row = buffer.span.extracting(offset + headerLength..<offset + size)
+      let hasMore = forEachRow(in: buffer.span, length: length) { _, row in
         if isWanted(row) { entries.append(entry(row, length: length)) }
-        offset += (size + 3) & ~3
       }
+      guard hasMore else { break }
       buffer.removeAll()
     }
     return entries
   }
 
-  private static func entry(_ row: Span<UInt8>, length: Int) -> Entry {
+  /// Visits the rows in a datagram, each with the kind of its message. False at the end of a table.
+  @discardableResult
+  static func forEachRow(
+    in datagram: Span<UInt8>, length: Int, _ visit: (_ kind: Int, _ row: Span<UInt8>) -> Void
+  ) -> Bool {
+    var offset = 0
+    while datagram.count - offset >= headerLength {
+      let size = Int(datagram.load(at: offset) as UInt32)
+      let kind = Int(datagram.load(at: offset + 4) as UInt16)
+      guard kind != NLMSG_DONE, kind != NLMSG_ERROR, size >= headerLength + length,
+        size <= datagram.count - offset
+      else { return false }
+      visit(kind, datagram.extracting(offset + headerLength..<offset + size))
+      offset += (size + 3) & ~3
+    }
+    return true
+  }
+
+  static func entry(_ row: Span<UInt8>, length: Int) -> Entry {
     var entry = Entry(header: Array(row.extracting(first: length)))
     var offset = length
     while row.count - offset >= 4, case let size = Int(row.load(at: offset) as UInt16), size >= 4,

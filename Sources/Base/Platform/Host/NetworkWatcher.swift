@@ -40,9 +40,7 @@ package struct NetworkState: Equatable, Sendable {
     var all: Set<[UInt8]> = []
     var others: [IPAddress] = []
     for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
-      guard let address = row.address(Int(IFA_LOCAL)) ?? row.address(Int(IFA_ADDRESS)),
-        !address.isLinkLocal
-      else { continue }
+      guard let address = row.interfaceAddress, !address.isLinkLocal else { continue }
       all.insert(address.bytes)
       let isUplink = interfaces.contains(row.header.span.load(at: 4))
       if isUplink { uplinks.insert(address.bytes) }
@@ -97,9 +95,9 @@ package final class NetworkWatcher {
 
 extension Descriptor {
   /// For a descriptor that does not block, where it only matters that something came.
-  func discardInput() {
+  func discardInput(messages: Int = 256) {
     var buffer = ByteBuffer()
-    for _ in 0..<256 {
+    for _ in 0..<messages {
       guard (try? read(into: &buffer, limit: 8192)) != nil else { return }
       buffer.removeAll()
     }

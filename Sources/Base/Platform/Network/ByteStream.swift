@@ -21,6 +21,8 @@ package protocol ByteStream: AnyObject {
   var applicationProtocol: String? { get }
   /// The name in the peer's verified client certificate.
   var clientName: String? { get }
+  /// The server name (SNI) that a client asked for. It is untrusted text.
+  var serverName: String? { get }
 
   /// An estimate of the memory that the stream itself holds.
   var footprint: Int { get }
@@ -43,6 +45,7 @@ package final class TCPStream: ByteStream {
   package var footprint: Int { 0 }
   package var applicationProtocol: String? { nil }
   package var clientName: String? { nil }
+  package var serverName: String? { nil }
 
   package func establish() -> StreamProgress { .moved(0) }
 

@@ -12,13 +12,16 @@ package final class FileWatcher {
 
   private let loop: EventLoop
   private let inotify: Descriptor
+  private let seesEachWrite: Bool
   private var watches: Set<Int32> = []
   private var known: [String: FileStatus?] = [:]
   private var lastLook: [String: FileStatus?] = [:]
   private var readAt = Clock.wall
   private lazy var timer = Timer(on: loop) { [unowned self] in look() }
 
-  package init(on loop: EventLoop) throws(Failure) {
+  /// `seesEachWrite` is for files that their writer never closes.
+  package init(on loop: EventLoop, seesEachWrite: Bool = false) throws(Failure) {
+    self.seesEachWrite = seesEachWrite
     self.loop = loop
     inotify = Descriptor(
       try systemCall(to: "watch files") { inotify_init1(Int32(IN_CLOEXEC | IN_NONBLOCK)) })
@@ -67,8 +70,10 @@ package final class FileWatcher {
     let events = UInt32(
       IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF)
     // A file that is a mount point, as in a container, tells its folder nothing.
-    let targets = known.keys.flatMap { Self.folders(leadingTo: $0) + [$0] }
-    let next = Set(targets.map { inotify_add_watch(inotify.number, $0, events) }.filter { $0 >= 0 })
+    let fileEvents = events | (seesEachWrite ? UInt32(IN_MODIFY) : 0)
+    let targets =
+      known.keys.flatMap(Self.folders).map { ($0, events) } + known.keys.map { ($0, fileEvents) }
+    let next = Set(targets.map { inotify_add_watch(inotify.number, $0, $1) }.filter { $0 >= 0 })
     for watch in watches.subtracting(next) { inotify_rm_watch(inotify.number, watch) }
     watches = next
   }

@@ -19,6 +19,8 @@ package final class Filter: Sendable {
   package let listNames: [String]
   /// Whether any group or rule names a MAC address or a device.
   package let needsLookUp: Bool
+  /// Whether any rule has a name in `$client`.
+  package let namesClients: Bool
   package let groups: Groups
   /// Whether any rule is about the addresses in answers.
   package let hasAddressRules: Bool
@@ -70,6 +72,7 @@ package final class Filter: Sendable {
     patternIndex = PatternIndex(rules)
     networkIndex = NetworkIndex(rules)
     hasAddressRules = !networkIndex.isEmpty || lists.contains { !$0.layout.prefixLengths.isEmpty }
+    namesClients = rules.contains { $0.conditions?.namesClients == true }
     needsLookUp = groups.needsLookUp || rules.contains { $0.conditions?.needsLookUp == true }
   }
 

@@ -62,6 +62,12 @@ final class RuleConditions: Sendable {
     (clients.included + clients.excluded).contains(where: \.matcher.needsLookUp)
   }
 
+  var namesClients: Bool {
+    (clients.included + clients.excluded).contains {
+      if case .named = $0.matcher { true } else { false }
+    }
+  }
+
   var dependsOnType: Bool { !types.isEmpty }
 
   /// Whether a modifier has no meaning for an address.

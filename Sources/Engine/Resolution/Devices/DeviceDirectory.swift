@@ -40,10 +40,14 @@ package final class DeviceDirectory: Sendable {
     let configured = policy.devices
     var macs = neighbourhood.hardwareAddresses
     var leasedNames: [HardwareAddress: String] = [:]
+    var leasedDevices: [HardwareAddress: Int] = [:]
     var names: [IPAddress: String] = [:]
     for lease in neighbourhood.leases {
       if let mac = lease.hardwareAddress {
         leasedNames[mac] = lease.name ?? leasedNames[mac]
+        if macs[lease.address] == nil, let owner = configured.byAddress[lease.address] {
+          leasedDevices[mac] = owner
+        }
         // Behind a router, only the lease can tell.
         if !neighbourhood.isOnLink(lease.address) { macs[lease.address] = mac }
       }
@@ -62,10 +66,11 @@ package final class DeviceDirectory: Sendable {
     }
     var hosts = Dictionary(
       uniqueKeysWithValues: addresses.map { ($0, Host(hardwareAddress: macs[$0])) })
-    for (_, pairs) in Dictionary(grouping: macs, by: \.value) {
+    for (mac, pairs) in Dictionary(grouping: macs, by: \.value) {
       let siblings = pairs.map(\.key).sorted { ($0.high, $0.low) < ($1.high, $1.low) }
       // A Wi-Fi repeater lends its MAC to many devices, each with an IPv4 address of its own.
       let owners = Set(siblings.compactMap { configured.byAddress[$0] })
+        .union([leasedDevices[mac]].compactMap { $0 })
       let isShared = siblings.count(where: \.isVersion4) > 1
       let name = siblings.lazy.compactMap { names[$0] }.first
       for address in siblings where !(isShared && address.isVersion4) {

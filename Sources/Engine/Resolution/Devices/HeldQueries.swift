@@ -31,6 +31,8 @@ struct HeldQueries {
   mutating func release(knowing devices: DeviceDirectory, at now: Instant) -> [Waiter] {
     var released: [Waiter] = []
     for var waiter in exchange(&waiters, with: []) {
+      // Its MAC may show it to be another device than its address or its `device:` name did.
+      waiter.request.evaluation.client.configuredName = nil
       devices.identify(&waiter.request.evaluation.client)
       let evaluation = waiter.request.evaluation
       if !devices.canResolve(evaluation.client) {

@@ -18,6 +18,8 @@ package struct Neighbourhood: Equatable, Sendable {
   package var hardwareAddresses: [IPAddress: HardwareAddress] = [:]
   /// The networks in which ARP or neighbour discovery can find an address's MAC.
   package var links: [IPNetwork] = []
+  /// The parts of `links` that are reached through a router or a tunnel after all.
+  package var routed: [IPNetwork] = []
   /// This host's addresses, which lie in `links` but are nobody's neighbours.
   package var ownAddresses: Set<IPAddress> = []
   /// Oldest first, so that a later one for an address or a MAC replaces an earlier one.
@@ -27,7 +29,8 @@ package struct Neighbourhood: Equatable, Sendable {
 
   package init() {}
 
-  func isOnLink(_ address: IPAddress) -> Bool {
+  package func isOnLink(_ address: IPAddress) -> Bool {
     links.contains { $0.contains(address) } && !ownAddresses.contains(address)
+      && !routed.contains { $0.contains(address) }
   }
 }

@@ -24,6 +24,8 @@ package struct Explanation: Sendable {
   /// The client's groups: the one that replaces the general settings, if any, then the additive ones.
   package var groups: [String] = []
   package var device: String?
+  /// Why the client may not ask at all, as a sentence.
+  package var refusal: String?
   /// The answer's records, where pinion makes them itself.
   package var records: [RecordData] = []
   /// The match domain that chose the route, unless it is the default route.
@@ -62,6 +64,7 @@ final class Trace: ReplySink {
   var isSubjectFromUpstream = false
   var device: String?
   var isCircular = false
+  var refusal: String?
   private var localRecord: String?
   private var records: [RecordData] = []
   private let completion: (Explanation) -> Void
@@ -92,6 +95,7 @@ final class Trace: ReplySink {
     var explanation = Explanation(
       question: question, client: client, filter: evaluator.policy.filter)
     explanation.device = device
+    explanation.refusal = refusal
     explanation.cause = evaluation.cause
     explanation.isCircular = isCircular
     explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }

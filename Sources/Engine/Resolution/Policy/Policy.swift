@@ -41,7 +41,6 @@ package struct Policy: Sendable {
     self.overrides = overrides
     self.hosts = hosts
     self.network = network
-    access = AccessControl(list: settings.allowClients, onLink: onLink)
     let inputs = Routing.Inputs(settings, portal: portal, network: network)
     routing = previous.flatMap { $0.routing.inputs == inputs ? $0.routing : nil } ?? Routing(inputs)
     let probe = LoopProbe(marker: loopMarker)
@@ -61,10 +60,19 @@ package struct Policy: Sendable {
     devices =
       previous.flatMap { $0.devices.all == settings.devices ? $0.devices : nil }
       ?? ConfiguredDevices(settings.devices)
+    access = AccessControl(settings, devices: devices, onLink: onLink)
     identifiesDevices = filter.needsLookUp || overrides.needsLookUp
     logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)
   }
+
+  /// Whether an answer, the rate limit or the query log depends on which device a client is.
+  package var usesDevices: Bool {
+    identifiesDevices || rateLimiter != nil || logging?.hidesClients == false
+  }
+
+  /// Whether a rule or the query log has a use for the names that clients have given themselves.
+  package var usesClientNames: Bool { filter.namesClients || logging?.hidesClients == false }
 }
 
 /// What a decision needs to know about the world. It is asked only when a rule depends on it.
@@ -74,12 +82,4 @@ package protocol HostState: AnyObject {
   var timeOfWeek: Interval { get }
   /// Has the kernel look for a neighbour's MAC address. It arrives in a new `DeviceDirectory`.
   func solicit(_ neighbour: Peer)
-}
-
-/// Who may ask, on the network that this host is on now.
-package struct AccessControl: Sendable {
-  let list: AccessList
-  let onLink: [IPNetwork]
-
-  package func allows(_ client: IPAddress) -> Bool { list.allows(client, onLink: onLink) }
 }

@@ -73,6 +73,7 @@ final class API {
           ? .error(404, "there is no such route. See \(Self.prefix)openapi.json.")
           : .error(405, "this route takes \(allowed)").adding("allow", allowed))
     }
+    controller.neighbourhood.catchUp()
     do {
       let arguments = try Arguments(request, known: operation.parameters)
       try operation.action(

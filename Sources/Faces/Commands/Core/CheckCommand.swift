@@ -35,7 +35,7 @@ private func check(_ invocation: Invocation) throws(Failure) {
   let bundle = settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder)
   let warnings =
     try LoadedSettings(settings).warnings(with: bundle, at: Clock.wall)
-    + lists.compactMap(\.warning)
+    + lists.compactMap(\.warning) + LeaseFiles(settings.leaseFiles).warnings
     + (settings.user.map { problems(loading: source, as: $0) } ?? [])
   invocation.report(
     ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]

@@ -68,7 +68,7 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
     overrides: Overrides(
       rules: try RuleFile.read(stateFolder: settings.stateFolder), filter: lists.filter),
     hosts: try HostsFiles(settings.hostsFiles).records, onLink: NetworkState.current.onLink)
-  let devices = DeviceDirectory(policy)
+  let devices = DeviceDirectory(policy, neighbourhood: Neighbourhood(reading: settings))
   let explanation = Explanation(
     question, from: try devices.client(typed: invocation.values("client")), under: policy,
     devices: devices, host: LiveHostState(), at: Clock.now)

@@ -57,6 +57,12 @@ extension KeyTable {
       Key(
         "client_ca_file", \.tls.clientCAFile, file.optional,
         "Demand client certificates from this CA"),
+      Key(
+        "allow_clients", \.allowClients, accessList.optional,
+        "Replaces allow_clients for these listeners"),
+      Key(
+        "known_devices_only", \.knownDevicesOnly, .boolean,
+        "Clients outside the top-level allow_clients must name a device"),
     ]
     var format = Format.mapping(EncryptedSettings(), keys)
     let requirements = [["name", "certificate", "key"], ["doh_plain"]]
