@@ -101,7 +101,7 @@ let package = Package(
       cold),
     safe(
       "QueryLog", in: .services,
-      ["DNSWire", "Platform", "Primitives", "Resolution", "SQLite", "Settings"]),
+      ["DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "SQLite", "Settings"]),
 
     safe(
       "Configuration", in: .formats,

@@ -21,7 +21,9 @@ package final class Controller {
   package let neighbourhood: NeighbourhoodMonitor
   package private(set) var state: State
   /// What the loops were given last.
-  package private(set) var configuration: LoopConfiguration
+  package private(set) var configuration: LoopConfiguration {
+    didSet { queryLog.adopt(configuration.devices) }
+  }
   package private(set) var networkChanges = 0
   package private(set) var isStopping = false
   package private(set) lazy var clientNames = ClientNames(for: self)
@@ -56,6 +58,7 @@ package final class Controller {
       rules: ruleStore.load(), neighbourhood: neighbourhood.current,
       loopMarker: .random(in: 0 ... .max))
     configuration = LoopConfiguration(state)
+    queryLog.adopt(configuration.devices)
     lists.onChange = { [unowned self] in note(.filter($0)) }
     pins.onChange = { [unowned self] in note(.pinBundle(pins.bundle)) }
   }

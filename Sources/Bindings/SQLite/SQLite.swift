@@ -41,6 +41,8 @@ package final class SQLite {
     sqlite3_close(connection)
   }
 
+  package var isInTransaction: Bool { sqlite3_get_autocommit(connection) == 0 }
+
   /// Any number of statements, without values.
   package func execute(_ script: String) throws(Error) {
     try check(sqlite3_exec(connection, script, nil, nil, nil))

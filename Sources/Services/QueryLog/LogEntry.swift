@@ -1,4 +1,5 @@
 import DNSWire
+import Filtering
 import Primitives
 import Resolution
 import Settings
@@ -11,7 +12,11 @@ package struct LogEntry: Equatable, Sendable {
   /// The client, unless it is hidden, as `name` may be too.
   package var client: IPAddress?
   /// What an encrypted client calls itself.
-  package var device: String?
+  package var tag: String?
+  /// The id of the device that the client was at the time, unless that was only its address.
+  package var deviceID: String?
+  /// The name that the device had at the time.
+  package var deviceName: String?
   package var name: String?
   package var type = "A"
   package var result = QueryResult.forwarded
@@ -26,10 +31,22 @@ package struct LogEntry: Equatable, Sendable {
   package var upstream: String?
   package var duration = Interval.zero
 
-  /// The entry in the API and in `query_log.output`.
-  package func json(clientName: String?) -> JSON {
-    [
-      "id": id, "time": time, "client": client, "client_name": device ?? clientName, "name": name,
+  /// The id of its device, in every case.
+  package var effectiveDeviceID: String? { deviceID ?? client?.description }
+
+  /// The list that it counts as a hit for.
+  var hitList: String? { cause == Cause.manualAllow.label ? nil : list }
+
+  /// The entry in the API and in `query_log.output`. `laterName` is for a client that had no name yet.
+  package func json(laterName: String? = nil) -> JSON {
+    // Only a configured device has its name for an id.
+    let configuredName = deviceName == deviceID ? deviceName : nil
+    let service = [name, alias].lazy.compactMap { $0.flatMap { Name($0) } }
+      .compactMap(Service.covering).first
+    return [
+      "id": id, "time": time, "client": client,
+      "client_name": configuredName ?? tag ?? deviceName ?? laterName, "device": deviceName,
+      "device_id": effectiveDeviceID, "name": name, "service": service?.name,
       "type": type, "result": result.name, "response_code": responseCode, "transport": transport,
       "cause": cause, "alias": alias, "rule": rule, "list": list, "upstream": upstream,
       "duration_ms": duration.inMilliseconds,
@@ -41,7 +58,9 @@ package struct LogEntry: Equatable, Sendable {
     var entry = self
     if privacy == .hideClients {
       entry.client = nil
-      entry.device = nil
+      entry.tag = nil
+      entry.deviceID = nil
+      entry.deviceName = nil
     }
     if privacy == .hideNames {
       entry.name = nil
@@ -56,7 +75,7 @@ extension LogEntry {
   init(_ record: QueryRecord, in batch: QueryBatch) {
     self.init(time: record.time, client: record.client)
     if !record.device.isEmpty {
-      device = String(decoding: batch.bytes[record.device], as: UTF8.self)
+      tag = String(decoding: batch.bytes[record.device], as: UTF8.self)
     }
     name = batch.name(at: record.name)?.description
     if record.cause != .addressRule { alias = batch.name(at: record.alias)?.description }

@@ -45,7 +45,7 @@ final class LogOutput: Sendable {
     var chunk = Chunk()
     var unqueued = entries.count
     for entry in entries {
-      let line = entry.json(clientName: nil).text.utf8
+      let line = entry.json().text.utf8
       if chunk.lineCount > 0, chunk.bytes.count + line.count >= File.atomicWriteLimit {
         guard enqueue(chunk) else { return reportOverflow(dropped: unqueued) }
         unqueued -= chunk.lineCount

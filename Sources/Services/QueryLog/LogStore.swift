@@ -14,8 +14,10 @@ final class LogStore {
   private static let writeDelay = Interval.seconds(1)
   private static let expiryInterval = Interval.minutes(1)
   private static let replayStep = 2000
+  private static let tallyStep = 10_000
 
-  private(set) var statistics = Statistics(seed: .random(in: 0...UInt64.max))
+  let history: History
+  private(set) var topNames = TopNames()
 
   private let path: String
   private let wake: @Sendable () -> Void
@@ -35,35 +37,39 @@ final class LogStore {
   private var openDue: Instant?
   private var backoff = Backoff()
   private var mayBeTooLarge = false
-  /// Stored entries below this ID are not in the statistics yet.
+  /// Stored entries below this ID are not in `topNames` yet.
   private var replayCursor: Int?
+  private var topNamesReset = Clock.wall
+  private var saveDue: Instant?
 
   /// `wake` is called, on any thread, when `health` has changed without a call to this store.
-  init(path: String, wake: @escaping @Sendable () -> Void = {}) {
-    self.path = path
+  init(folder: String, wake: @escaping @Sendable () -> Void = {}) {
+    path = Files.join(folder, "queries.db")
+    history = History(path: Files.join(folder, "history.db"))
     self.wake = wake
   }
 
   var health: QueryLog.Health {
-    guard let other = output?.health else { return ownHealth }
+    let other = output?.health
     return QueryLog.Health(
-      dropped: ownHealth.dropped + other.dropped, error: ownHealth.error ?? other.error)
+      dropped: ownHealth.dropped + (other?.dropped ?? 0),
+      error: ownHealth.error ?? other?.error ?? history.error)
   }
+
+  var isOnDisk: Bool { database != nil }
+  var privacy: QueryLogSettings.Privacy { settings.privacy }
 
   /// When `advance` next has something to do.
   func deadline(at now: Instant) -> Instant? {
-    mayBeTooLarge || replayCursor != nil
-      ? now : [writeDue, expiryDue, openDue].compactMap { $0 }.min()
+    mayBeTooLarge || replayCursor != nil || (isOnDisk && !history.gaps.isEmpty)
+      ? now : [writeDue, expiryDue, openDue, saveDue].compactMap { $0 }.min()
   }
 
   func configure(_ next: QueryLogSettings, at now: Instant) {
     settle(at: now)
-    if next.mode == .off {
-      ring = []
-      statistics = Statistics(seed: .random(in: 0...UInt64.max))
-    }
+    if next.mode == .off { ring = [] }
+    if next.mode == .off || next.privacy == .hideNames { resetTopNames() }
     ring = ring.map { $0.hiding(next.privacy) }
-    statistics.forget(whatIsHiddenBy: next.privacy)
     // What memory mode held was never meant for the disk.
     if next.mode == .disk, settings.mode != .disk { ring = [] }
     settings = next
@@ -78,12 +84,38 @@ final class LogStore {
     }
     expiryDue = database == nil ? nil : now
     mayBeTooLarge = database != nil
+    history.configure(next, lastRowID: lastID, at: Clock.wall)
+  }
+
+  /// Entries keep the device that the old directory gave them. Only the latest are corrected, since
+  /// the kernel learns a new address's MAC after its first query.
+  func adopt(_ directory: DeviceDirectory, at now: Instant) {
+    let time = Clock.wall
+    var labeller = DeviceLabeller(directory, seen: history.devices)
+    for index in ring.indices { labeller.correct(&ring[index], at: time) }
+    do {
+      var search = LogSearch()
+      search.since = time - DeviceTable.recognitionDelay
+      search.limit = Self.ringSize
+      let corrected = try database?.entries(matching: search).compactMap { stored in
+        var entry = stored
+        return labeller.correct(&entry, at: time) ? entry : nil
+      }
+      try database?.replace(corrected ?? [])
+    } catch { report("write", error) }
+    settle(at: now) { labeller.correct(&$0, at: time) }
+    history.devices.adopt(directory, at: time)
   }
 
   func add(_ batches: [QueryBatch], dropped: Int, at now: Instant) {
     ownHealth.dropped += dropped
     for whole in batches where settings.mode != .off || output != nil {
-      if settings.mode != .off { statistics.add(whole, privacy: settings.privacy) }
+      if settings.mode != .off {
+        // The batch may have been made just before the privacy setting changed.
+        if settings.privacy != .hideNames { topNames.add(whole) }
+        history.add(whole)
+        saveDue = saveDue ?? now + History.saveDelay
+      }
       let batch = whole.withoutIgnored
       guard batch.count > 0 else { continue }
       // A batch keeps its lists open, and replaced lists should not stay for long.
@@ -106,13 +138,16 @@ final class LogStore {
   func advance(to now: Instant) {
     if let writeDue, writeDue <= now { settle(at: now) }
     if let openDue, openDue <= now { configure(settings, at: now) }
+    if let saveDue, saveDue <= now { saveHistory(at: now) }
     do {
       try prune(at: now)
       try replay()
+      try fillHistory(at: now)
     } catch {
       expiryDue = now + Self.expiryInterval
       mayBeTooLarge = false
       replayCursor = nil
+      history.gaps = []
       report("tidy", error)
     }
   }
@@ -129,8 +164,42 @@ final class LogStore {
     }
   }
 
+  /// Counts some of the entries that match, newest first. Returns the ID to go on below, if any.
+  func tally(_ search: LogSearch, into tally: inout RowTally, at now: Instant) throws(Failure)
+    -> Int?
+  {
+    var search = search
+    search.limit = Self.tallyStep
+    guard let database else {
+      for entry in try entries(matching: search, at: now) {
+        tally.add(
+          name: entry.name, isBlocked: entry.result == .blocked, deviceID: entry.effectiveDeviceID,
+          list: entry.hitList)
+      }
+      return nil
+    }
+    if search.before == .max { settle(at: now) }
+    search.since = max(search.since, Clock.wall - settings.retention)
+    do { return try database.tally(search, into: &tally) } catch {
+      throw Failure(describe("read", error))
+    }
+  }
+
+  /// The time of the oldest entry that can be read, or else the present.
+  func oldestTime() throws(Failure) -> Timestamp {
+    let now = Clock.wall
+    do {
+      return max(try database?.oldestTime() ?? ring.first?.time ?? now, now - settings.retention)
+    } catch { throw Failure(describe("read", error)) }
+  }
+
+  /// The time of the first query that `topNames` was given.
+  func topNamesStart() throws(Failure) -> Timestamp { min(topNamesReset, try oldestTime()) }
+
   func close(at now: Instant) {
     settle(at: now)
+    saveHistory(at: now)
+    history.close()
     database = nil
     settings.mode = .off
     switchOutput(to: nil)
@@ -144,11 +213,18 @@ final class LogStore {
   }
 
   /// Turns the waiting batches into entries, and writes and stores them.
-  private func settle(at now: Instant) {
+  private func settle(at now: Instant, correct: (inout LogEntry) -> Void = { _ in }) {
     guard !pending.isEmpty else { return }
+    var labeller = DeviceLabeller(history.devices.directory, seen: history.devices)
     var entries: [LogEntry] = []
+    entries.reserveCapacity(pendingCount)
     for batch in exchange(&pending, with: []) {
-      batch.forEachRecord { entries.append(LogEntry($0, in: batch).hiding(settings.privacy)) }
+      batch.forEachRecord { record in
+        var entry = LogEntry(record, in: batch).hiding(settings.privacy)
+        labeller.label(&entry)
+        correct(&entry)
+        entries.append(entry)
+      }
     }
     pendingCount = 0
     writeDue = nil
@@ -167,7 +243,12 @@ final class LogStore {
   /// Adds entries to the database, or else to the ring.
   private func store(_ entries: [LogEntry], at now: Instant) {
     guard !entries.isEmpty else { return }
-    guard let database else { return ring = Array((ring + entries).suffix(Self.ringSize)) }
+    guard let database else {
+      let kept = entries.suffix(Self.ringSize)
+      ring.removeFirst(max(ring.count + kept.count - Self.ringSize, 0))
+      ring.reserveCapacity(Self.ringSize)
+      return ring += kept
+    }
     expiryDue = expiryDue ?? now + Self.expiryInterval
     do {
       try database.append(entries)
@@ -182,17 +263,18 @@ final class LogStore {
   private func open(at now: Instant) {
     let isFirstAttempt = openDue == nil
     openDue = now + backoff.next()
-    // SQLite would open a file that it cannot write to.
-    do { _ = try File.temporary(in: Files.folder(of: path)) } catch {
+    guard SQLite.canWrite(at: path) else {
       return ownHealth.error = "there is no writable state_dir, so the log is kept in memory"
     }
     do {
-      let opened = try Self.openOrReplace(path)
+      let opened = try SQLite.replacingIfDamaged(path) { () throws(SQLite.Error) in
+        try LogDatabase(path: path)
+      }
       database = opened
       openDue = nil
       backoff = Backoff()
       ownHealth.error = nil
-      statistics = Statistics(seed: .random(in: 0...UInt64.max))
+      resetTopNames()
       // Entries that were read from memory keep their IDs.
       lastID = max(lastID - ring.count, min(opened.lastID, 1 << 60))
       var remembered = exchange(&ring, with: [])
@@ -206,15 +288,16 @@ final class LogStore {
     }
   }
 
-  private static func openOrReplace(_ path: String) throws(SQLite.Error) -> LogDatabase {
-    do { return try LogDatabase(path: path) } catch {
-      guard error.isCorruption, (try? Files.rename(path, to: path + ".damaged")) != nil else {
-        throw error
-      }
-      Log.warning("the query log is damaged: \(error.message). It was moved to \(path).damaged.")
-      for suffix in ["-wal", "-shm"] { Files.remove(path + suffix) }
-      return try LogDatabase(path: path)
-    }
+  private func resetTopNames() {
+    topNames = TopNames()
+    topNamesReset = Clock.wall
+  }
+
+  private func saveHistory(at now: Instant) {
+    // In memory mode no ID matters, and the batches can stay encoded.
+    if isOnDisk { settle(at: now) }
+    saveDue = nil
+    history.save(lastRowID: lastID, at: Clock.wall)
   }
 
   private func prune(at now: Instant) throws(SQLite.Error) {
@@ -229,16 +312,35 @@ final class LogStore {
     }
   }
 
-  /// Rebuilds the statistics after a restart, newest first and a little at a time.
+  /// Rebuilds the top names after a restart, newest first and a little at a time.
   private func replay() throws(SQLite.Error) {
     guard let cursor = replayCursor else { return }
     var search = LogSearch()
     search.before = cursor
     search.limit = Self.replayStep
-    search.since = statistics.activity(at: Clock.wall)[0].start
+    search.since = Clock.wall - .days(1)
     let entries = try database?.entries(matching: search) ?? []
-    for entry in entries { statistics.add(entry.hiding(settings.privacy)) }
+    for entry in entries { topNames.add(entry.hiding(settings.privacy)) }
     replayCursor = entries.last?.id
+  }
+
+  /// Counts some of the stored rows that the totals lack, newest first.
+  private func fillHistory(at now: Instant) throws(SQLite.Error) {
+    guard let database, let gap = history.gaps.last else { return }
+    var search = LogSearch()
+    search.after = gap.after
+    search.before = gap.before
+    search.limit = Self.replayStep
+    search.since = Clock.wall - History.retention
+    let entries = try database.entries(matching: search)
+    for entry in entries { history.add(entry) }
+    history.gaps.removeLast()
+    if let last = entries.last {
+      history.gaps.append(.init(after: gap.after, before: last.id))
+      saveDue = saveDue ?? now + History.saveDelay
+    } else {
+      history.devices.reconcile(at: Clock.wall)
+    }
   }
 
   private func describe(_ action: String, _ error: SQLite.Error) -> String {

@@ -17,7 +17,9 @@ package final class QueryLog: Sendable {
 
   private struct Shared {
     var feeds: [QueryFeed] = []
-    var tasks: [@Sendable (LogStore) -> Void] = []
+    var tasks: [@Sendable (LogStore, LogReports) -> Void] = []
+    /// The latest, if the thread has not taken it yet.
+    var directory: DeviceDirectory?
     var health = Health()
   }
 
@@ -30,7 +32,7 @@ package final class QueryLog: Sendable {
 
   package init(_ settings: QueryLogSettings, stateFolder: String) throws(Failure) {
     try Thread.detach(name: "pinion-queries") { [self] in
-      let store = LogStore(path: Files.join(stateFolder, "queries.db")) { [work] in work.signal() }
+      let store = LogStore(folder: stateFolder) { [work] in work.signal() }
       store.configure(settings, at: Clock.now)
       run(store)
     }
@@ -46,36 +48,52 @@ package final class QueryLog: Sendable {
   }
 
   package func configure(_ settings: QueryLogSettings) {
-    post { $0.configure(settings, at: Clock.now) }
+    post { store, _ in store.configure(settings, at: Clock.now) }
   }
 
-  /// Newest first.
+  /// Says which device each client is from now on.
+  package func adopt(_ directory: DeviceDirectory) {
+    shared.withLock { $0.directory = directory }
+    work.signal()
+  }
+
+  /// Newest first. `client` is any way of naming a device.
   package func entries(
-    matching search: LogSearch, on loop: EventLoop,
+    matching search: LogSearch, client: String?, on loop: EventLoop,
     completion: @escaping (Result<[LogEntry], Failure>) -> Void
   ) {
-    ask(from: loop, completion) { store throws(Failure) in
-      try store.entries(matching: search, at: Clock.now)
+    ask(from: loop, completion) { reports throws(Failure) in
+      try reports.entries(matching: search, client: client)
     }
   }
 
-  package func activity(
-    on loop: EventLoop, completion: @escaping (Result<[ActivitySlot], Failure>) -> Void
+  /// The most recently seen first.
+  package func devices(
+    in scope: ReportScope, on loop: EventLoop,
+    completion: @escaping (Result<[DeviceTotal], Failure>) -> Void
   ) {
-    ask(from: loop, completion) { $0.statistics.activity(at: Clock.wall) }
+    ask(from: loop, completion) { reports throws(Failure) in try reports.devices(in: scope) }
+  }
+
+  package func activity(
+    in scope: ReportScope, on loop: EventLoop,
+    completion: @escaping (Result<Activity, Failure>) -> Void
+  ) {
+    ask(from: loop, completion) { reports throws(Failure) in try reports.activity(in: scope) }
   }
 
   package func rankings(
-    limit: Int, on loop: EventLoop, completion: @escaping (Result<Rankings, Failure>) -> Void
+    in scope: ReportScope, limit: Int, on loop: EventLoop,
+    completion: @escaping (Result<Rankings, Failure>) -> Void
   ) {
-    ask(from: loop, completion) { $0.statistics.rankings(limit: limit, at: Clock.wall) }
+    begin(from: loop, completion) { $0.rank(scope, limit: limit, completion: $1) }
   }
 
   /// Writes what is waiting. Blocks, but not for as long as a broken disk would.
   package func close() {
     let closed = Promise<Bool>()
-    post {
-      $0.close(at: Clock.now)
+    post { store, _ in
+      store.close(at: Clock.now)
       closed.fulfil(true)
     }
     _ = closed.wait(timeout: .seconds(2))
@@ -83,36 +101,51 @@ package final class QueryLog: Sendable {
 
   private func ask<Answer: Sendable>(
     from loop: EventLoop, _ completion: @escaping (Result<Answer, Failure>) -> Void,
-    _ question: @escaping @Sendable (LogStore) throws(Failure) -> Answer
+    _ question: @escaping @Sendable (LogReports) throws(Failure) -> Answer
+  ) {
+    begin(from: loop, completion) { reports, finish in
+      finish(Result { () throws(Failure) in try question(reports) })
+    }
+  }
+
+  /// Starts work on the log's thread, which may finish in a later turn.
+  private func begin<Answer: Sendable>(
+    from loop: EventLoop, _ completion: @escaping (Result<Answer, Failure>) -> Void,
+    _ start: @escaping @Sendable (LogReports, @escaping (Result<Answer, Failure>) -> Void) -> Void
   ) {
     guard shared.withLock({ $0.tasks.count < Self.taskLimit }) else {
       return completion(.failure(Failure("the query log is not answering. Check its disk.")))
     }
     let caller = LoopHandle<(Result<Answer, Failure>) -> Void>(completion, on: loop)
-    post { store in caller.finish(with: Result { () throws(Failure) in try question(store) }) }
+    post { _, reports in start(reports) { caller.finish(with: $0) } }
   }
 
-  private func post(_ task: @escaping @Sendable (LogStore) -> Void) {
+  private func post(_ task: @escaping @Sendable (LogStore, LogReports) -> Void) {
     shared.withLock { $0.tasks.append(task) }
     work.signal()
   }
 
   private func run(_ store: LogStore) {
+    let reports = LogReports(store)
     while true {
       shared.withLock { $0.health = store.health }
       let now = Clock.now
-      if let due = store.deadline(at: now) {
+      if let due = reports.isBusy ? now : store.deadline(at: now) {
         _ = work.wait(timeout: due - now)
       } else {
         work.wait()
       }
       // Tasks are taken first: whatever reached a feed before a question was asked is then in its answer.
       let (feeds, tasks) = shared.withLock { ($0.feeds, exchange(&$0.tasks, with: [])) }
+      if let directory = shared.withLock({ $0.directory.take() }) {
+        store.adopt(directory, at: Clock.now)
+      }
       for feed in feeds {
         let (batches, dropped) = feed.take()
         store.add(batches, dropped: dropped, at: Clock.now)
       }
-      for task in tasks { task(store) }
+      for task in tasks { task(store, reports) }
+      reports.advance()
       store.advance(to: Clock.now)
     }
   }

@@ -90,7 +90,3 @@ struct TopCounter {
       .prefix(limit).map { ($0.key, $0.value) }
   }
 }
-
-extension Timestamp {
-  fileprivate var hour: Int { milliseconds / 3_600_000 }
-}

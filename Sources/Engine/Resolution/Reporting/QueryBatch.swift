@@ -43,6 +43,11 @@ package struct QueryRecord: Sendable {
   fileprivate var upstream: Int
   fileprivate var detail: UInt64
 
+  /// The list whose rule decided, as an index into the filter's `listNames`.
+  package var list: Int? {
+    cause == .listRule || cause == .addressRule ? RuleMatch(bits: detail).list : nil
+  }
+
   /// Where the next record starts.
   package var end: Int { device.upperBound }
 }
@@ -119,6 +124,8 @@ package struct QueryBatch: Sendable {
   }
 
   private static var fixedLength: Int { 48 }
+  /// The part of a `RuleMatch` that names the list, and says nothing about the name.
+  private static var listBits: UInt64 { 0xFFFF << 48 }
 
   static func append(
     _ request: @_addressable Request, _ outcome: Outcome, at time: Timestamp, duration: Interval,
@@ -128,7 +135,7 @@ package struct QueryBatch: Sendable {
     bytes.append(bigEndian: time.milliseconds)
     bytes.append(bigEndian: address.high)
     bytes.append(bigEndian: address.low)
-    bytes.append(bigEndian: privacy.hidesNames ? 0 : request.evaluation.detail)
+    bytes.append(bigEndian: request.evaluation.detail & (privacy.hidesNames ? listBits : .max))
     bytes.append(bigEndian: UInt32(clamping: duration.wholeMicroseconds))
     bytes.append(bigEndian: request.query.question.type.rawValue)
     bytes.append(bigEndian: UInt16(truncatingIfNeeded: (outcome.upstream ?? -1) &+ 1))

@@ -11,43 +11,83 @@ extension API {
   private static let largestPage = 1000
 
   static var logOperations: [Operation] {
-    let filters = ["search", "client", "result", "type", "since", "before", "after", "limit"]
+    let scope = ["client", "since", "until"]
+    let filters = ["search", "result", "type", "before", "after", "limit"]
     return [
-      Operation("GET", "queries", filters) { api, call throws(Failure) in
+      Operation("GET", "queries", scope + filters) { api, call throws(Failure) in
         try api.reportQueries(call)
       },
-      Operation("GET", "top", ["limit"]) { api, call throws(Failure) in try api.reportRankings(call)
+      Operation("GET", "top", scope + ["limit"]) { api, call throws(Failure) in
+        try api.reportRankings(call)
       },
-      Operation("GET", "activity") { api, call in
+      Operation("GET", "activity", scope) { api, call throws(Failure) in
+        let scope = try api.reportScope(call)
         api.afterFlushingLoops {
           api.controller.queryLog.activity(
-            on: api.loop, completion: call.unwrapping { call.answer(activity($0)) })
+            in: scope, on: api.loop, completion: call.unwrapping { call.answer(activity($0)) })
         }
       },
     ]
   }
 
+  /// Reads `client`, `since` and `until`.
+  func reportScope(_ call: Call) throws(Failure) -> ReportScope {
+    let now = Clock.wall
+    func time(_ name: String) throws(Failure) -> Timestamp? {
+      try call.arguments.optional(name, as: "a length of time, such as 2h, or a date") { text in
+        Timestamp(text) ?? Interval(text).map { now - $0 }
+      }
+    }
+    let scope = ReportScope(
+      client: call.arguments.values("client").last?.trimmed, since: try time("since"),
+      until: try time("until"))
+    if let since = scope.since, let until = scope.until, since > until {
+      throw .usage("since, \(since), is later than until, \(until). Swap them.")
+    }
+    if scope.client != nil { try refuseSearch(under: .hideClients) }
+    return scope
+  }
+
+  /// Entries from before the setting changed may still hold what it hides.
+  private func refuseSearch(under privacy: QueryLogSettings.Privacy) throws(Failure) {
+    guard controller.state.settings.queryLog.privacy == privacy else { return }
+    throw .usage("query_log.privacy is \(privacy.rawValue), so that cannot be searched for.")
+  }
+
+  /// Gives the router a moment to name these clients, and passes on the directory that results.
+  func afterNaming(_ addresses: [IPAddress], _ report: @escaping (DeviceDirectory) -> Void) {
+    controller.clientNames.names(of: addresses) { [self] _ in
+      report(controller.configuration.devices)
+    }
+  }
+
   /// A query that has been answered is in the log by the time that `read` runs.
-  private func afterFlushingLoops(_ read: @escaping () -> Void) {
+  func afterFlushingLoops(_ read: @escaping () -> Void) {
     controller.loops.askResolvers({ $0.flushQueryLog() }, completion: { _ in read() })
   }
 
   private func reportQueries(_ call: Call) throws(Failure) {
+    let scope = try reportScope(call)
     var search = try search(call)
+    search.since = scope.since ?? search.since
+    search.until = scope.until ?? search.until
     let limit = search.limit
     // One more shows whether another page follows.
     search.limit += 1
     let report = call.unwrapping { [self] (found: [LogEntry]) in
       let page = found.prefix(limit)
-      controller.clientNames.names(of: page.compactMap(\.client)) { names in
+      afterNaming(page.compactMap(\.client)) { directory in
         call.answer([
-          "queries": page.map { $0.json(clientName: $0.client.flatMap { names[$0] }) },
+          "queries": page.map {
+            $0.json(laterName: directory.name(of: $0.client, ifStill: $0.deviceID))
+          },
           "next": found.count > limit ? page.last?.id : nil,
         ])
       }
     }
     afterFlushingLoops { [self] in
-      controller.queryLog.entries(matching: search, on: loop, completion: report)
+      controller.queryLog.entries(
+        matching: search, client: scope.client, on: loop, completion: report)
     }
   }
 
@@ -56,25 +96,12 @@ extension API {
     let results = QueryResult.allCases.map(\.name).alternatives
     var search = LogSearch()
     search.text = try arguments.optional("search", as: "part of a name", Self.searchText)
-    search.client = arguments.values("client").last.map {
-      controller.clientNames.client($0.trimmed)
-    }
     search.result = try arguments.optional("result", as: results) { .init(name: $0.lowercased()) }
     search.type = try arguments.type()?.description
-    search.since =
-      try arguments.optional("since", as: "a length of time, such as 2h, or a date") { text in
-        Timestamp(text) ?? Interval(text).map { Clock.wall - $0 }
-      } ?? search.since
     search.before = try arguments.number("before", in: 0...Int.max) ?? search.before
     search.after = try arguments.number("after", in: 0...Int.max - 1) ?? search.after
     search.limit = try arguments.number("limit", in: 1...Self.largestPage) ?? search.limit
-    // Entries from before the setting changed may still hold what it hides.
-    let privacy = controller.state.settings.queryLog.privacy
-    if privacy == .hideNames && search.text != nil
-      || privacy == .hideClients && search.client != nil
-    {
-      throw .usage("query_log.privacy is \(privacy.rawValue), so that cannot be searched for.")
-    }
+    if search.text != nil { try refuseSearch(under: .hideNames) }
     return search
   }
 
@@ -89,39 +116,48 @@ extension API {
 
   private func reportRankings(_ call: Call) throws(Failure) {
     let limit = try call.arguments.number("limit", in: 1...Rankings.longest) ?? 10
+    let scope = try reportScope(call)
+    func counts(_ ranking: Rankings.Ranking) -> [JSON] {
+      ranking.map { ["name": $0.name, "count": $0.count] }
+    }
     let report = call.unwrapping { [self] (top: Rankings) in
-      controller.clientNames.names(of: top.clients.map(\.address)) { names in
+      afterNaming(top.clients.compactMap(\.device.addresses.first)) { directory in
         call.answer([
-          "names": top.names.map { ["name": $0.name, "count": $0.count] as JSON },
-          "blocked": top.blocked.map { ["name": $0.name, "count": $0.count] as JSON },
-          "clients": top.clients.map {
-            [
-              "client": $0.address, "client_name": $0.device ?? names[$0.address],
-              "count": $0.count,
-            ]
-              as JSON
-          },
+          "names": counts(top.names), "blocked": counts(top.blocked),
+          "clients": top.clients.map { Self.client($0, in: directory) },
+          "lists": counts(top.lists), "names_since": top.namesSince,
         ])
       }
     }
     afterFlushingLoops { [self] in
-      controller.queryLog.rankings(limit: limit, on: loop, completion: report)
+      controller.queryLog.rankings(in: scope, limit: limit, on: loop, completion: report)
     }
   }
 
-  private static func activity(_ slots: [ActivitySlot]) -> JSON {
-    func total(_ field: (ActivitySlot) -> Int) -> Int { slots.map(field).reduce(0, +) }
-    let duration = slots.reduce(into: Histogram()) { $0.add($1.duration) }
-    let cached = total(\.cached)
-    let sought = total(\.cached) + total(\.missed)
-    let most = duration.buckets.first { $0.count > 0 && $0.count * 100 >= duration.count * 95 }
+  private static func client(_ total: DeviceTotal, in directory: DeviceDirectory) -> JSON {
+    let device = total.device
+    let name = directory.name(of: device)
+    let address = device.addresses.first(where: \.isVersion4) ?? device.addresses.first
     return [
-      "queries": total(\.queries), "blocked": total(\.blocked),
-      "cache_hit_rate": sought == 0 ? nil : Double(cached) / Double(sought),
-      "latency_ms": ["mean": duration.meanMilliseconds, "p95": most?.limit.inMilliseconds] as JSON,
-      "slot_seconds": ActivitySlot.length.wholeSeconds,
-      "slots": slots.map {
-        ["time": $0.start, "queries": $0.queries, "blocked": $0.blocked] as JSON
+      "client": address?.description ?? device.id.idText,
+      "client_name": device.isConfigured ? name : device.tag ?? name, "device": name,
+      "device_id": device.id.idText, "count": total.counts.queries,
+    ]
+  }
+
+  private static func activity(_ activity: Activity) -> JSON {
+    let total = activity.slots.reduce(into: QueryCounts()) { $0.add($1.counts) }
+    let performance = activity.performance
+    let latency: JSON = [
+      "mean": performance.meanLatency?.inMilliseconds,
+      "p95": performance.usualLatency?.inMilliseconds,
+    ]
+    return [
+      "queries": total.queries, "blocked": total.blocked,
+      "cache_hit_rate": performance.cacheHitRate, "latency_ms": latency,
+      "slot_seconds": activity.slotLength.wholeSeconds,
+      "slots": activity.slots.map {
+        ["time": $0.start, "queries": $0.counts.queries, "blocked": $0.counts.blocked] as JSON
       },
     ]
   }

@@ -46,7 +46,7 @@ final class API {
   static let prefix = "/api/v1/"
 
   static var operations: [Operation] {
-    reportOperations + logOperations + ruleOperations + controlOperations
+    reportOperations + logOperations + deviceOperations + ruleOperations + controlOperations
   }
 
   let loop: EventLoop

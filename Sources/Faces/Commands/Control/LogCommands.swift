@@ -13,16 +13,15 @@ extension Command {
       arguments: [Argument("TEXT", "Only names that contain this", count: .optional)],
       options: [
         Option("follow", letter: "f", "Keep printing new queries"),
-        Option("client", value: "IP|NAME", "Only this device's"),
+        .loggedClient,
         Option(
           "result", value: "RESULT", "Only those with this result, such as blocked",
           completion: .words(QueryResult.allCases.map(\.name))),
         Option("type", value: "TYPE", "Only this record type"),
-        Option("since", value: "DURATION|TIME", "Only the last 2h, or from 2027-01-31T08:00Z on"),
-        Option("limit", letter: "n", value: "COUNT", "How many (default: 50)"), .json,
-      ]
+        Option("limit", letter: "n", value: "COUNT", "How many (default: 50)"),
+      ] + Option.period + [.json]
     ) { invocation throws(Failure) in
-      let reader = LogReader(admin: try invocation.admin(), invocation)
+      let reader = try LogReader(invocation)
       let limit = try invocation.count("limit", upTo: LogReader.longestRun) ?? 50
       let queries = try reader.queries(limit: limit, after: nil)
       if invocation.has("follow") {
@@ -40,31 +39,44 @@ extension Command {
 
   static var top: Command {
     Command(
-      name: "top", summary: "Show the busiest names and clients of the last 24 hours",
+      name: "top", summary: "Show the busiest names and devices, and the lists' hits",
+      details: "Without a period, it covers the last 24 hours.",
       options: [
-        Option("limit", letter: "n", value: "COUNT", "How many of each (default: 10)"), .json,
-      ]
+        .loggedClient,
+        Option("limit", letter: "n", value: "COUNT", "How many of each (default: 10)"),
+      ] + Option.period + [.json]
     ) { invocation throws(Failure) in
-      let values = ["limit": try invocation.count("limit", upTo: 100)?.description]
-      let admin = try invocation.admin()
-      let answer = try admin.call("GET", "top", values)
-      let tables = [("names", "NAME"), ("blocked", "BLOCKED NAME"), ("clients", "CLIENT")]
-        .filter { !answer[$0.0].elements.isEmpty }.map { key, heading in
-          var table = Table("QUERIES", heading)
-          for row in answer[key].elements {
-            table.add(
-              .number(row["count"].shown),
-              .init(key == "clients" ? row.clientLabel : row["name"].shown))
-          }
-          return table.text()
+      let limit = try invocation.count("limit", upTo: 100)
+      let reader = try LogReader(invocation)
+      let answer = try reader.rankings(limit: limit)
+      let tables = [
+        ("names", "NAME"), ("blocked", "BLOCKED NAME"), ("clients", "CLIENT"), ("lists", "LIST"),
+      ]
+      .filter { !answer[$0.0].elements.isEmpty }.map { key, heading in
+        var table = Table("QUERIES", heading)
+        for row in answer[key].elements {
+          table.add(
+            .number(row["count"].shown),
+            .init(key == "clients" ? row.clientLabel : row["name"].shown))
         }
+        return table.text()
+      }
       if tables.isEmpty, !invocation.wantsJSON {
-        Terminal.printError(try LogReader(admin: admin, invocation).reasonForNothing())
+        Terminal.printError(try reader.reasonForNothing())
       } else {
-        invocation.report(answer) { tables.joined(separator: "\n\n") }
+        let start = answer["names_since"].asLocalTime
+        let note =
+          start.isEmpty ? [] : [Style.faint.applied(to: "Names are known from \(start) on.")]
+        invocation.report(answer) { (tables + note).joined(separator: "\n\n") }
       }
       return 0
     }
+  }
+}
+
+extension Option {
+  fileprivate static var loggedClient: Option {
+    Option("client", value: "DEVICE", "Only this device's, by name, address or MAC address")
   }
 }
 
@@ -83,13 +95,17 @@ private struct LogReader {
   private let admin: AdminClient
   private let filters: [String: String?]
 
-  init(admin: AdminClient, _ invocation: Invocation) {
-    self.admin = admin
-    filters = ["client", "result", "type", "since"].reduce(into: [
-      "search": invocation.value("TEXT")
-    ]) {
-      $0[$1] = invocation.value($1)
-    }
+  init(_ invocation: Invocation) throws(Failure) {
+    var filters = try invocation.period()
+    filters["client"] = try invocation.client()
+    filters["search"] = invocation.value("TEXT")
+    for name in ["result", "type"] { filters[name] = invocation.value(name) }
+    self.filters = filters
+    admin = try invocation.admin()
+  }
+
+  func rankings(limit: Int?) throws(Failure) -> JSON {
+    try admin.call("GET", "top", filters.merging(["limit": limit?.description]) { $1 })
   }
 
   /// Newest first.
@@ -160,7 +176,6 @@ private struct QueryPrinter {
   }
 
   private static func cells(_ query: JSON) -> [String] {
-    let time = query["time"].string.flatMap { Timestamp($0) }.map { $0 + Clock.localOffset(at: $0) }
     let client = query["client_name"] == .null ? query["client"] : query["client_name"]
     let reasons = [
       query["upstream"].shown, query["list"] == .null ? query["cause"].shown : query["list"].shown,
@@ -168,7 +183,7 @@ private struct QueryPrinter {
       query["response_code"] == .string("NOERROR") ? "" : query["response_code"].shown,
     ]
     return [
-      time.map { "\($0.date) \($0.timeOfDay)" } ?? "", client.string?.printable ?? "hidden",
+      query["time"].asLocalTime, client.string?.printable ?? "hidden",
       query["result"].shown, query["type"].shown, query["name"].string?.printable ?? "hidden",
       query["duration_ms"].asMilliseconds, reasons.filter { !$0.isEmpty }.joined(separator: " "),
     ]
