@@ -50,7 +50,7 @@ def test_every_route_answers_as_described(world):
         ("POST", "pause", {"duration": "1m", "client": "127.0.0.9"}),
         ("POST", "portal", {"duration": "1m", "resolver": f"127.0.0.1:{new_port()}"}),
         *(("GET", route, None) for route in ["status", "queries", "top", "activity", "rules", "lists", "openapi.json",
-                                             "explain?name=ads.example"]),
+                                             "explain?name=ads.example", "devices", "services"]),
         *(("POST", route, None) for route in ["resume", "flush", "reload", "lists/update"]),
         ("DELETE", "rules?name=a.example", None), ("DELETE", "portal", None)]
     for method, route, body in calls:

@@ -157,7 +157,7 @@ def test_a_damaged_file_is_set_aside_and_a_newer_one_left_alone(world):
     assert path.with_suffix(".db.damaged").read_text() == "junk" * 2000
     proxy.stop()
     with contextlib.closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     before = path.read_bytes()
     assert proxy.start().resolves("new.example") and names(proxy) == ["new.example"]
     assert "newer" in proxy.run("status").stdout and path.read_bytes() == before

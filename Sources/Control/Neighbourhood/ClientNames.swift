@@ -1,7 +1,6 @@
 import DNSWire
 import Platform
 import Primitives
-import QueryLog
 import Resolution
 import Settings
 
@@ -141,28 +140,4 @@ package final class ClientNames {
 
 extension Name {
   fileprivate var mayHoldReverseNames: Bool { description.fields(".").last == "arpa" }
-}
-
-extension ClientNames {
-  private func name(of address: IPAddress) -> String? {
-    controller.configuration.devices.device(of: ClientIdentity(address: address)).name
-  }
-
-  package func names(
-    of addresses: [IPAddress], completion: @escaping ([IPAddress: String]) -> Void
-  ) {
-    lookUp(addresses) { [self] in completion(addresses.reduce(into: [:]) { $0[$1] = name(of: $1) })
-    }
-  }
-
-  /// Reads an address, a device's name, or a client's name with or without its domain.
-  package func client(_ text: String) -> LogSearch.Client {
-    if let address = IPAddress(ignoringZone: text) { return LogSearch.Client(addresses: [address]) }
-    let wanted = text.lowercased()
-    let known = Set(controller.state.settings.records.compactMap(\.data.address) + entries.keys)
-      .filter {
-        name(of: $0).map { ($0 + ".").hasPrefix(wanted + ".") } ?? false
-      }
-    return LogSearch.Client(addresses: Array(known.prefix(16)), device: wanted)
-  }
 }

@@ -5,7 +5,7 @@ import Testing
 
 @testable import QueryLog
 
-@Suite struct StatisticsTests {
+@Suite struct TopNamesTests {
   private let noon = Timestamp(seconds: 1_800_000_000)
 
   private func add(_ key: Int, at time: Timestamp, to counter: inout TopCounter) {
@@ -30,14 +30,14 @@ import Testing
   }
 
   @Test func countsLeaveAfterADayInWhateverOrderTheyCame() {
-    var statistics = Statistics(seed: 1)
+    var names = TopNames()
     for age in [0, 23, 1, 0] {
-      statistics.add(LogEntry(time: noon - .hours(age), name: "a.example", result: .blocked))
+      names.add(LogEntry(time: noon - .hours(age), name: "a.example", result: .blocked))
     }
     for (later, expected) in [(0, 4), (2, 3), (26, 0)] {
       let now = noon + .hours(later)
-      #expect(statistics.activity(at: now).map(\.blocked).reduce(0, +) == expected)
-      #expect(statistics.rankings(limit: 5, at: now).blocked.map(\.count).reduce(0, +) == expected)
+      let ranking = names.ranking(ofBlocked: true, limit: 5, at: now)
+      #expect(ranking.map(\.count).reduce(0, +) == expected)
     }
   }
 }
@@ -59,7 +59,8 @@ import Testing
     var all = (1...5000).map { number in
       LogEntry(
         id: number + number / 3000 * 5000, time: Timestamp(seconds: number),
-        client: rarely(addresses[0], else: addresses[1]), device: rarely("tv", else: nil),
+        client: rarely(addresses[0], else: addresses[1]), tag: rarely("tv", else: nil),
+        deviceID: rarely("Emma's, iPad", else: nil), deviceName: rarely("Pad.lan", else: nil),
         name: rarely("o'dd%,.example", else: "h\(number % 700).example"),
         type: rarely("A", else: "AAAA"), result: rarely(.failed, else: .cached))
     }
@@ -68,16 +69,18 @@ import Testing
     }
     try database.removeSome(olderThan: Timestamp(seconds: 1200))
     all.removeFirst(1199)
-    for _ in 0..<80 {
+    for _ in 0..<160 {
       var search = LogSearch()
       search.text = pick(nil, nil, nil, "'dd%,", "h69", "e,h")
       search.client = pick(
-        nil, nil, nil, .init(addresses: [addresses[0]]), .init(addresses: [], device: "tv"))
+        nil, nil, nil, .init(addresses: [addresses[0]]), .init(tag: "tv"),
+        .init(ids: ["Emma's, iPad", "10.0.0.1"]), .init(name: "PAD"), .init(name: "pa"))
       search.type = pick(nil, nil, nil, "A")
       search.result = pick(nil, nil, .failed, .cached)
       search.after = pick(0, 0, 2047, 2048)
       search.before = pick(.max, .max, 9216, 9217)
       search.since = Timestamp(seconds: pick(0, 0, 2500))
+      search.until = Timestamp(seconds: pick(9999, 9999, 4000))
       search.limit = pick(1, 20)
       let expected = Array(all.reversed().lazy.filter(search.matches).prefix(search.limit))
       #expect(try database.entries(matching: search) == expected, "\(search)")

@@ -56,7 +56,7 @@ extension API {
 
   /// Gives the router a moment to name these clients, and passes on the directory that results.
   func afterNaming(_ addresses: [IPAddress], _ report: @escaping (DeviceDirectory) -> Void) {
-    controller.clientNames.names(of: addresses) { [self] _ in
+    controller.clientNames.lookUp(addresses) { [self] in
       report(controller.configuration.devices)
     }
   }

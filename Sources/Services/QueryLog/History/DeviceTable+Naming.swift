@@ -39,6 +39,7 @@ extension DeviceTable {
       selection.rows.tag = DeviceName(name.description)?.description
       if let id = try? directory.id(typed: text) {
         selection.devices = [id]
+        selection.rows.tag = configuredTag(of: id) ?? selection.rows.tag
         break
       }
       selection.rows.name = name.description
@@ -53,6 +54,12 @@ extension DeviceTable {
       selection.devices.formUnion(seen.filter { $0.tag == tag && !$0.isConfigured }.map(\.id))
     }
     return selection
+  }
+
+  /// The tag of a configured device, which finds its rows from before it was configured.
+  private func configuredTag(of id: ClientMatcher) -> String? {
+    guard let tag = entries[id]?.device.tag else { return nil }
+    return (try? directory.id(typed: "device:\(tag)")) == id ? tag : nil
   }
 
   private func unknown(_ name: DeviceLabel, among seen: [SeenDevice]) -> Failure {

@@ -6,6 +6,7 @@ import Settings
 package struct SeenDevice: Equatable, Sendable {
   /// An IPv4 address, a link-local one, and a few days of temporary IPv6 addresses.
   static var addressLimit: Int { 8 }
+  static var formerIDLimit: Int { 8 }
 
   package var id: ClientMatcher
   /// The last name that it was known by.
@@ -24,6 +25,12 @@ package struct SeenDevice: Equatable, Sendable {
 
   /// Every id that one of its rows may have.
   var rowIDs: [String] { [id.idText] + formerIDs }
+
+  mutating func inherit(_ ids: [String]) {
+    for id in ids where formerIDs.count < Self.formerIDLimit && !rowIDs.contains(id) {
+      formerIDs.append(id)
+    }
+  }
 
   mutating func note(_ address: IPAddress, isLatest: Bool) {
     if let index = addresses.firstIndex(of: address) {
@@ -75,7 +82,6 @@ final class DeviceTable {
   /// a second apart.
   static let recognitionDelay = Interval.seconds(5)
   private static let memoLimit = 4096
-  private static let formerIDLimit = 8
 
   private(set) var entries: [ClientMatcher: Entry] = [:]
   private(set) var directory = DeviceDirectory.empty
@@ -99,15 +105,19 @@ final class DeviceTable {
 
   /// Allocates nothing for a client that has asked since the directory changed.
   func count(_ address: IPAddress, tag: Span<UInt8>, isBlocked: Bool, at time: Timestamp) {
+    count(entry(for: address, tag: tag, at: time), from: address, isBlocked: isBlocked, at: time)
+  }
+
+  private func entry(for address: IPAddress, tag: Span<UInt8>, at time: Timestamp) -> Entry {
     let addressKey = hash(address.high, address.low)
     let key = tag.isEmpty ? addressKey : hash(tag, salt: addressKey)
-    if let entry = memo[key] { return count(entry, from: address, isBlocked: isBlocked, at: time) }
+    if let entry = memo[key] { return entry }
     let client = ClientIdentity(address: address, device: DeviceName(String(decoding: tag)))
     let entry = entry(for: directory.device(of: client), at: time)
     entry.device.tag = client.device?.description ?? entry.device.tag
     if memo.count >= Self.memoLimit { memo.removeAll(keepingCapacity: true) }
     memo[key] = entry
-    count(entry, from: address, isBlocked: isBlocked, at: time)
+    return entry
   }
 
   /// Counts a row of the log, for the device that it had at the time.
@@ -116,7 +126,10 @@ final class DeviceTable {
     let isBlocked = row.result == .blocked
     guard let id = row.deviceID.flatMap({ try? ClientMatcher(parsing: $0) }) else {
       let tag = Array((row.tag ?? "").utf8)
-      return count(address, tag: tag.span, isBlocked: isBlocked, at: row.time)
+      let entry = entry(for: address, tag: tag.span, at: row.time)
+      // A row with a tag is found by that, and its address may be a whole household's.
+      if tag.isEmpty, entry.device.id.address == nil { entry.device.inherit([address.description]) }
+      return count(entry, from: address, isBlocked: isBlocked, at: row.time)
     }
     let entry = entries[id] ?? insert(id, at: row.time)
     entry.device.name = entry.device.name ?? row.deviceName
@@ -181,7 +194,7 @@ final class DeviceTable {
     // A configured name may have changed its case.
     if before.isConfigured, device.id.idText != before.id.idText {
       entry.device.id = device.id
-      entry.device.formerIDs = Array(before.rowIDs.prefix(Self.formerIDLimit))
+      entry.device.inherit([before.id.idText])
       entry.isChanged = true
     }
     if entry.device != before { entry.isChanged = true }
@@ -222,10 +235,9 @@ final class DeviceTable {
     device.tag = device.tag ?? old.device.tag
     device.firstSeen = min(device.firstSeen, old.device.firstSeen)
     device.lastSeen = max(device.lastSeen, old.device.lastSeen)
-    let inherited = old.device.rowIDs.filter { !device.rowIDs.contains($0) }
     // The rows of an address that has only just appeared are corrected instead.
     if old.device.id.address == nil || now - old.device.firstSeen > Self.recognitionDelay {
-      device.formerIDs = Array((device.formerIDs + inherited).prefix(Self.formerIDLimit))
+      device.inherit(old.device.rowIDs)
     }
     heir.device = device
   }

@@ -58,13 +58,14 @@ final class HistoryDatabase {
       "SELECT * FROM devices ORDER BY last_seen_ms DESC LIMIT \(DeviceTable.capacity)"
     ) { row in
       guard let id = row.text(1).flatMap({ try? ClientMatcher(parsing: $0) }) else { return }
-      func lines(_ column: Int32) -> [String] {
-        (row.text(column) ?? "").split(separator: "\n").prefix(SeenDevice.addressLimit)
-          .map(String.init)
+      func lines(_ column: Int32, limit: Int) -> [String] {
+        (row.text(column) ?? "").split(separator: "\n").prefix(limit).map(String.init)
       }
       let device = SeenDevice(
         id: id, name: row.text(2), hardwareAddress: row.text(3).flatMap { HardwareAddress($0) },
-        tag: row.text(4), addresses: lines(5).compactMap { IPAddress($0) }, formerIDs: lines(6),
+        tag: row.text(4),
+        addresses: lines(5, limit: SeenDevice.addressLimit).compactMap { IPAddress($0) },
+        formerIDs: lines(6, limit: SeenDevice.formerIDLimit),
         firstSeen: row.time(7), lastSeen: row.time(8))
       entries.append(DeviceTable.Entry(device, number: row.integer(0)))
     }
