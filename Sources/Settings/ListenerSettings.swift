@@ -107,6 +107,18 @@ package struct EncryptedSettings: Equatable, Validatable, Sendable {
     }
   }
 
+  /// The address from which a proxy reaches a `doh_plain` on loopback, if it would not be believed.
+  private var untrustedLocalProxy: IPAddress? {
+    let sources: [IPAddress] = dohPlain.map(\.address).filter(\.isLoopback).map {
+      $0.isVersion4 ? .loopbackVersion4 : .loopbackVersion6
+    }
+    return sources.first { source in
+      !trustedProxies.contains {
+        $0.contains(source) || ($0.address.isLoopback && $0.address.isVersion4 == source.isVersion4)
+      }
+    }
+  }
+
   var warnings: [String] {
     var warnings: [String] = []
     let hasRemoteProxy = trustedProxies.contains { !$0.address.isLoopback }
@@ -114,10 +126,10 @@ package struct EncryptedSettings: Equatable, Validatable, Sendable {
       warnings.append(
         "encrypted.doh_plain takes queries in clear text at \(exposed), but no other host is in "
           + "trusted_proxies. Listen on 127.0.0.1, or add the reverse proxy's address.")
-    } else if !dohPlain.isEmpty, trustedProxies.isEmpty {
+    } else if let proxy = untrustedLocalProxy {
       warnings.append(
-        "encrypted.doh_plain has no trusted_proxies, so every client counts as the reverse proxy "
-          + "and passes allow_clients. Add the proxy's address.")
+        "encrypted.doh_plain has no trusted_proxies entry for \(proxy), so every client counts as "
+          + "the reverse proxy and passes allow_clients. Add that address.")
     }
     if trustedProxies.contains(where: { $0.prefixLength == 0 }) {
       warnings.append(

@@ -30,7 +30,7 @@ extension Settings: Validatable {
         "every upstream has match_domains, so all other names are refused. Add one without.")
     }
     for upstream in general
-    where !upstream.transport.isEncrypted && upstream.url.address?.isLoopback != true {
+    where !upstream.transport.isEncrypted && !upstream.isOnLoopback {
       warnings.append(
         "upstream \(upstream.name) gets queries for any name in clear text. Use tls:// or https://, "
           + "or give it match_domains.")
@@ -86,7 +86,7 @@ extension Settings: Validatable {
       return "upstream \(upstream.name): \(advice)"
     }
     let host = upstream.url.host
-    guard upstream.needsBootstrap, !host.contains("."), host != "localhost",
+    guard upstream.needsBootstrap, !host.contains("."),
       bootstrap == UpstreamSettings.defaults
     else { return nil }
     return "upstream \(upstream.name): the default bootstrap servers are public, and cannot know "
@@ -96,10 +96,7 @@ extension Settings: Validatable {
   /// A name that leads back here shows only at run time, where the loop probe finds it.
   private func leadsBackHere(_ upstream: UpstreamSettings) -> Bool {
     guard !upstream.transport.isEncrypted else { return false }
-    let isLocalhost = upstream.needsBootstrap && upstream.url.host == "localhost"
-    let targets =
-      isLocalhost ? [Endpoint(.loopbackVersion4, port: upstream.url.port)] : upstream.knownEndpoints
-    return targets.contains { target in
+    return upstream.knownEndpoints.contains { target in
       listen.contains { $0 == target || (target.address.isLoopback && $0.overlaps(target)) }
     }
   }

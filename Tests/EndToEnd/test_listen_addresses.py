@@ -62,6 +62,19 @@ def test_commands_pass_over_an_absent_address(world):
     assert f"from 127.0.0.1:{proxy.port}" in proxy.run("query", NAME).stdout
 
 
+def test_whoever_has_an_absent_address_is_not_taken_for_this_pinion(world, network):
+    network("route add local fd45::/64 dev lo")  # Reachable, like another host's, but not this host's to bind.
+    admin = f"[fd45::1]:{new_port()}"
+    other = world.proxy(admin={"listen": admin})
+    wait_until(lambda: other.run("health").returncode == 0)
+    stopped = world.proxy(start=False, admin={"listen": [f"127.0.0.1:{new_port()}", admin]})
+    assert stopped.run("health").returncode == 1
+    running = world.proxy(start=False, listen=["[fd45::1]:53"])
+    running.start(wait=False)
+    wait_until(lambda: running.run("health").returncode == 0)
+    assert "does not have the address" in running.run("system", "use", "--dry-run", "--root", world.folder).stderr
+
+
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_link_local_listener_follows_its_interface(world, network, threads):
     port, admin = new_port(), new_port()

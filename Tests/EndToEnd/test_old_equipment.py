@@ -3,7 +3,7 @@
 import dns.message
 import pytest
 
-from harness import answer, expected_address, question, usual_answer, values, wait_until
+from harness import Response, answer, expected_address, question, usual_answer, values, wait_until
 
 REJECTIONS = {
     "formerr": lambda query: answer(question(query.question[0].name, query.question[0].rdtype, False, id=query.id),
@@ -43,6 +43,16 @@ def test_an_answer_without_its_signatures_is_a_last_resort_and_soon_forgotten(wo
     assert world.proxy(router, world.upstream(), strategy="ordered").ask(signed).answer[0].ttl == 300
     assert [item.message.edns for item in router.received] == [0]
     assert world.proxy(router).ask(signed).answer[0].ttl == 30
+
+
+@pytest.mark.parametrize("strategy", ["ordered", "race"])
+@pytest.mark.parametrize("manner", ["refusing", "silent"])
+def test_the_last_resort_is_used_when_the_other_upstream_fails(world, strategy, manner):
+    other = world.upstream("udp", script=lambda query: (
+        Response(answer(query, status="REFUSED"), delay=0.05) if manner == "refusing" else None))
+    proxy = world.proxy(old_router(world), other, strategy=strategy, cache={"min_ttl": "5m"})
+    reply = proxy.ask(question("a.example", want_dnssec=True))
+    assert values(reply) == [expected_address("a.example")] and reply.answer[0].ttl == 30
 
 
 @pytest.mark.parametrize("tcp", [False, True], ids=["udp", "tcp"])

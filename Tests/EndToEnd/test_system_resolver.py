@@ -6,6 +6,7 @@ import os
 import pytest
 
 from harness import answer, wait_until
+from host_support import add_link
 
 RESOLVED = "etc/systemd/resolved.conf.d/zz-pinion.conf"
 MANAGER = "etc/NetworkManager/conf.d/zz-pinion.conf"
@@ -155,3 +156,27 @@ def test_use_warns_of_search_domains_that_nothing_covers(network, world, host):
         result = proxy.run("system", "use", "--root", root)
         assert result.returncode == 0 and result.stdout.count("Warning") == 1
         assert '- {url: "udp://192.168.1.1", match_domains: [fritz.box]}' in result.stdout
+
+
+def test_the_suggested_resolver_is_never_this_host(network, world):
+    network("address add 192.168.1.2 dev lo")
+    root = make_root(world, "file")
+    (root / RESOLV_CONF).write_text("search lan\nnameserver 192.168.1.2\nnameserver fe80::1%eth0\n")
+    result = start(world, listen=["0.0.0.0:53"]).run("system", "use", "--root", root)
+    assert '{url: "udp://[fe80::1%eth0]", match_domains: [lan]}' in result.stdout
+
+
+def test_a_router_that_gets_every_name_covers_all_but_special_use_domains(network, world):
+    root = make_root(world, "file")
+    (root / RESOLV_CONF).write_text("search fritz.box lan\nnameserver fd45::1\n")
+    proxy = start(world, {"url": f"udp://router:{world.upstream('udp').port}", "addresses": ["127.0.0.1", "fd45::1"]})
+    result = proxy.run("system", "use", "--root", root)
+    assert result.stdout.count("Warning") == 1 and "match_domains: [lan]" in result.stdout
+
+
+def test_resolved_gets_an_interface_after_the_port(network, world):
+    add_link(network)
+    root = make_root(world, "resolved")
+    proxy = world.proxy(start=False, listen=["[fe80::1%near]:53"]).start(wait=False)
+    wait_until(lambda: proxy.run("system", "use", "--root", root).returncode == 0)
+    assert "DNS=[fe80::1]:53%near\n" in (root / RESOLVED).read_text()

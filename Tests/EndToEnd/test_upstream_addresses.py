@@ -3,9 +3,10 @@
 import itertools
 import json
 
+import dns.flags
 import pytest
 
-from harness import HOST, answer, asked_name, error_text, new_port, usual_answer, wait_until
+from harness import HOST, answer, asked_name, error_text, new_port, question, usual_answer, wait_until
 from host_support import add_link
 
 NAME = "shop.example"
@@ -50,6 +51,20 @@ def test_a_clients_zone_is_ignored(world, network):
     assert "kids" in proxy.run("explain", NAME, "--client", "fe80::2%near").stdout
     assert proxy.run("pause", "1m", "--client", "fe80::2%near").returncode == 0
     assert [pause["client"] for pause in json.loads(proxy.run("status", "--json").stdout)["pauses"]] == ["fe80::2"]
+
+
+@clear_text
+def test_localhost_is_as_good_as_its_address(world, kind):
+    def validated(query):
+        reply = usual_answer(query)
+        reply.flags |= dns.flags.AD
+        return reply
+
+    server = world.upstream(kind, script=validated)
+    proxy = world.proxy(f"{kind}://localhost:{server.port}")
+    assert proxy.ask(question(NAME, want_dnssec=True)).flags & dns.flags.AD
+    proxy.configure(bootstrap=[])
+    assert json.loads(proxy.run("check", "--json").stdout)["warnings"] == []
 
 
 class Containers:

@@ -29,6 +29,8 @@ final class ForwardedQuery {
   var asked: [Int] = []
   /// A SERVFAIL from a race, which is the result unless another upstream does better.
   var heldFailure: (answer: Answer, upstream: Upstream)?
+  /// An upstream that rejected EDNS, and is asked without it if the others fail.
+  var lastResort: Upstream?
 
   /// Whether an upstream that is up has yet to answer.
   var awaitsHealthyUpstream: Bool { attempts.contains { !$0.upstream.isDown } }
@@ -56,6 +58,7 @@ final class ForwardedQuery {
     attempts.removeAll(keepingCapacity: true)
     asked.removeAll(keepingCapacity: true)
     heldFailure = nil
+    lastResort = nil
   }
 }
 

@@ -252,6 +252,9 @@ package final class Forwarder: DNSHandle {
     if query.heldFailure != nil, error.scope != .interruption, !query.awaitsHealthyUpstream {
       return fail(query, with: error, from: upstream, at: now)
     }
+    if error.scope != .interruption, let lastResort = query.lastResort.take() {
+      return retry(query, afterEDNSWasRejectedBy: lastResort, at: now)
+    }
     let isAsking = query.attempts.contains { $0.upstream === upstream }
     if error.scope != .interruption, let next = unasked(for: query, at: now) {
       send(query, to: next, at: now)
@@ -263,16 +266,18 @@ package final class Forwarder: DNSHandle {
   }
 
   /// Asks the same upstream without EDNS. That loses the signatures, so a query that wants them is
-  /// left to any other upstream that is up.
+  /// left to the other upstreams that are up, until those have failed.
   private func retry(
     _ query: ForwardedQuery, afterEDNSWasRejectedBy upstream: Upstream, at now: Instant
   ) {
     if query.options.contains(.dnssecOK) {
+      query.lastResort = upstream
       if query.awaitsHealthyUpstream { return }
       if let next = unasked(for: query, at: now), next.isUsable {
         return send(query, to: next, at: now)
       }
     }
+    query.lastResort = nil
     send(query, to: upstream, edns: .fallback, at: now)
   }
 
@@ -320,6 +325,7 @@ package final class Forwarder: DNSHandle {
     guard let best = group.best(at: now, among: { _ in true }) else { throw .loop }
     query.group = group
     query.asked = asked.map(\.index)
+    query.lastResort = group.members.first { $0 === query.lastResort }
     if asked.allSatisfy({ one in group.members.contains { $0 === one } }) { return }
     query.endAttempts()
     start(query, with: best, at: now)

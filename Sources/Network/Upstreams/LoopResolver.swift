@@ -100,8 +100,7 @@ package final class LoopResolver {
   private func makeMember(_ plan: UpstreamPlan) -> Member {
     let verifier = plan.trust.map(Verifier.init)
     var made: Dialer?
-    let known = plan.settings.knownAddresses
-    let isAuthenticated = verifier != nil || (!known.isEmpty && known.allSatisfy(\.isLoopback))
+    let isAuthenticated = verifier != nil || plan.settings.isOnLoopback
     let upstream = Upstream(
       name: plan.settings.name, isAuthenticated: isAuthenticated, isEncrypted: verifier != nil
     ) { upstream in
@@ -153,7 +152,7 @@ extension ForwardingPlan {
     settings.cache.size = 256 << 10
     settings.cache.serveStale = .days(30)
     // A match domain lets a host such as dns.home.arpa past the special-use names.
-    let names = unknownHosts.filter { $0 != "localhost" }.compactMap { Name($0) } + [.root]
+    let names = unknownHosts.compactMap { Name($0) } + [.root]
     let domains = names.map(CompactName.init)
     settings.upstreams = bootstrap.map(\.settings)
     for index in settings.upstreams.indices { settings.upstreams[index].matchDomains = domains }

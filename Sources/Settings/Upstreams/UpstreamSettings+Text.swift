@@ -37,6 +37,11 @@ extension UpstreamSettings {
         "\(text.quoted) does not say how to connect. Write tls://\(endpoint.host.bracketed) to "
           + "encrypt, or udp://\(endpoint) for clear text.")
     }
+    if let url = WebAddress("udp://\(text)"), url.explicitPort != nil, url.path.isEmpty {
+      return .usage(
+        "\(text.quoted) does not say how to connect. Write tls://\(url.host) to encrypt, or "
+          + "\(url) for clear text.")
+    }
     if text.contains("@") {
       return .usage(
         "an upstream's URL cannot hold an @. Write tls://ADDRESS:PORT#NAME, without a password.")

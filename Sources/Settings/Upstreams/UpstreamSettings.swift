@@ -37,9 +37,17 @@ package struct UpstreamSettings: Hashable, Sendable {
 
   /// Where to connect. Empty if that takes a bootstrap query.
   package var knownEndpoints: [Endpoint] {
-    (addresses.isEmpty ? [url.zonedAddress].compactMap { $0 } : addresses)
-      .map { Endpoint($0, port: url.port) }
+    (addresses.isEmpty ? addressesOfHost : addresses).map { Endpoint($0, port: url.port) }
   }
+
+  /// What the URL's host means without a look-up: itself, or loopback (RFC 6761 §6.3).
+  private var addressesOfHost: [ZonedAddress] {
+    guard url.host == "localhost" else { return [url.zonedAddress].compactMap { $0 } }
+    return [ZonedAddress(.loopbackVersion4), ZonedAddress(.loopbackVersion6)]
+  }
+
+  /// Whether queries to it never leave this host.
+  package var isOnLoopback: Bool { !needsBootstrap && knownAddresses.allSatisfy(\.isLoopback) }
 
   package var knownAddresses: [IPAddress] { knownEndpoints.map(\.address) }
 }

@@ -47,6 +47,7 @@ import Testing
     ("encrypted: {doh_plain: \"127.0.0.1:53\"}", "overlaps"),
     ("encrypted: {doh_plain: 127.0.0.1, dot: 127.0.0.1}", "\"name\" is missing"),
     ("upstreams: udp://localhost", "would loop"),
+    ("upstreams: \"unbound:5335\"", "or udp://unbound:5335 for clear text"),
     ("upstreams: [{url: \"udp://recursor\", addresses: 127.0.0.1}]", "would loop"),
   ])
   func mistakesAreRefused(text: String, cause: String) {
@@ -58,6 +59,9 @@ import Testing
     ("encrypted: {doh_plain: 0.0.0.0, trusted_proxies: 127.0.0.1}", "no other host"),
     ("encrypted: {doh_plain: 0.0.0.0, trusted_proxies: 172.18.0.0/16}", nil),
     ("encrypted: {doh_plain: 127.0.0.1}", "no trusted_proxies"),
+    ("encrypted: {doh_plain: 127.0.0.1, trusted_proxies: 192.168.1.2}", "entry for 127.0.0.1"),
+    ("encrypted: {doh_plain: \"::1\", trusted_proxies: 127.0.0.1}", "entry for ::1"),
+    ("encrypted: {doh_plain: \"::1\", trusted_proxies: \"::1\"}", nil),
     ("encrypted: {doh_plain: 127.0.0.1, trusted_proxies: 0.0.0.0/0}", "pose as another"),
     ("upstreams: [quad9, {url: \"udp://[fe80::1]\", match_domains: lan}]", "needs its interface"),
     ("upstreams: [quad9, {url: \"udp://recursor\", match_domains: lan}]", "127.0.0.11"),

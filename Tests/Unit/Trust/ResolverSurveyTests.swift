@@ -12,13 +12,14 @@ import Testing
       listeners: [try #require(Endpoint(listen, defaultPort: 53))], text: { files[$0] ?? "" },
       names: { folder in
         files.keys.filter { $0.hasPrefix(folder) }.map { String($0.dropFirst(folder.count + 1)) }
-      }, isOwn: { $0.isLoopback || $0 == IPAddress("192.168.1.2") }
+      }, isOwn: { $0.address.isLoopback || ["192.168.1.2", "fe80::2%eth0"].contains("\($0)") }
     ).warnings.joined()
   }
 
   @Test(arguments: [
     ("127.0.0.1", "nameserver 127.0.0.1\n# nameserver 192.0.2.1", ""),
     ("127.0.0.1", "", ""),
+    ("::", "nameserver fe80::2%eth0", ""),
     ("0.0.0.0", "nameserver\t192.168.1.2\r\n", ""),
     ("0.0.0.0", "nameserver 192.168.1.1", "192.168.1.1"),
     ("127.0.0.1", "nameserver 127.0.0.1\nnameserver fe80::1%eth0", "fe80::1"),

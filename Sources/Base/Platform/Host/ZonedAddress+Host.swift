@@ -36,10 +36,11 @@ extension ZonedAddress {
 }
 
 extension [Endpoint] {
-  /// Where a command may reach listeners that are bound here, the addresses that this host has first.
+  /// Where a command may reach listeners that are bound here. An address that this host lacks may be
+  /// another host's, as a floating one is, so it counts only if there is no other.
   package var reachable: [Endpoint] {
     let all = map(\.reachable)
     let present = all.filter(\.host.isOnThisHost)
-    return present + all.filter { !present.contains($0) }
+    return present.isEmpty ? all : present
   }
 }

@@ -30,7 +30,7 @@ extension Host {
     let current = text(of: resolvConf)
     // Programs also reach systemd-resolved past resolv.conf, so it is set whenever it runs.
     if has(ResolverService.resolved.runtimeFile) {
-      let list = servers.map(\.description).joined(separator: " ")
+      let list = servers.map(\.inSystemdForm).joined(separator: " ")
       // The empty values clear what other files set. Without ~. the network's resolver is asked too.
       let lines = [
         "[Resolve]", "DNS=", "DNS=\(list)", "FallbackDNS=", "Domains=~.", "DNSOverTLS=no",
@@ -63,9 +63,9 @@ extension Host {
     return plan
   }
 
-  func searchDomains(besides own: [Endpoint]) -> SearchDomains {
+  var searchDomains: SearchDomains {
     let paths = [resolvConf, ResolverService.resolved.runtimeFile, savedResolvConf]
-    return SearchDomains(files: paths.map(text(of:)), own: own.map(\.address))
+    return SearchDomains(files: paths.map(text(of:)))
   }
 
   static func usesResolvedStub(_ text: String) -> Bool {
@@ -136,5 +136,12 @@ extension Host {
   static func settings(_ keywords: [Substring], in text: String) -> [String] {
     text.split(whereSeparator: \.isNewline).map { $0.split(whereSeparator: \.isWhitespace) }
       .filter { $0.first.map(keywords.contains) == true }.map { $0.joined(separator: " ") }
+  }
+}
+
+extension Endpoint {
+  /// The form in resolved.conf, where an interface follows the port: `[fe80::1]:53%eth0`.
+  fileprivate var inSystemdForm: String {
+    "\(Endpoint(address, port: port))" + (host.zone.map { "%\($0)" } ?? "")
   }
 }

@@ -1,4 +1,5 @@
 import DNSWire
+import Platform
 import Primitives
 import Settings
 
@@ -30,9 +31,8 @@ extension Command {
 private func runUse(_ invocation: Invocation) throws(Failure) -> Int32 {
   let host = try Host(root: invocation.value("root") ?? "/")
   let settings = try invocation.settings()
-  let servers = try workingAddresses(of: settings)
-  var plan = try host.planToUse(servers)
-  plan.notes += host.searchDomains(besides: servers).warnings(under: settings)
+  var plan = try host.planToUse(workingAddresses(of: settings))
+  plan.notes += host.searchDomains.warnings(under: settings)
   if !invocation.has("dry-run") {
     do { try plan.apply(to: host) } catch {
       // Half a change could leave the host without DNS.
@@ -60,6 +60,11 @@ private func workingAddresses(of settings: Settings) throws(Failure) -> [Endpoin
   let loopback = all.filter(\.address.isLoopback)
   var problems: [String] = []
   let working = (loopback.isEmpty ? all : loopback).filter { address in
+    // Whatever answers at an address that this host lacks is not this pinion.
+    guard address.host.isOnThisHost else {
+      problems.append("this host does not have the address \(address.host)")
+      return false
+    }
     do throws(Failure) {
       let reply = try DNSExchange(Question(.root, .ns), with: address).reply
       if reply.responseCode == .noError { return true }

@@ -46,7 +46,7 @@ extension ResolverSurvey {
     self.init(
       listeners: listeners, text: { (try? Files.readText($0, limit: 1 << 20)) ?? "" },
       names: Files.names(in:),
-      isOwn: { ZonedAddress($0).isOnThisHost })
+      isOwn: \.isOnThisHost)
   }
 
   fileprivate var text: String {

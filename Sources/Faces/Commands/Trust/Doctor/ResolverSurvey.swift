@@ -12,19 +12,20 @@ struct ResolverSurvey: JSONConvertible {
   /// address belongs to this host.
   init(
     listeners: [Endpoint], text: (String) -> String, names: (String) -> [String],
-    isOwn: (IPAddress) -> Bool
+    isOwn: (ZonedAddress) -> Bool
   ) {
     func isPinion(_ server: Endpoint) -> Bool {
       listeners.contains {
         ($0.address == server.address && $0.port == server.port)
-          || ($0.port == server.port && $0.address.isUnspecified && isOwn(server.address)
+          || ($0.port == server.port && $0.address.isUnspecified && isOwn(server.host)
             && $0.address.isVersion4 == server.address.isVersion4)
       }
     }
     let listed = Self.nameServers(in: text("/etc/resolv.conf"))
     // With none listed, the C library asks this host.
-    servers = listed.isEmpty ? [.loopbackVersion4] : listed
-    var strangers = servers.map { Endpoint($0, port: 53) }.filter { !isPinion($0) }
+    let hosts = listed.isEmpty ? [ZonedAddress(.loopbackVersion4)] : listed
+    servers = hosts.map(\.address)
+    var strangers = hosts.map { Endpoint($0, port: 53) }.filter { !isPinion($0) }
     if strangers.contains(where: { Self.resolvedStubs.contains($0.address) }) {
       strangers.removeAll { Self.resolvedStubs.contains($0.address) }
       survey(ResolvedSettings(text: text, names: names), isPinion: isPinion)
@@ -47,11 +48,11 @@ struct ResolverSurvey: JSONConvertible {
     }
   }
 
-  static func nameServers(in text: String) -> [IPAddress] {
+  static func nameServers(in text: String) -> [ZonedAddress] {
     text.split(whereSeparator: \.isNewline).compactMap { line in
       let words = line.split(whereSeparator: \.isWhitespace)
       guard words.count >= 2, words[0] == "nameserver" else { return nil }
-      return IPAddress(words[1].fields("%")[0])
+      return ZonedAddress(words[1]) ?? ZonedAddress(words[1].fields("%")[0])
     }
   }
 }
