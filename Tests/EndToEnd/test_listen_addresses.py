@@ -72,6 +72,7 @@ def test_whoever_has_an_absent_address_is_not_taken_for_this_pinion(world, netwo
     running = world.proxy(start=False, listen=["[fd45::1]:53"])
     running.start(wait=False)
     wait_until(lambda: running.run("health").returncode == 0)
+    world.file("etc/resolv.conf", "")
     assert "does not have the address" in running.run("system", "use", "--dry-run", "--root", world.folder).stderr
 
 

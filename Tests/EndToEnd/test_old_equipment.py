@@ -15,7 +15,8 @@ REJECTIONS = {
 
 
 def old_router(world, transport="udp", rejection="formerr"):
-    return world.upstream(transport, script=lambda query: (usual_answer if query.edns < 0 else REJECTIONS[rejection])(query))
+    reject = REJECTIONS[rejection]
+    return world.upstream(transport, script=lambda query: usual_answer(query) if query.edns < 0 else reject(query))
 
 
 @pytest.mark.parametrize("rejection", REJECTIONS)

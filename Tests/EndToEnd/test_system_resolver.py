@@ -149,7 +149,8 @@ def test_other_peoples_files_are_never_overwritten(network, world):
 def test_use_warns_of_search_domains_that_nothing_covers(network, world, host):
     root = make_root(world, host)
     servers = "nameserver 127.0.0.53" if host == "resolved" else "nameserver 192.168.1.1"
-    (root / RESOLV_CONF).write_text(f"domain old.example\nsearch Fritz.Box. eu.corp.example home.example . # lan\n{servers}\n")
+    (root / RESOLV_CONF).write_text(
+        f"domain old.example\nsearch Fritz.Box. eu.corp.example home.example . # lan\n{servers}\n")
     proxy = start(world, world.upstream(), world.upstream("udp").entry(match_domains=["corp.example"]))
     proxy.configure(records=["nas.home.example A 192.168.1.5"])
     for _ in range(2):  # The second time, the router is named only in the saved file.
