@@ -43,11 +43,11 @@ def test_every_listener_answers_once_its_address_is_there(world, network, addres
     wait_until(lambda: f"does not have the address {address} (listen)" in proxy.log)
     assert len(absent(proxy)) == 5 and address in proxy.run("status").stdout
     network(f"address add {address} dev lo" + " nodad" * (":" in address))
+    wait_until(lambda: not absent(proxy))  # The kernel makes an IPv6 address usable in the background.
     late = Client(address, ports["dns"])
     assert late.resolves(NAME) and late.resolves(NAME, tcp=True) and health_status(address, ports["admin"]) == 200
     for kind in ("dot", "doh", "doh_plain"):
         Client(address, ports[kind]).stream().socket.close()
-    assert not absent(proxy)
 
 
 def test_a_port_in_use_is_an_error_at_an_absent_address_too(world):
