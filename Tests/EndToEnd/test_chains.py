@@ -35,7 +35,10 @@ def test_a_target_gets_its_local_address_on_a_miss_and_on_a_hit(world, settings)
     for _ in ("from the upstream", "from the cache"):
         assert values(proxy.ask("photos.net")) == ["cdn.net.", "home.example.", "10.0.0.5"]
     assert upstream.count("photos.net") == 1
-    assert (status(reply := proxy.ask("photos.net", "AAAA")), values(reply)) == ("NOERROR", ["cdn.net.", "home.example."])
+    assert (status(reply := proxy.ask("photos.net", "AAAA")), values(reply)) == (
+        "NOERROR",
+        ["cdn.net.", "home.example."],
+    )
     assert values(proxy.ask("photos.net", "CNAME"))[-1] == PUBLIC
 
 
@@ -62,7 +65,9 @@ def test_an_alias_may_point_below_itself_even_if_the_target_is_an_alias_too(worl
     assert values(proxy.ask("strict.tube.example")) == ["edge.tube.example.", PUBLIC]
 
 
-@pytest.mark.parametrize("types, direct, behind_alias", [("CNAME", False, True), ("~CNAME", True, False), ("A", True, False)])
+@pytest.mark.parametrize(
+    "types, direct, behind_alias", [("CNAME", False, True), ("~CNAME", True, False), ("A", True, False)]
+)
 def test_a_target_is_of_the_type_cname(world, types, direct, behind_alias):
     proxy = world.proxy(world.upstream(script=aliases(shop=["tracker.example"])),
                         blocking={"rules": [f"||tracker.example^$dnstype={types}"]})
@@ -70,7 +75,11 @@ def test_a_target_is_of_the_type_cname(world, types, direct, behind_alias):
 
 
 def test_a_pause_lifts_a_rewrite_that_blocks_but_not_one_that_answers(world):
-    rules = ["||tracker.example^$dnsrewrite=0.0.0.0", "||gone.example^$dnsrewrite=REFUSED", "||nas.example^$dnsrewrite=10.0.0.5"]
+    rules = [
+        "||tracker.example^$dnsrewrite=0.0.0.0",
+        "||gone.example^$dnsrewrite=REFUSED",
+        "||nas.example^$dnsrewrite=10.0.0.5",
+    ]
     proxy = world.proxy(world.upstream(script=aliases(a=["tracker.example"], b=["gone.example"], c=["nas.example"])),
                         blocking={"rules": rules})
 
@@ -86,15 +95,24 @@ def test_a_pause_lifts_a_rewrite_that_blocks_but_not_one_that_answers(world):
     {"addresses": ["45.0.0.0/24", "2a00:1::/32"]}, {"rules": ["||45.0.0.1^", "||2a00:1::7^"]},
 ], ids=["key", "rules"])
 def test_an_address_in_the_answer_blocks_it(world, blocking):
-    records = {"four": "A 45.0.0.1", "six": "AAAA 2a00:1::7", "hint": "HTTPS 1 . ipv4hint=45.0.0.1", "fine": "A 45.0.1.1"}
-    upstream = world.upstream(script=lambda query: answer(query, f"@ 300 {records.get(asked_name(query).split('.')[0], 'TXT x')}"))
+    records = {
+        "four": "A 45.0.0.1",
+        "six": "AAAA 2a00:1::7",
+        "hint": "HTTPS 1 . ipv4hint=45.0.0.1",
+        "fine": "A 45.0.1.1",
+    }
+    upstream = world.upstream(
+        script=lambda query: answer(query, f"@ 300 {records.get(asked_name(query).split('.')[0], 'TXT x')}")
+    )
     proxy = world.proxy(upstream, blocking=blocking)
     for _ in ("from the upstream", "from the cache"):
         replies = [values(proxy.ask(f"{label}.net", record.split()[0])) for label, record in records.items()]
         assert replies == [["0.0.0.0"], ["::"], [], ["45.0.1.1"]]
     row = proxy.api("queries?search=four").json()["queries"][0]
     assert (row["result"], row["cause"], row["alias"]) == ("blocked", "address", None) and "45.0.0." in row["rule"]
-    assert {"verdict": "blocked", "rule": row["rule"], "list": row["list"]}.items() <= explain(proxy, "four.net").items()
+    assert {"verdict": "blocked", "rule": row["rule"], "list": row["list"]}.items() <= explain(
+        proxy, "four.net"
+    ).items()
     proxy.run("allow", "four.net")
     assert values(proxy.ask("four.net")) == [PUBLIC]
 
@@ -127,9 +145,12 @@ def test_explain_says_when_no_upstream_answers_and_reads_a_draft_by_itself(world
 @pytest.mark.parametrize("target", ["nas.lan", "files.lan", "wiki.lan"])
 def test_a_public_alias_of_a_local_name_is_rebinding(world, target):
     office = world.upstream(script=lambda query: answer(query, "@ 60 A 10.0.0.9"))
-    proxy = world.proxy(world.upstream(script=aliases(evil=[target], mine=[target])), office.entry(match_domains=["office.example"]),
-                        records=["nas.lan A 10.0.0.5", "files.lan CNAME nas.lan", "wiki.lan CNAME wiki.office.example"],
-                        blocking={"rebinding_protection": True, "rules": ["@@||mine.net^"]})
+    proxy = world.proxy(
+        world.upstream(script=aliases(evil=[target], mine=[target])),
+        office.entry(match_domains=["office.example"]),
+        records=["nas.lan A 10.0.0.5", "files.lan CNAME nas.lan", "wiki.lan CNAME wiki.office.example"],
+        blocking={"rebinding_protection": True, "rules": ["@@||mine.net^"]},
+    )
     assert proxy.blocks("evil.net") and proxy.blocks("evil.net")
     assert values(proxy.ask("mine.net"))[-1] == values(proxy.ask(target))[-1] in ("10.0.0.5", "10.0.0.9")
 
@@ -139,5 +160,8 @@ def test_explain_refuses_and_fails_as_a_query_does_and_can_try_a_variable(world)
     assert explain(proxy, "shop.net", "AXFR")["verdict"] == "refused" and not world.upstreams[0].count("shop.net")
     assert "SERVFAIL" in explain(proxy, "a.lan")["reason"]
     trial = {"PINION_BLOCKING_RULES": "shop.net"}
-    assert "--offline uses PINION_BLOCKING_RULES" in world.run("explain", "shop.net", "--config", proxy.config_file, env=trial).stderr
+    assert (
+        "--offline uses PINION_BLOCKING_RULES"
+        in world.run("explain", "shop.net", "--config", proxy.config_file, env=trial).stderr
+    )
     assert "blocked" in world.run("explain", "shop.net", "--offline", "--config", proxy.config_file, env=trial).stdout

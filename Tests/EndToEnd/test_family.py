@@ -45,7 +45,11 @@ def test_a_rule_has_a_scope_and_outlasts_a_crash(home):
         "Blocked shop.example and the names below it for the group kids, for good.\n")
     home.stop(signal.SIGKILL)
     home.start()
-    assert [blocked(home, name) for name in ("youtu.be", "tiktok.com", "shop.example")] == [[BEN], [EMMA, BEN], [EMMA, BEN]]
+    assert [blocked(home, name) for name in ("youtu.be", "tiktok.com", "shop.example")] == [
+        [BEN],
+        [EMMA, BEN],
+        [EMMA, BEN],
+    ]
     assert "Emma's iPad" in home.run("rules").stdout
     assert home.run("rules", "remove", "--service", "youtube").returncode == 1
     assert home.run("rules", "remove", "--service", "youtube", "--client", "device:emma").returncode == 0
@@ -73,13 +77,20 @@ def test_rules_in_format_1_stay_in_force_for_everyone(world):
     assert proxy.restart().blocks("ads.example") and proxy.resolves("ok.example") and proxy.blocks("tiktok.com")
 
 
-@pytest.mark.parametrize("words, message", [
-    (["allow", "--service", "yuotube"], 'Did you mean "youtube"'), (["allow", "a.example", "--group", "kid"], 'Did you mean "kids"'),
-    (["pause", "5m", "--client", "Emmas iPad"], "Did you mean \"Emma's iPad\""), (["pause", "5m", "--client", ""], "--client"),
-    (["allow", "a.example", "--client", "10.0.0.0/8"], "is a range"), (["allow", "a.example", "--client", "10.0.0.256"], "not a client"),
-    (["allow"], "either a NAME"), (["allow", "a.example", "--client", "Ben", "--group", "kids"], "not both"),
-    (["explain", "a.example", "--client", "Bne"], 'Did you mean "Ben"'),
-])
+@pytest.mark.parametrize(
+    "words, message",
+    [
+        (["allow", "--service", "yuotube"], 'Did you mean "youtube"'),
+        (["allow", "a.example", "--group", "kid"], 'Did you mean "kids"'),
+        (["pause", "5m", "--client", "Emmas iPad"], 'Did you mean "Emma\'s iPad"'),
+        (["pause", "5m", "--client", ""], "--client"),
+        (["allow", "a.example", "--client", "10.0.0.0/8"], "is a range"),
+        (["allow", "a.example", "--client", "10.0.0.256"], "not a client"),
+        (["allow"], "either a NAME"),
+        (["allow", "a.example", "--client", "Ben", "--group", "kids"], "not both"),
+        (["explain", "a.example", "--client", "Bne"], 'Did you mean "Ben"'),
+    ],
+)
 def test_a_slip_changes_nothing_and_names_its_cause(home, words, message):
     result = home.run(*words)
     assert result.returncode == 2 and message in result.stderr
@@ -114,14 +125,28 @@ def test_safe_search_on_a_country_domain_and_the_stricter_youtube(world):
 
 def test_explain_names_the_device_its_groups_and_the_service_with_or_without_a_proxy(home):
     home.reload(groups=[{"name": "always", "additive": True, "clients": ["device:emma"]}, KIDS])
-    expected = {"verdict": "blocked", "device": "Emma's iPad", "groups": ["kids", "always"], "service": "tiktok", "list": "services:kids"}
+    expected = {
+        "verdict": "blocked",
+        "device": "Emma's iPad",
+        "groups": ["kids", "always"],
+        "service": "tiktok",
+        "list": "services:kids",
+    }
     for _ in ("running", "stopped"):
         for client in ("EMMA'S IPAD", EMMA, "device:emma"):
-            assert expected.items() <= json.loads(home.run("explain", "tiktok.com", "--client", client, "--json").stdout).items()
+            assert (
+                expected.items()
+                <= json.loads(home.run("explain", "tiktok.com", "--client", client, "--json").stdout).items()
+            )
         home.stop()
 
 
 def test_the_printed_configuration_reads_back_the_same(world):
-    proxy = world.proxy(start=False, devices=DEVICES, groups=[KIDS | {"safe_search": False}], blocking={"safe_search": True})
+    proxy = world.proxy(
+        start=False, devices=DEVICES, groups=[KIDS | {"safe_search": False}], blocking={"safe_search": True}
+    )
     printed = proxy.run("check").stdout
-    assert world.run("check", "--config", world.file("again.yaml", printed)).stdout.split("\n")[1:] == printed.split("\n")[1:]
+    assert (
+        world.run("check", "--config", world.file("again.yaml", printed)).stdout.split("\n")[1:]
+        == printed.split("\n")[1:]
+    )

@@ -15,7 +15,11 @@ fe80::9%eth0 printer
 def test_each_name_answers_and_the_first_is_the_reverse_name(world):
     proxy = world.proxy(hosts_files=[world.file("hosts", HOSTS)])
     assert values(proxy.ask("nas")) == values(proxy.ask("files.example")) == ["192.168.1.5"]
-    assert [values(proxy.ask(name, "AAAA")) for name in ("nas", "printer", "localhost")] == [["fd00::5"], ["fe80::9"], ["::1"]]
+    assert [values(proxy.ask(name, "AAAA")) for name in ("nas", "printer", "localhost")] == [
+        ["fd00::5"],
+        ["fe80::9"],
+        ["::1"],
+    ]
     assert values(proxy.ask("5.1.168.192.in-addr.arpa", "PTR")) == ["nas."] and proxy.resolves("www.files.example")
     proxy.stop()
     assert json.loads(proxy.run("explain", "nas", "--json").stdout)["records"] == ["A 192.168.1.5"]

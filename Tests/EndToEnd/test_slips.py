@@ -12,21 +12,34 @@ def test_a_manual_rule(world, words, warning):
     assert result.returncode == 0 and (warning in result.stderr if warning else result.stderr == "")
 
 
-@pytest.mark.parametrize("earlier, group, warning", [
-    ({"clients": ["10.0.0.0/24"]}, {"clients": ["10.0.0.7", "10.0.0.16/28"]}, '"first" comes first'),
-    ({"clients": ["10.0.0.0/24"]}, {"clients": ["10.0.0.7"], "schedule": "21:00-07:00"}, '"first" comes first'),
-    ({"clients": ["10.0.0.7"], "schedule": "20:00-08:00"}, {"clients": ["10.0.0.7"], "schedule": "sun 21:00-07:00"}, "comes first"),
-    ({"clients": ["10.0.0.7"], "schedule": "20:00-06:00"}, {"clients": ["10.0.0.7"], "schedule": "sun 21:00-07:00"}, None),
-    ({"clients": ["10.0.0.7"], "schedule": "21:00-07:00"}, {"clients": ["10.0.0.7"]}, None),
-    ({"clients": ["10.0.0.0/24"]}, {"clients": ["10.0.0.7", "10.0.1.7"]}, None),
-    ({"clients": ["10.0.0.7"]}, {"clients": ["10.0.0.0/24"]}, None),
-    ({"clients": ["10.0.0.7"]}, {"clients": ["device:tablet"]}, "only over DoT or DoH"),
-    ({"clients": ["10.0.0.7"]}, {"clients": ["45.0.0.7"]}, "not in allow_clients"),
-])
+@pytest.mark.parametrize(
+    "earlier, group, warning",
+    [
+        ({"clients": ["10.0.0.0/24"]}, {"clients": ["10.0.0.7", "10.0.0.16/28"]}, '"first" comes first'),
+        ({"clients": ["10.0.0.0/24"]}, {"clients": ["10.0.0.7"], "schedule": "21:00-07:00"}, '"first" comes first'),
+        (
+            {"clients": ["10.0.0.7"], "schedule": "20:00-08:00"},
+            {"clients": ["10.0.0.7"], "schedule": "sun 21:00-07:00"},
+            "comes first",
+        ),
+        (
+            {"clients": ["10.0.0.7"], "schedule": "20:00-06:00"},
+            {"clients": ["10.0.0.7"], "schedule": "sun 21:00-07:00"},
+            None,
+        ),
+        ({"clients": ["10.0.0.7"], "schedule": "21:00-07:00"}, {"clients": ["10.0.0.7"]}, None),
+        ({"clients": ["10.0.0.0/24"]}, {"clients": ["10.0.0.7", "10.0.1.7"]}, None),
+        ({"clients": ["10.0.0.7"]}, {"clients": ["10.0.0.0/24"]}, None),
+        ({"clients": ["10.0.0.7"]}, {"clients": ["device:tablet"]}, "only over DoT or DoH"),
+        ({"clients": ["10.0.0.7"]}, {"clients": ["45.0.0.7"]}, "not in allow_clients"),
+    ],
+)
 def test_a_group_that_can_never_match(world, earlier, group, warning):
     result = world.proxy(start=False, groups=[earlier | {"name": "first"}, group | {"name": "second"}]).run("check")
     output = result.stdout + result.stderr
-    assert result.returncode == 0 and ('"second" can never match' in output) == bool(warning) and (warning or "") in output
+    assert (
+        result.returncode == 0 and ('"second" can never match' in output) == bool(warning) and (warning or "") in output
+    )
 
 
 def test_a_rule_that_can_be_read_in_two_ways(world):
@@ -34,11 +47,16 @@ def test_a_rule_that_can_be_read_in_two_ways(world):
     assert result.returncode == 0 and '"||shop^"' in result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("entry", [
-    "https://reader:12/SECRET@lists.example/a.txt", "https://SECRET/x@lists.example/a.txt",
-    {"source": "reader:SECRET@lists.example/a.txt", "enabled": False},
-    {"source": "https://reader:SECRET/x@lists.example/a.txt", "enabled": False}, {"https://reader:SECRET@lists.example": None},
-])
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "https://reader:12/SECRET@lists.example/a.txt",
+        "https://SECRET/x@lists.example/a.txt",
+        {"source": "reader:SECRET@lists.example/a.txt", "enabled": False},
+        {"source": "https://reader:SECRET/x@lists.example/a.txt", "enabled": False},
+        {"https://reader:SECRET@lists.example": None},
+    ],
+)
 def test_a_mistyped_list_does_not_show_its_password(world, entry):
     result = world.proxy(start=False, blocking={"lists": [entry]}).run("check")
     assert result.returncode == 2 and "secret" not in (result.stdout + result.stderr).lower()
