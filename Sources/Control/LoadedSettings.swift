@@ -1,3 +1,4 @@
+import Configuration
 import Primitives
 import Settings
 import Trust
@@ -5,7 +6,7 @@ import Upstreams
 
 /// Settings, with the hosts files and the upstreams' and DNS listeners' certificates and keys loaded.
 package struct LoadedSettings: Sendable {
-  package let settings: Settings
+  package let edited: EditedSettings
   let forwarding: ForwardingPlan
   let hosts: HostsFiles
   private(set) var dot: TLSServer?
@@ -13,8 +14,9 @@ package struct LoadedSettings: Sendable {
 
   /// Reads the files. A certificate that is the same as in `previous` keeps its clients' session
   /// tickets valid.
-  package init(_ settings: Settings, after previous: LoadedSettings? = nil) throws(Failure) {
-    self.settings = settings
+  package init(_ edited: EditedSettings, after previous: LoadedSettings? = nil) throws(Failure) {
+    let settings = edited.settings
+    self.edited = edited
     forwarding = try ForwardingPlan(settings)
     hosts = try HostsFiles(settings.hostsFiles)
     guard let encrypted = settings.encrypted else { return }
@@ -25,6 +27,8 @@ package struct LoadedSettings: Sendable {
     if !encrypted.dot.isEmpty { dot = try server(["dot"], old: previous?.dot) }
     if !encrypted.doh.isEmpty { doh = try server(["h2", "http/1.1"], old: previous?.doh) }
   }
+
+  package var settings: Settings { edited.settings }
 
   /// The files whose change calls for a reload.
   var paths: [String] {
@@ -38,7 +42,7 @@ package struct LoadedSettings: Sendable {
       (plan.trust?.warnings(at: now) ?? []).map { "upstream \(plan.settings.name): \($0)" }
     }
     let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
-    return settings.warnings + hosts.warnings + Set(upstreams).sorted()
+    return edited.problems + settings.warnings + hosts.warnings + Set(upstreams).sorted()
       + listeners.map { "encrypted: \($0)" }
   }
 }

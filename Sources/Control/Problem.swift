@@ -1,3 +1,4 @@
+import Configuration
 import DNSWire
 import Forwarding
 import Lists
@@ -16,6 +17,7 @@ package struct Problem: Equatable, JSONConvertible {
     case listNotLoaded = "list_not_loaded"
     case leaseFileSkipped = "lease_file_skipped"
     case notSaved = "not_saved"
+    case editLeftOut = "edit_left_out"
   }
 
   package let kind: Kind
@@ -30,6 +32,9 @@ extension Controller {
     [outage(upstreams)].compactMap { $0 } + reloader.problems + absentAddresses + missingLists
       + unsavedState
       + neighbourhood.leaseWarnings.map { Problem(kind: .leaseFileSkipped, message: $0) }
+      + state.edited.problems.map {
+        Problem(kind: .editLeftOut, message: $0.prefix(1).uppercased() + $0.dropFirst())
+      }
   }
 
   /// The upstreams that take every name count, or all of them if each has match domains.

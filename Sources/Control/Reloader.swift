@@ -4,13 +4,16 @@ import PinUpdates
 import Platform
 import Primitives
 import QueryLog
+import Resolution
 import Settings
 
 /// Reads the configuration and every file that it names, and hands the result to the controller as one
 /// change. So either all of it takes effect, or none.
 ///
-/// Reloads run one at a time. Requests that come during one are served together by the next.
+/// Reloads and edits run one at a time. Requests for a reload that come during one are served together by the next.
 package final class Reloader {
+  private static let jobLimit = 16
+
   package var onBegin: () -> Void = {}
   package var onEnd: () -> Void = {}
   package private(set) var succeeded = 0
@@ -19,11 +22,13 @@ package final class Reloader {
   private(set) var refusal: Failure?
   /// The keys whose change waits for a restart.
   private(set) var postponed: [String] = []
-  private let controller: Controller
+  let controller: Controller
   package let source: SettingsSource
   private let files: FileWatcher?
   private var isRunning = false
   private var requests: [(Failure?) -> Void] = []
+  /// Changes of the edits, which take their turns between reloads.
+  private var jobs: [(_ done: @escaping () -> Void) -> Void] = []
 
   /// With `files`, a change to any of the files brings a reload.
   package init(
@@ -41,6 +46,15 @@ package final class Reloader {
     runNext()
   }
 
+  /// Runs a job when no reload or other job does. It ends by calling `done`.
+  func enqueue(_ job: @escaping (_ done: @escaping () -> Void) -> Void) throws(Failure) {
+    guard jobs.count < Self.jobLimit else {
+      throw Failure("too many changes are under way. Wait a moment.")
+    }
+    jobs.append(job)
+    runNext()
+  }
+
   private func reloadChangedFiles() {
     // An empty file means the public default upstreams, which a full disk must not choose for anyone.
     if let path = source.path, Files.status(of: path)?.size == 0 {
@@ -53,8 +67,15 @@ package final class Reloader {
   }
 
   private func runNext() {
-    guard !isRunning, !requests.isEmpty, !controller.isStopping else { return }
+    guard !isRunning, !requests.isEmpty || !jobs.isEmpty, !controller.isStopping else { return }
     isRunning = true
+    guard !requests.isEmpty else {
+      return (jobs.removeFirst()) { [unowned self] in
+        isRunning = false
+        ServerProcess.trimMemory()
+        runNext()
+      }
+    }
     onBegin()
     files?.catchUp()
     let completions = exchange(&requests, with: [])
@@ -72,9 +93,10 @@ package final class Reloader {
 
   private func prepare(completion: @escaping (Failure?) -> Void) {
     do {
-      var settings = try source.load()
-      let postponed = settings.keepFixedSettings(of: controller.state.settings)
-      let loaded = try LoadedSettings(settings, after: controller.state.loaded)
+      var edited = try source.loadEdited(after: controller.state.edited)
+      let postponed = edited.keepFixedSettings(of: controller.state.settings)
+      let settings = edited.settings
+      let loaded = try LoadedSettings(edited, after: controller.state.loaded)
       let admin = try AdminCredentials(settings)
       controller.lists.prepare(ListSettings(settings)) {
         [unowned self] lists in
@@ -89,8 +111,9 @@ package final class Reloader {
     } catch { completion(error) }
   }
 
-  private func commit(
+  func commit(
     _ loaded: LoadedSettings, _ admin: AdminCredentials, _ lists: ListManager.Prepared,
+    rules: [ManualRule]? = nil,
     completion: @escaping (Failure?) -> Void
   ) throws(Failure) {
     let settings = loaded.settings
@@ -99,8 +122,8 @@ package final class Reloader {
     controller.lists.commit(lists)
     controller.pins.configure(settings.pinUpdates)
     try controller.apply(
-      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle)
-    ) { [controller] failure in
+      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle, rules: rules)
+ ) { [controller] failure in
       controller.neighbourhood.reload(settings) { completion(failure) }
     }
     watchFiles()

@@ -27,21 +27,25 @@ package enum RuleFile {
 
   /// Saves the rules, which are on disk when this returns.
   static func write(_ rules: [ManualRule], stateFolder: String) throws(Failure) {
-    let entries = rules.map {
-      [
-        "name": $0.name?.description, "service": $0.service, "action": $0.action.rawValue,
-        "group": $0.group, "client": $0.device?.idText,
-        "expires": $0.expires.map(Clock.wall(at:)),
-      ] as JSON
+    try Files.write(Array((document(of: rules).prettyText + "\n").utf8), to: path(in: stateFolder))
+  }
+
+  /// The file's content, which a backup holds too.
+  static func document(of rules: [ManualRule]) -> JSON {
+    let entries = rules.map { rule in
+      let fields: JSON = [
+        "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
+        "group": rule.group, "client": rule.device?.idText,
+        "expires": rule.expires.map(Clock.wall(at:)),
+      ]
+      return JSON.object((fields.members ?? []).filter { $0.value != .null })
     }
-    let text =
-      (["version": version, "saved": Clock.wall, "rules": entries] as JSON).prettyText + "\n"
-    try Files.write(Array(text.utf8), to: path(in: stateFolder))
+    return ["version": version, "saved": Clock.wall, "rules": entries]
   }
 
   private static func path(in folder: String) -> String { Files.join(folder, "rules.json") }
 
-  private static func rules(in document: JSON) throws(Failure) -> [ManualRule] {
+  static func rules(in document: JSON) throws(Failure) -> [ManualRule] {
     guard (1...version).contains(document["version"].integer ?? 0),
       let entries = document["rules"].array
     else {

@@ -1,3 +1,4 @@
+import Configuration
 import Platform
 import Primitives
 import Resolution
@@ -27,7 +28,10 @@ final class RuleStore {
   /// The rules that the last run left.
   func load() -> [ManualRule] {
     mayHaveMissedFile = folder.failure != nil && !RuleFile.exists(stateFolder: folder.path)
-    do { return try RuleFile.read(stateFolder: folder.path) } catch {
+    do throws(Failure) {
+      if let restored = try finishRestore() { return restored }
+      return try RuleFile.read(stateFolder: folder.path)
+    } catch {
       let advice = "\(error). Mend or remove that file, and restart pinion"
       damage = Failure(advice)
       failure = damage
@@ -49,8 +53,17 @@ final class RuleStore {
     try? RuleFile.write(unsaved, stateFolder: folder.path)
   }
 
+  /// The rules of a restore that a crash interrupted, which go into their file now.
+  private func finishRestore() throws(Failure) -> [ManualRule]? {
+    guard let file = try? EditFile(in: folder.path), file.restoredRules != .null else { return nil }
+    let rules = try RuleFile.rules(in: file.restoredRules)
+    try RuleFile.write(rules, stateFolder: folder.path)
+    try EditFile(edits: file.edits).write(in: folder.path)
+    return rules
+  }
+
   /// Why the file must not be written now.
-  private func refusal() -> Failure? {
+  func refusal() -> Failure? {
     if mayHaveMissedFile, folder.failure == nil {
       mayHaveMissedFile = false
       if RuleFile.exists(stateFolder: folder.path) {

@@ -1,3 +1,4 @@
+import Configuration
 import DNSWire
 import Filtering
 import Platform
@@ -10,8 +11,8 @@ import Upstreams
 /// Everything that changes while pinion runs. It is a value, and nothing here does I/O.
 package struct State: Sendable {
   package enum Change: Sendable {
-    /// New settings, with all that had to be read for them.
-    case reload(LoadedSettings, AdminCredentials, Filter, PinBundle?)
+    /// New settings, with all that had to be read for them. A restore brings manual rules too.
+    case reload(LoadedSettings, AdminCredentials, Filter, PinBundle?, rules: [ManualRule]? = nil)
     case filter(Filter)
     case admin(AdminCredentials)
     case pinBundle(PinBundle?)
@@ -36,6 +37,7 @@ package struct State: Sendable {
     var isSaved: Bool {
       switch self {
       case .addRule, .removeRules, .clockSet: true
+      case .reload(_, _, _, _, let rules): rules != nil
       default: false
       }
     }
@@ -77,6 +79,16 @@ package struct State: Sendable {
   }
 
   package var settings: Settings { loaded.settings }
+  package var edited: EditedSettings { loaded.edited }
+
+  /// The addresses at which other devices can ask, which is what a router needs to be told.
+  package var reachableAddresses: [IPAddress] {
+    settings.listen.flatMap { endpoint in
+      let bound = endpoint.address
+      return bound.isUnspecified
+        ? network.addresses.filter { $0.isVersion4 == bound.isVersion4 } : [bound]
+    }.filter { !$0.isLoopback && !$0.isLinkLocal }
+  }
 
   package func rules(at now: Instant) -> [ManualRule] {
     rules.filter { $0.expires.map { now < $0 } ?? true }
@@ -104,7 +116,8 @@ package struct State: Sendable {
     next.pauses = pauses(at: now)
     if let portal, portal.until <= now { next.portal = nil }
     switch change {
-    case .reload(let loaded, let admin, let filter, let pinBundle):
+    case .reload(let loaded, let admin, let filter, let pinBundle, let rules):
+      next.rules = rules ?? next.rules
       next.loaded = loaded
       next.admin = admin
       next.filter = filter
@@ -131,16 +144,22 @@ package struct State: Sendable {
   /// Adds a rule in place of others for its target and scope, except that a timed rule leaves a lasting one, which
   /// applies again afterwards.
   private mutating func add(_ rule: ManualRule) throws(Failure) {
-    guard rule.name?.description.contains("*") != true else {
-      throw .usage("name: a manual rule takes no wildcard. Put patterns in blocking.rules.")
-    }
+
     rules.removeAll {
       $0.target == rule.target && $0.scope == rule.scope
         && ($0.expires != nil || rule.expires == nil)
     }
     rules.append(rule)
-    guard rules.reduce(0, { $0 + $1.domains.count }) <= Self.ruleLimit else {
-      throw .usage("manual rules cover \(Self.ruleLimit) domains already. Move some into a list.")
+    try Self.check(rules)
+  }
+
+  static func check(_ rules: [ManualRule]) throws(Failure) {
+    for case .domain(let domain) in rules.lazy.map(\.target)
+    where domain.bytes.contains(UInt8(ascii: "*")) && domain.description.contains("*") {
+      throw .usage("name: a manual rule takes no wildcard. Put patterns in blocking.rules.")
+    }
+    guard rules.reduce(0, { $0 + $1.domains.count }) <= ruleLimit else {
+      throw .usage("manual rules cover \(ruleLimit) domains already. Move some into a list.")
     }
   }
 

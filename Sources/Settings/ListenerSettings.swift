@@ -38,6 +38,8 @@ package struct AdminSettings: Equatable, Validatable, Sendable {
   package var listen = [Endpoint(.loopbackVersion4, port: Self.defaultPort)]
   /// See `Settings.adminTokenPath`.
   package var tokenFile: String?
+  /// Whether edits are taken, and the stored ones apply.
+  package var allowsEditing = true
 
   package var certificate: String?
   package var key: String?

@@ -6,6 +6,14 @@ extension Settings: Validatable {
     guard !listen.isEmpty else {
       throw InvalidSetting("there is no address. Give one, such as 127.0.0.1:53.", at: ["listen"])
     }
+    guard !upstreams.isEmpty else {
+      throw InvalidSetting(
+        "there is no upstream. Give a preset, such as quad9, or a URL.", at: ["upstreams"])
+    }
+    guard groups.count(where: \.isAdditive) <= ListLimits.additiveGroups else {
+      throw InvalidSetting(
+        "more than \(ListLimits.additiveGroups) groups are additive. Join some.", at: ["groups"])
+    }
     try checkListenAddresses()
     try checkTotalItems()
     try checkDevices()

@@ -52,15 +52,22 @@ def test_every_route_answers_as_described(world):
         *(("GET", route, None) for route in ["status", "queries", "top", "activity", "rules", "lists", "openapi.json",
                                              "explain?name=ads.example", "devices", "services"]),
         *(("POST", route, None) for route in ["resume", "flush", "reload", "lists/update"]),
-        ("DELETE", "rules?name=a.example", None), ("DELETE", "portal", None)]
+        ("PUT", "settings/records/a.lan", {"records": ["A 10.0.0.1"]}), ("PATCH", "settings/blocking", {"ttl": "1m"}),
+        *(("GET", route, None) for route in ["settings/lists", "settings/blocking", "edits", "catalogue", "backup",
+                                             "lists?unique=true"]),
+        ("DELETE", "settings/records/a.lan", None), ("DELETE", "edits?all=true", None),
+        ("DELETE", "rules?name=a.example", None), ("DELETE", "portal", None),
+        ("POST", "restore", proxy.api("backup").json())]
+    templates = {"/settings/lists": "/settings/{kind}", "/settings/records/a.lan": "/settings/{kind}/{name}"}
+    paths = {route: templates.get(path := "/" + route.split("?")[0], path) for _, route, _ in calls}
     for method, route, body in calls:
-        operation = description["paths"]["/" + route.split("?")[0]][method.lower()]
+        operation = description["paths"][paths[route]][method.lower()]
         response = proxy.api(route, method, body)
         assert response.status == 200, response.text
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
         jsonschema.validate(response.json(), schema | {"components": description["components"]})
         assert proxy.http(f"/api/v1/{route}", method).status == 401
-    assert set(description["paths"]) == {"/" + route.split("?")[0] for _, route, _ in calls} | {"/session", "/profile"}
+    assert set(description["paths"]) == set(paths.values()) | {"/session", "/profile"}
 
 
 def test_the_token_is_private_lasting_and_never_logged(world):

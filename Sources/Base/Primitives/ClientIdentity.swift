@@ -25,9 +25,11 @@ public struct ClientIdentity: Sendable {
 public struct NameDigest: Hashable, Sendable {
   private let bits: Int
 
-  /// Ignores case, and which kind of apostrophe a keyboard gave.
-  public init(_ name: some StringProtocol) {
-    bits = String(name.trimmed.lowercased().map { "‘’ʼ".contains($0) ? "'" : $0 }).hashValue
+  public init(_ name: some StringProtocol) { bits = Self.folded(name).hashValue }
+
+  /// A name without regard to case, or to which kind of apostrophe a keyboard gave.
+  public static func folded(_ name: some StringProtocol) -> String {
+    String(name.trimmed.lowercased().map { "‘’ʼ".contains($0) ? "'" : $0 })
   }
 }
 

@@ -58,3 +58,11 @@ public struct WebAddress: Hashable, CustomStringConvertible, Sendable {
 
   public var description: String { origin + path }
 }
+
+extension WebAddress {
+  /// Whether the host is a link-local address, or a number such as `2852039166` that libcurl would
+  /// read as some address. No top-level domain starts with a digit.
+  public var mayBeLinkLocal: Bool {
+    address?.isLinkLocal ?? (host.split(separator: ".").last?.first?.isNumber == true)
+  }
+}

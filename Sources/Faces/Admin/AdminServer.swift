@@ -9,12 +9,19 @@ import Trust
 /// The admin listener, with metrics, health, the API and the dashboard, and the same on the commands'
 /// socket. It turns HTTP into calls on the controller, on the control loop, until it is released.
 package final class AdminServer {
+  /// Only a backup may have a body this large.
+  private static var limits: HTTPLimits {
+    var limits = HTTPLimits()
+    limits.body = Backup.sizeLimit
+    return limits
+  }
+
   private let controller: Controller
   private let reloader: Reloader
   private let authenticator: Authenticator
   private let api: API
   private let loop: EventLoop
-  private lazy var server = HTTPServer(on: loop) { [unowned self] peer in
+  private lazy var server = HTTPServer(on: loop, limits: Self.limits) { [unowned self] peer in
     { self.answer($0, from: peer.address, respond: $1) }
   }
   /// Apart from `server`, so that nothing that comes over the network can crowd the commands out.
@@ -44,7 +51,7 @@ package final class AdminServer {
     guard controller.stateFolder.failure == nil else { return retry.failed() }
     let path = controller.state.settings.adminSocketPath
     do {
-      let server = HTTPServer(on: loop) { [unowned self] _ in
+      let server = HTTPServer(on: loop, limits: Self.limits) { [unowned self] _ in
         { self.answer($0, from: .loopbackVersion4, isTrusted: true, respond: $1) }
       }
       try server.listen(on: [.listening(at: path)])
@@ -64,6 +71,9 @@ package final class AdminServer {
     respond: @escaping (HTTPResponse) -> Void
   ) {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
+    guard request.body.count <= HTTPLimits().body || request.path == API.prefix + "restore" else {
+      return respond(.error(413, "the body is larger than \(HTTPLimits().body) bytes"))
+    }
     if isTrusted, request.path == "/instance" {
       // By this a command tells whether it has reached the proxy that it means.
       let file = reloader.source.resolvedPath

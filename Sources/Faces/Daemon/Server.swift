@@ -45,9 +45,10 @@ package final class Server {
     let loop = try EventLoop()
     let files = optional("SIGHUP still reloads") { () throws(Failure) in try FileWatcher(on: loop) }
     files?.watch([source.path].compactMap { $0 })
-    let settings = try source.load()
+    let edited = try source.loadEdited()
+    let settings = edited.settings
     Log.configure(level: settings.log.level, format: settings.log.format)
-    let loaded = try LoadedSettings(settings)
+    let loaded = try LoadedSettings(edited)
     var early: Ports?
     if Environment.isRoot, let account = try settings.user.map(Account.init), !account.isCurrent {
       early = try Ports(settings, passed: manager.sockets)

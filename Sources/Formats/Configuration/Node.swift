@@ -28,6 +28,19 @@ struct Node: Sendable {
     self.origin = origin
   }
 
+  /// An edit's value.
+  init(_ json: JSON) {
+    let content: Content =
+      switch json {
+      case .null: .null
+      case .array(let items): .list(items.map(Node.init))
+      case .object(let members):
+        .mapping(members.map { Entry(key: $0.key, origin: .edit, value: Node($0.value)) })
+      default: .text(json.string ?? json.text)
+      }
+    self.init(content, at: .edit)
+  }
+
   var text: String? { if case .text(let text) = content { text } else { nil } }
   var entries: [Entry]? { if case .mapping(let entries) = content { entries } else { nil } }
   var isNull: Bool { if case .null = content { true } else { false } }
@@ -76,7 +89,7 @@ struct Node: Sendable {
 
   /// `pinion.yaml:14: cache.size: …`. A variable's or flag's name already says which key it is.
   func failure(_ problem: String) -> Failure {
-    origin.failure(origin.isFile && !path.isEmpty ? "\(path): \(problem)" : problem)
+    origin.failure(origin.needsPath && !path.isEmpty ? "\(path): \(problem)" : problem)
   }
 
   /// For a value of the wrong shape or spelling. `expected` is a noun phrase with examples.
@@ -95,14 +108,22 @@ enum Origin: Sendable {
   case file(String, line: Int)
   case variable(String)
   case flag(String)
+  case edit
 
-  var isFile: Bool { if case .file = self { true } else { false } }
+  /// Whether a message must say which key it is about.
+  var needsPath: Bool {
+    switch self {
+    case .file, .edit: true
+    case .variable, .flag: false
+    }
+  }
 
   func failure(_ problem: String) -> Failure {
     switch self {
     case .file(let path, let line): .usage("\(path.printable):\(line): \(problem)")
     case .variable(let name): .usage("\(name): \(problem)")
     case .flag(let name): .usage("--\(name): \(problem)")
+    case .edit: .usage(problem)
     }
   }
 }

@@ -2,7 +2,7 @@ import Platform
 import Primitives
 import Settings
 
-/// Where the settings come from. Strongest first: flags, the environment, the file, the defaults.
+/// Where the settings come from. Strongest first: edits, flags, the environment, the file, the defaults.
 package struct SettingsSource: Sendable {
   /// A command-line flag that stands for a list in the file.
   package struct Flag: Sendable {
@@ -38,13 +38,32 @@ package struct SettingsSource: Sendable {
   /// Reads everything afresh, so calling it again is a reload. A command that only talks to the
   /// running proxy does not check the files that the settings name: it may not be allowed to.
   package func load(checkingFiles: Bool = true) throws(Failure) -> Settings {
-    try load(document: readFile(), checkingFiles: checkingFiles)
+    try loadEdited(checkingFiles: checkingFiles).settings
   }
 
+  /// The same, with what it is made of. The edits are those of `previous`, or else the state folder's.
+  package func loadEdited(checkingFiles: Bool = true, after previous: EditedSettings? = nil)
+    throws(Failure) -> EditedSettings
+  {
+    let table = keyTable(checkingFiles: checkingFiles)
+    var edited = EditedSettings(file: Settings())
+    let format = table.uncheckedSettings.then { settings, _ in
+      var stored = EditFile(edits: previous?.edits ?? [])
+      var damage = previous?.damage
+      do throws(Failure) {
+        if previous == nil { stored = try EditFile(in: settings.stateFolder) }
+      } catch { damage = error }
+      edited = EditedSettings(file: settings, edits: stored.edits)
+      edited.damage = damage
+      settings = edited.settings
+    }
+    _ = try load(parse(readFile()), as: format.validated)
+    return edited
+  }
+
+  /// A document's settings, without edits.
   package func load(document: [UInt8], checkingFiles: Bool) throws(Failure) -> Settings {
-    try load(
-      YAMLReader.read(document) { [path] in .file(path ?? "", line: $0) },
-      checkingFiles: checkingFiles)
+    try load(parse(document), as: keyTable(checkingFiles: checkingFiles).settings)
   }
 
   /// What a file with a mistake in it still says of where the proxy is. The rest has its defaults.
@@ -56,7 +75,9 @@ package struct SettingsSource: Sendable {
       (try? YAMLReader.read(Array(text.utf8)) { .file(path, line: $0) })?.entries
     }
     func settings(_ entries: [Node.Entry]) -> Settings? {
-      try? load(Node(.mapping(entries), at: .file(path, line: 1)), checkingFiles: false)
+      try? load(
+        Node(.mapping(entries), at: .file(path, line: 1)),
+        as: keyTable(checkingFiles: false).settings)
     }
     // A stray space before the next key spoils a block, but not its first line.
     let all =
@@ -80,10 +101,15 @@ package struct SettingsSource: Sendable {
     return blocks
   }
 
-  private func load(_ document: Node, checkingFiles: Bool) throws(Failure) -> Settings {
-    let format = KeyTable(
-      environment: environment, workingFolder: workingFolder, checksFiles: checkingFiles
-    ).settings
+  private func keyTable(checkingFiles: Bool) -> KeyTable {
+    KeyTable(environment: environment, workingFolder: workingFolder, checksFiles: checkingFiles)
+  }
+
+  private func parse(_ document: [UInt8]) throws(Failure) -> Node {
+    try YAMLReader.read(document) { [path] in .file(path ?? "", line: $0) }
+  }
+
+  private func load(_ document: Node, as format: Format<Settings>) throws(Failure) -> Settings {
     var root = document
     for leaf in format.leaves {
       // Compose sets a variable to nothing when its own is missing, which must change nothing.

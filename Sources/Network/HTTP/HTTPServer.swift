@@ -6,8 +6,8 @@ package final class HTTPServer {
   /// Far above a few browsers, which open six each, and a few scrapers.
   package static let connectionLimit = 64
 
-  /// What all unfinished requests together may hold: ten of the largest.
-  private static let requestBudget = 1 << 20
+  /// What all unfinished requests together may hold: one of the largest, and several usual ones.
+  private var requestBudget: Int { limits.body + (1 << 20) }
 
   /// Wraps each new connection. Replace it to serve TLS, or a new certificate.
   package var makeStream: (Socket) throws(Failure) -> any ByteStream = { TCPStream($0) }
@@ -52,7 +52,7 @@ package final class HTTPServer {
   }
 
   private func keepWithinBudget() {
-    guard sessions.values.reduce(0, { $0 + $1.bufferedBytes }) > Self.requestBudget,
+    guard sessions.values.reduce(0, { $0 + $1.bufferedBytes }) > requestBudget,
       let largest = sessions.max(by: { $0.value.bufferedBytes < $1.value.bufferedBytes })
     else { return }
     sessions[largest.key] = nil

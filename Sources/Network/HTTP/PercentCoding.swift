@@ -8,7 +8,7 @@ package enum PercentCoding {
     return fields.isEmpty ? "" : "?" + fields.joined(separator: "&")
   }
 
-  private static func encode(_ text: String) -> String {
+  package static func encode(_ text: String) -> String {
     text.utf8.map { byte in
       byte.isLetter || byte.isDigit || "-._~".utf8.contains(byte)
         ? String(Unicode.Scalar(byte)) : "%" + byte.padded(to: 2, radix: 16)

@@ -37,6 +37,8 @@ package struct Download: Sendable {
   package var validators: Validators
   /// Invites gzip, which the receiver must then recognise and unpack.
   package var acceptsGzip = false
+  /// Refuses link-local servers, also behind a name or a redirect.
+  package var avoidsLinkLocal = false
   /// `user:password`, which only the URL's own server gets.
   package var credentials: [UInt8]?
   /// What to do if the server asks for a password and there is none.
@@ -60,6 +62,13 @@ package struct Download: Sendable {
     for _ in 0...Self.redirectLimit {
       let addresses = location.address.map { [$0] } ?? resolve(location.host)
       guard !addresses.isEmpty else { throw Failure("cannot find the address of \(location.host)") }
+      guard
+        !avoidsLinkLocal || !(location.mayBeLinkLocal || addresses.contains(where: \.isLinkLocal))
+      else {
+        throw Failure(
+          "\(location.origin) may be a link-local address, which only the configuration file can name"
+        )
+      }
       let trust =
         location.scheme == "https"
         ? try TrustContext(host: location.host, policy: TrustPolicy()) : nil

@@ -2,6 +2,7 @@ import Downloads
 import Filtering
 import Platform
 import Primitives
+import Settings
 import TextTools
 
 /// A list as far as it is at hand.
@@ -131,6 +132,7 @@ extension ListLoader {
       url: url, limit: ListCompiler.sizeLimit,
       validators: current.unstoredSize == nil ? current.validators : .init(), resolve: resolve)
     download.acceptsGzip = !list.shownSource.hasSuffix(".gz")
+    download.avoidsLinkLocal = list.options.isFromEdit
     download.signInAdvice = "Give the list a username and a password_file"
     var next = current
     do throws(Failure) {

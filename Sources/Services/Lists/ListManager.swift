@@ -32,6 +32,7 @@ package final class ListManager {
   private var downloading: [String: ByteCount] = [:]
   private var waiters: [(keys: Set<String>, completion: ([ListStatus]) -> Void)] = []
   private var isRebuilding = false
+  private var uniqueRules: [String: Int]?
   /// Downloads in a row that could not be stored.
   private var storeFailures: [String: Int] = [:]
   /// Counts commits, so that a filter built for older settings is dropped.
@@ -79,6 +80,17 @@ package final class ListManager {
         downloading[list.key] != nil || requested.contains(list.key)
         || (isRebuilding && !set.isInForce(list))
       return status
+    }
+  }
+
+  /// For each list by name, how many of its rules no other has. It is worked out once for each filter.
+  package func countUniqueRules(completion: @escaping ([String: Int]) -> Void) {
+    if let uniqueRules { return completion(uniqueRules) }
+    loop.offload { [filter] in
+      Dictionary(uniqueKeysWithValues: zip(filter.listNames, (try? filter.uniqueRules()) ?? []))
+    } completion: { [weak self, counted = ObjectIdentifier(filter)] counts in
+      if let self, ObjectIdentifier(filter) == counted { uniqueRules = counts }
+      completion(counts)
     }
   }
 
@@ -151,7 +163,7 @@ package final class ListManager {
       if let latest = old.loaded[list.key], latest.compiled != nil { set.loaded[list.key] = latest }
     }
     guard old.filter !== next.filter else { return }
-
+    uniqueRules = nil
     logChanges(since: before)
   }
 

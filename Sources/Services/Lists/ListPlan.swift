@@ -19,17 +19,16 @@ struct PlannedList: Equatable, Sendable {
   let key: String
 
   init(_ options: ListSource, origin: Origin) {
-    let (source, defaultName) =
+    let source =
       switch origin {
-      case .text(let bytes): (String(decoding: bytes, as: UTF8.self), options.source)
-      case .file(let path): (path, Files.name(of: path))
-      case .subscription(let url):
-        (url.description, options.isURL ? url.fileName ?? url.host : options.source)
+      case .text(let bytes): String(decoding: bytes, as: UTF8.self)
+      case .file(let path): path
+      case .subscription(let url): url.description
       }
     let user = options.user.map { " \($0)" } ?? ""
     let identity = Array((CompilerProcess.arguments(for: options).joined() + source + user).utf8)
     key = SeededHash(seed: 0)(identity.span).padded(to: 16, radix: 16)
-    name = (options.name ?? defaultName).printable
+    name = options.name(at: origin)
     self.origin = origin
     self.options = options
   }
@@ -117,7 +116,7 @@ struct ListPlan: Equatable, Sendable {
       return
     }
     try checkRoom()
-    list.name = takeName(like: list.name)
+    list.name = names.takeName(like: list.name)
     disabled.append(list)
   }
 
@@ -128,7 +127,7 @@ struct ListPlan: Equatable, Sendable {
       names.remove(disabled.remove(at: twin).name)
     }
     try checkRoom()
-    unique.name = takeName(like: list.name)
+    unique.name = names.takeName(like: list.name)
     numbersByKey[list.key] = lists.count
     lists.append(unique)
     return lists.count - 1
@@ -142,11 +141,29 @@ struct ListPlan: Equatable, Sendable {
     }
   }
 
+}
+
+extension ListSource {
+  /// What it is called, unless another list has that name already.
+  package var preferredName: String { name(at: (try? origin()) ?? .text([])) }
+
+  fileprivate func name(at origin: PlannedList.Origin) -> String {
+    let usual =
+      switch origin {
+      case .text: source
+      case .file(let path): Files.name(of: path)
+      case .subscription(let url): isURL ? url.fileName ?? url.host : source
+      }
+    return (name ?? usual).printable
+  }
+}
+
+extension Set<String> {
   /// Names label metrics, so a second `hosts` becomes `hosts-2`.
-  private mutating func takeName(like wanted: String) -> String {
+  package mutating func takeName(like wanted: String) -> String {
     var name = wanted
     var number = 1
-    while !names.insert(name).inserted {
+    while !insert(name).inserted {
       number += 1
       name = "\(wanted)-\(number)"
     }

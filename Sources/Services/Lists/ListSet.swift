@@ -110,7 +110,9 @@ extension PlannedList {
     status.format = compiled.format
     status.rules = compiled.rules
     status.skipped = compiled.skipped
-    status.examples = compiled.examples
+    // Otherwise the API could be used to read any page that this host can reach.
+    let isList = compiled.skipped * 10 <= compiled.rules
+    status.examples = options.isFromEdit && !isList ? [] : compiled.examples
     return status
   }
 }

@@ -38,6 +38,13 @@ extension ListSource {
     }
   }
 
+  /// Where it is downloaded from, if it is a subscription.
+  package func url() throws(Failure) -> WebAddress? {
+    if case .subscription(let url) = try origin() { url } else { nil }
+  }
+
+  package var isEmbedded: Bool { EmbeddedList(rawValue: source) != nil }
+
   func origin() throws(Failure) -> PlannedList.Origin {
     if let list = EmbeddedList(rawValue: source) { return .text(list.text) }
     if isFile { return .file(source) }

@@ -16,6 +16,9 @@ package struct ListSource: Hashable, Sendable {
   package var passwordFile: String?
   /// A disabled list is neither downloaded nor loaded, and keeps its downloaded copy.
   package var isEnabled = true
+  /// Whether it came through the API. Its download then never goes to a link-local address, where
+  /// clouds keep a machine's credentials, and what is not a list is not shown.
+  package var isFromEdit = false
   /// What logs and metrics call the list. By default, its file name.
   package var name: String?
   /// Whether bare names and hosts lines cover subdomains. By default, only bare names do.

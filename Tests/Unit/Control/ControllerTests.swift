@@ -1,3 +1,4 @@
+import Configuration
 import DNSWire
 import Platform
 import Primitives
@@ -36,7 +37,8 @@ import Testing
     // Not even root can make a folder there.
     settings.stateFolder = stateFolder ?? "/dev/null/state"
     return try Controller(
-      LoadedSettings(settings), stateFolder: StateFolder(at: settings.stateFolder),
+      LoadedSettings(EditedSettings(file: settings)),
+      stateFolder: StateFolder(at: settings.stateFolder),
       network: NetworkState(), loops: loops, on: loop
     ) { _ in [] }
   }

@@ -1,3 +1,4 @@
+import Configuration
 import DNSWire
 import Filtering
 import Platform
@@ -23,7 +24,7 @@ private final class StateScript: HostState {
   static func load(_ configure: (inout Settings) -> Void) throws -> LoadedSettings {
     var settings = Settings()
     configure(&settings)
-    return try LoadedSettings(settings)
+    return try LoadedSettings(EditedSettings(file: settings))
   }
 
   var timeOfWeek: Interval { .zero }

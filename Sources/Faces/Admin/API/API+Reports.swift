@@ -27,7 +27,13 @@ extension API {
         api.controller.loops.metrics { call.answer(api.status($0, call)) }
       },
       Operation("GET", "services") { _, call in call.answer(["services": Service.all]) },
-      Operation("GET", "lists") { api, call in api.reportLists(call) },
+      Operation("GET", "lists", ["unique"]) { api, call throws(Failure) in
+        if try call.arguments.flag("unique") {
+          api.reportUniqueRules(call)
+        } else {
+          api.reportLists(call)
+        }
+      },
       Operation("GET", "explain", ["name", "type", "client"]) { api, call throws(Failure) in
         try api.explain(call)
       },
@@ -45,6 +51,22 @@ extension API {
 
   func reportLists(_ call: Call) {
     controller.loops.metrics { [self] in call.answer(["lists": lists($0)]) }
+  }
+
+  /// Counting reads every list, so it gets a thread, and shares the limit on explanations.
+  private func reportUniqueRules(_ call: Call) {
+    guard explanationsUnderWay < 4 else { return reportLists(call) }
+    explanationsUnderWay += 1
+    controller.lists.countUniqueRules { [self] unique in
+      explanationsUnderWay -= 1
+      controller.loops.metrics { [self] metrics in
+        let counted = lists(metrics).map {
+          JSON.object(
+            ($0.members ?? []) + [JSON.Member("unique", unique[$0["name"].string ?? ""].json)])
+        }
+        call.answer(["lists": counted])
+      }
+    }
   }
 
   private func explain(_ call: Call) throws(Failure) {
@@ -88,7 +110,8 @@ extension API {
       "cache": cache,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
-      "profiles": profiles, "groups": groups,
+      "profiles": profiles, "editing": settings.admin.allowsEditing,
+      "addresses": controller.state.reachableAddresses, "groups": groups,
       "problems": controller.problems(upstreams: metrics.upstreams, reloader: reloader),
     ]
   }

@@ -9,8 +9,10 @@ final class API {
   /// One request to one route.
   struct Call {
     let arguments: Arguments
+    /// What stands in the path in the place of each `{…}`, decoded.
+    let segments: [String]
+    let body: [UInt8]
     let peer: IPAddress
-
     let respond: (HTTPResponse) -> Void
 
     func answer(_ json: JSON) { respond(HTTPResponse(json: json)) }
@@ -30,23 +32,37 @@ final class API {
     let method: String
     let path: String
     let parameters: [String]
+    /// Whether the body is a document of its own, and not more parameters.
+    let takesDocument: Bool
     let action: (API, Call) throws(Failure) -> Void
 
     init(
-      _ method: String, _ path: String, _ parameters: [String] = [],
+      _ method: String, _ path: String, _ parameters: [String] = [], takesDocument: Bool = false,
       action: @escaping (API, Call) throws(Failure) -> Void
     ) {
       self.method = method
       self.path = path
       self.parameters = parameters
+      self.takesDocument = takesDocument
       self.action = action
+    }
+
+    /// The values of its `{…}` in a request's path, or nil if that is not its path.
+    func segments(of requested: String) -> [String]? {
+      let (own, given) = ((API.prefix + path).fields("/"), requested.fields("/"))
+      guard own.count == given.count,
+        zip(own, given).allSatisfy({ $0 == $1 || ($0.hasPrefix("{") && !$1.isEmpty) })
+      else { return nil }
+      return zip(own, given).filter { $0.0.hasPrefix("{") }.map {
+        String(decoding: PercentCoding.unescape($0.1.utf8), as: UTF8.self)
+      }
     }
   }
 
   static let prefix = "/api/v1/"
 
   static var operations: [Operation] {
-    reportOperations + logOperations + deviceOperations + ruleOperations + controlOperations
+    reportOperations + logOperations + deviceOperations + ruleOperations + controlOperations + settingsOperations
   }
 
   let loop: EventLoop
@@ -64,7 +80,7 @@ final class API {
     _ request: HTTPRequest, from peer: IPAddress,
     respond: @escaping (HTTPResponse) -> Void
   ) {
-    let candidates = Self.operations.filter { Self.prefix + $0.path == request.path }
+    let candidates = Self.operations.filter { $0.segments(of: request.path) != nil }
     let method = request.method == "HEAD" ? "GET" : request.method
     guard let operation = candidates.first(where: { $0.method == method }) else {
       let allowed = candidates.map(\.method).joined(separator: ", ")
@@ -75,9 +91,12 @@ final class API {
     }
     controller.neighbourhood.catchUp()
     do {
-      let arguments = try Arguments(request, known: operation.parameters)
-      try operation.action(
-        self, Call(arguments: arguments, peer: peer, respond: respond))
+      let arguments = try Arguments(
+        request, known: operation.parameters, readingBody: !operation.takesDocument)
+      let call = Call(
+        arguments: arguments, segments: operation.segments(of: request.path) ?? [],
+        body: request.body, peer: peer, respond: respond)
+      try operation.action(self, call)
     } catch { respond(HTTPResponse(error)) }
   }
 }

@@ -9,8 +9,9 @@ import TextTools
 struct Arguments {
   private var given: [String: [String]] = [:]
 
-  init(_ request: HTTPRequest, known: [String]) throws(Failure) {
-    for (name, value) in try request.parameters + Self.members(of: request.body) {
+  init(_ request: HTTPRequest, known: [String], readingBody: Bool = true) throws(Failure) {
+    for (name, value) in try request.parameters + Self.members(of: readingBody ? request.body : [])
+    {
       guard known.contains(name) else {
         throw .usage("unknown parameter \(name.quoted).\(known.suggestion(for: name) ?? "")")
       }
@@ -60,12 +61,16 @@ struct Arguments {
     }
   }
 
-  private static func members(of body: [UInt8]) throws(Failure) -> [(name: String, value: String)] {
-    guard !body.isEmpty else { return [] }
+  static func object(in body: [UInt8]) throws(Failure) -> [JSON.Member] {
     let document: JSON
     do { document = try JSON(parsing: body) } catch { throw .usage("the body is \(error.message)") }
     guard let members = document.members else { throw .usage("the body must be a JSON object") }
-    return try members.map { member throws(Failure) in
+    return members
+  }
+
+  private static func members(of body: [UInt8]) throws(Failure) -> [(name: String, value: String)] {
+    guard !body.isEmpty else { return [] }
+    return try Self.object(in: body).map { member throws(Failure) in
       switch member.value {
       case .null: (member.key, "")
       case .string(let text): (member.key, text)

@@ -53,10 +53,11 @@ struct AdminChannel {
   }
 
   /// Makes the connection's one request.
-  func send(_ method: String, _ target: String, within timeout: Interval) throws(Failure)
+  func send(_ method: String, _ target: String, body: [UInt8] = [], within timeout: Interval)
+    throws(Failure)
     -> HTTPResponse
   {
-    let request = HTTPRequest(method: method, target: target, headers: headers)
+    let request = HTTPRequest(method: method, target: target, headers: headers, body: body)
     do { return try HTTPClient.send(request, over: stream, by: Clock.now + timeout) } catch {
       throw error.within("cannot talk to pinion at \(place)")
     }

@@ -41,13 +41,13 @@ final class AdminClient {
   }
 
   /// Values that are nil are left out. What the proxy refuses as bad input is a usage failure.
-  func call(_ method: String, _ route: String, _ values: [String: String?] = [:]) throws(Failure)
-    -> JSON
-  {
+  func call(
+    _ method: String, _ route: String, _ values: [String: String?] = [:], body: [UInt8] = []
+  ) throws(Failure) -> JSON {
     let channel = try channel()
     let query = PercentCoding.query(values.map { ($0.key, $0.value) })
     let response = try channel.send(
-      method, "/api/v1/" + route + query, within: Self.responseTimeout)
+      method, "/api/v1/" + route + query, body: body, within: Self.responseTimeout)
     guard let answer = try? JSON(parsing: response.body), answer.members != nil else {
       throw Failure("what answers at \(channel.place) is not pinion's API. Check admin.listen.")
     }

@@ -30,18 +30,23 @@ private func runCheck(_ invocation: Invocation) throws(Failure) -> Int32 {
 
 private func check(_ invocation: Invocation) throws(Failure) {
   let source = invocation.settingsSource
-  let settings = try source.load()
+  let edited = try source.loadEdited()
+  let settings = edited.settings
   let lists = try ListManager.inspect(ListSettings(settings))
   let bundle = settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder)
   let warnings =
-    try LoadedSettings(settings).warnings(with: bundle, at: Clock.wall)
+    try LoadedSettings(edited).warnings(with: bundle, at: Clock.wall)
     + lists.compactMap(\.warning) + LeaseFiles(settings.leaseFiles).warnings
     + (settings.user.map { problems(loading: source, as: $0) } ?? [])
   invocation.report(
-    ["file": source.path, "settings": settings.json, "lists": lists, "warnings": warnings]
+    [
+      "file": source.path, "settings": settings.json, "lists": lists, "edits": edited.report,
+      "warnings": warnings,
+    ]
   ) {
     let origin = source.path.map { "Read \($0.printable)" } ?? "There is no configuration file"
-    let comments = lists.isEmpty ? [] : [""] + summary(of: lists).map { "# \($0)" }
+    let parts = [summary(of: edited), lists.isEmpty ? [] : summary(of: lists)]
+ let comments = parts.flatMap { $0.isEmpty ? [] : [""] + $0.map { "# \($0)" } }
     return (["# \(origin). The effective settings:", settings.yaml] + comments)
       .joined(separator: "\n")
   }
@@ -63,6 +68,20 @@ private func problems(loading source: SettingsSource, as user: String) -> [Strin
     return ["as the user \(user.quoted), who runs the service and every reload: \(error.message)"]
   }
   return []
+}
+
+private func summary(of edited: EditedSettings) -> [String] {
+  guard edited.file.admin.allowsEditing || edited.edits.isEmpty else {
+    return ["There are stored edits, which do not apply while admin.editing is false."]
+  }
+  let hiding = edited.hidingKeys
+  return edited.edits.filter { edited.misfits[$0.key] == nil }.map { edit in
+    let effect =
+      !hiding.contains(edit.key)
+      ? "is included above"
+      : edit.value == nil ? "removes the file's entry" : "hides the file's entry"
+    return "The edit \(edit.key) \(effect)."
+  }
 }
 
 private func summary(of lists: [ListStatus]) -> [String] {

@@ -13,7 +13,7 @@ extension Command {
         since a file was changed, or since a subscription was last checked with success. No running
         proxy is needed, and nothing is downloaded.
         """,
-      options: [.json], subcommands: [updateLists, catalogue], run: runLists)
+      options: [.json], subcommands: [updateLists, catalogue] + listEdits, run: runLists)
   }
 
   private static var catalogue: Command {

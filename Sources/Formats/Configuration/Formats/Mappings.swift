@@ -6,6 +6,8 @@ struct Key<Root> {
   let name: String
   let read: (Node, inout Root) throws(Failure) -> Void
   let write: (Root) -> JSON
+  /// Sets its field in the second value from the first.
+  let copy: (Root, inout Root) -> Void
   let schema: JSON
   let leaves: [Leaf]
   let isRequired: Bool
@@ -21,6 +23,7 @@ struct Key<Root> {
       root[keyPath: field] = try format.read(node)
     }
     write = { format.write($0[keyPath: field]) }
+    copy = { $1[keyPath: field] = $0[keyPath: field] }
     schema = (["description": summary] as JSON).adding(format.schema)
     let inner =
       format.leaves.isEmpty ? [Leaf(path: [], readsNull: format.readsNull)] : format.leaves

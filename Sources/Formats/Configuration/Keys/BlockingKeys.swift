@@ -4,9 +4,11 @@ import Primitives
 import Settings
 
 extension KeyTable {
-  var blocking: Format<BlockingSettings> {
+  var blocking: Format<BlockingSettings> { .mapping(BlockingSettings(), blockingKeys) }
+
+  var blockingKeys: [Key<BlockingSettings>] {
     let responses: [String: BlockResponse] = ["zero_ip": .nullIP, "0.0.0.0": .nullIP]
-    let keys: [Key<BlockingSettings>] = [
+    return [
       Key("lists", \.sources.lists, lists, "Blocklists: builtin, paths, URLs or catalogue names"),
       Key("allowlists", \.sources.allowlists, lists, "Lists whose names are never blocked"),
       Key("rules", \.sources.rules, rules, "List lines, which beat lists and allowlists"),
@@ -22,10 +24,16 @@ extension KeyTable {
         "Block private addresses in answers, except under match_domains"),
       Key("private_relay", \.privateRelay, .boolean, "Block iCloud Private Relay"),
     ]
-    return .mapping(BlockingSettings(), keys)
+
   }
 
   var groups: Format<[GroupSettings]> {
+    group.list(atMost: ListLimits.groups).then { _, node throws(Failure) in
+      _ = try node.distinctNames()
+    }
+  }
+
+  var group: Format<GroupSettings> {
     let keys: [Key<GroupSettings>] = [
       Key("name", \.name, .label, "Its name", isRequired: true),
       Key(
@@ -39,13 +47,7 @@ extension KeyTable {
       Key("additive", \.isAdditive, .boolean, "Add to what else applies, instead of replacing it"),
       Key("schedule", \.schedule, schedule.optional, "When it applies: mon-fri 21:00-07:00"),
     ]
-    return Format.mapping(GroupSettings(), keys).list(atMost: ListLimits.groups).then {
-      groups, node throws(Failure) in
-      _ = try node.distinctNames()
-      guard groups.count(where: \.isAdditive) <= ListLimits.additiveGroups else {
-        throw node.failure("more than \(ListLimits.additiveGroups) groups are additive. Join some.")
-      }
-    }
+    return .mapping(GroupSettings(), keys)
   }
 
   var records: Format<[LocalRecord]> {
@@ -55,6 +57,10 @@ extension KeyTable {
   }
 
   private var lists: Format<[ListSource]> {
+    list.list(atMost: ListLimits.sources, remedy: "Join some.")
+  }
+
+  var list: Format<ListSource> {
     let keys: [Key<ListSource>] = [
       Key("source", \.writtenSource, listSource, "A path, URL or list's name", isRequired: true),
       Key("enabled", \.isEnabled, .boolean, "Whether it is used; if not, its download is kept"),
@@ -68,7 +74,6 @@ extension KeyTable {
       Key("password_file", \.passwordFile, path.optional, "A file that holds the password"),
     ]
     return Format.mapping(ListSource(source: ""), keys).then(checkList).abbreviated(to: "source")
-      .list(atMost: ListLimits.sources, remedy: "Join some.")
   }
 
   private var listSource: Format<String> {

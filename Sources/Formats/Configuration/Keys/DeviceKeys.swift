@@ -2,7 +2,9 @@ import Primitives
 import Settings
 
 extension KeyTable {
-  var devices: Format<[DeviceSettings]> {
+  var devices: Format<[DeviceSettings]> { device.list(atMost: ListLimits.devices) }
+
+  var device: Format<DeviceSettings> {
     let name = Format<DeviceLabel>.scalar(
       "a name of up to \(DeviceLabel.longest) characters without a comma, such as \"Emma's iPad\""
     ) { text in
@@ -24,8 +26,7 @@ extension KeyTable {
         "name", \.name, name, "Its name in groups, rules, commands and the log", isRequired: true),
       Key("match", \.match, match, "Its addresses, MACs or device:NAME", isRequired: true),
     ]
-    return Format.mapping(DeviceSettings(name: DeviceLabel("")), keys).list(
-      atMost: ListLimits.devices)
+    return Format.mapping(DeviceSettings(name: DeviceLabel("")), keys)
   }
 
   /// A group's clients. Commas separate them, and so do spaces, except within a device's name.

@@ -12,10 +12,13 @@ struct KeyTable {
   /// Whether an unchanged preset is written as its name, rather than with all its pins.
   var abbreviatesPresets = false
 
-  var settings: Format<Settings> {
+  var settings: Format<Settings> { uncheckedSettings.validated }
+
+  /// Without the checks that span keys, since a group in the file may name a device from an edit.
+  var uncheckedSettings: Format<Settings> {
     var defaults = Settings()
     defaults.stateFolder = defaultStateFolder
-    return Format.mapping(defaults, rootKeys).validated.then { settings, _ in
+    return Format.mapping(defaults, rootKeys).then { settings, _ in
       // The saved cache would put on disk the very names that the log must not hold.
       if settings.queryLog.privacy == .hideNames { settings.cache.persist = false }
     }

@@ -25,6 +25,7 @@ extension KeyTable {
   var admin: Format<AdminSettings> {
     let keys: [Key<AdminSettings>] = [
       Key("listen", \.listen, adminAddresses, "Its addresses; \"\" turns it off"),
+      Key("editing", \.allowsEditing, .boolean, "Let the dashboard and the API change settings"),
       Key("token_file", \.tokenFile, path.optional, "The API's token; admin.token in state_dir"),
       Key("certificate", \.certificate, file.optional, "A PEM chain, to speak HTTPS"),
       Key("key", \.key, file.optional, "The certificate's PEM key"),

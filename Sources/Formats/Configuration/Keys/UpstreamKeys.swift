@@ -4,11 +4,7 @@ import Trust
 
 extension KeyTable {
   var upstreams: Format<[UpstreamSettings]> {
-    namedUpstreams(upstream).then { upstreams, node throws(Failure) in
-      guard !upstreams.isEmpty else {
-        throw node.failure("there is no upstream. Give a preset, such as quad9, or a URL.")
-      }
-    }
+    namedUpstreams(upstream)
   }
 
   var bootstrap: Format<[UpstreamSettings]> {
@@ -61,7 +57,7 @@ extension KeyTable {
     }
   }
 
-  private var upstream: Format<UpstreamSettings> {
+  var upstream: Format<UpstreamSettings> {
     let start = { (node: Node) throws(Failure) -> UpstreamSettings in
       var upstream = try target.read(node["url"] ?? node)
       // A preset's date is for its own pins; the user's must not lapse unannounced.

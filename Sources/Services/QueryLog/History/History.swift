@@ -1,3 +1,4 @@
+import DNSWire
 import Filtering
 import Platform
 import Primitives

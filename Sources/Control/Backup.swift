@@ -1,0 +1,80 @@
+import Configuration
+import Platform
+import Primitives
+import Resolution
+import Settings
+import TextTools
+
+/// What people have made through the API, as one file. It holds no secret and no query.
+package struct Backup: Sendable {
+  /// Room for all edits and manual rules at their limits.
+  package static let sizeLimit = 2 << 20
+  private static let format = "pinion-backup"
+  private static let version = 1
+  /// A longer configuration is generated, and its owner has the generator.
+  private static let configurationLimit = 128 << 10
+
+  package let edits: [Edit]
+  package let rules: [ManualRule]
+  /// The file's devices, as edits. Rules and groups name them, and another box's file may lack them.
+  private let devices: [Edit]
+
+  /// The file's content.
+  package static func bytes(of state: State) throws(Failure) -> [UInt8] {
+    let edited = state.edited
+    if let damage = edited.damage { throw damage.within("the edits cannot be read") }
+    let devices = edited.file.entries(of: .devices).prefix(Edit.countLimit / 2).map {
+      Edit($0.key, value: $0.value, time: Clock.wall, origin: Environment.hostName)
+    }
+    let configuration = edited.file.yamlWithoutSecrets
+    let document: JSON = [
+      "format": format, "version": version, "created": Clock.wall, "pinion": pinionVersion,
+      "edits": edited.edits, "manual_rules": RuleFile.document(of: state.rules(at: Clock.now)),
+      "devices": devices,
+      "configuration": configuration.utf8.count <= configurationLimit ? configuration : nil,
+    ]
+    let bytes = Array((document.text + "\n").utf8)
+    guard bytes.count <= sizeLimit else {
+      throw Failure(
+        "the backup would be larger than the \(sizeLimit >> 20) MiB that a restore takes. Move some manual rules into a list"
+      )
+    }
+    return bytes
+  }
+
+  package init(reading bytes: [UInt8]) throws(Failure) {
+    do throws(Failure) {
+      guard bytes.count <= Self.sizeLimit else {
+        throw .usage("it is larger than \(Self.sizeLimit >> 20) MiB")
+      }
+      guard !bytes.starts(with: "PK".utf8), !bytes.starts(with: [0x1F, 0x8B]) else {
+        throw .usage("it is packed. Unpack it first")
+      }
+      let document = try JSON(parsing: bytes)
+      guard document["format"].string == Self.format, let version = document["version"].integer
+      else {
+        throw .usage("it was not made by \"pinion backup\"")
+      }
+      guard version == Self.version else {
+        throw .usage("it is from a newer version of pinion. Update this one first")
+      }
+      edits = try Edit.all(in: document["edits"])
+      devices = try Edit.all(in: document["devices"]).filter { $0.key.kind == .devices }
+      rules = try RuleFile.rules(in: document["manual_rules"])
+      try State.check(rules)
+    } catch {
+      throw .usage("this backup cannot be restored, and nothing has changed: \(error.message)")
+    }
+  }
+
+  /// Its edits, and those of its devices that a box with these settings does not know in any way.
+  func edits(for file: Settings) -> [Edit] {
+    let own = edits.filter { $0.key.kind == .devices }
+    let names = Set(file.entries(of: .devices).map(\.key) + own.map(\.key))
+    func matchers(_ value: JSON?) -> [String] { (value?["match"].array ?? []).compactMap(\.string) }
+    let known = Set(
+      file.devices.flatMap(\.match).map(\.description) + own.flatMap { matchers($0.value) })
+    return devices.filter { !names.contains($0.key) && known.isDisjoint(with: matchers($0.value)) }
+      + edits
+  }
+}

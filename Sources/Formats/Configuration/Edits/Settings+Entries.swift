@@ -1,0 +1,145 @@
+import DNSWire
+import Lists
+import Primitives
+import Settings
+
+/// One named part of the settings, in the form that an edit gives it. It holds no secret.
+package struct SettingsEntry: Equatable, Sendable {
+  package let key: Edit.Key
+  package let value: JSON
+
+  /// Changes whenever the value does, so that an editor can tell that someone else has been there.
+  package var revision: String {
+    SeededHash(seed: 0)(Array(value.text.utf8).span).padded(to: 16, radix: 16)
+  }
+}
+
+extension Settings {
+  package func entries(of kind: Edit.Kind) -> [SettingsEntry] {
+    let table = KeyTable()
+    func named(_ values: [JSON]) -> [(String, JSON)] {
+      values.map {
+        ($0["name"].string ?? "", .object(($0.members ?? []).filter { $0.key != "name" }))
+      }
+    }
+    let shown = namingLists.withoutListSecrets
+    let pairs: [(String, JSON)] =
+      switch kind {
+      case .lists: named(shown.blocking.sources.lists.map(table.list.write))
+      case .allowlists: named(shown.blocking.sources.allowlists.map(table.list.write))
+      case .devices: named(devices.map(table.device.write))
+      case .groups: named(shown.groups.map(table.group.write))
+      case .upstreams: upstreams.map { ($0.name, $0.entry) }
+      case .records: recordEntries
+      case .blocking: table.editableBlockingKeys.map { ($0.name, $0.write(blocking)) }
+      }
+    return pairs.map { SettingsEntry(key: Edit.Key(kind, $0), value: $1) }
+  }
+
+  /// As a configuration file, but without the parts of URLs that may be keys.
+  package var yamlWithoutSecrets: String {
+    var shown = withoutListSecrets
+    for path in [\Settings.upstreams, \Settings.bootstrap] {
+      for index in shown[keyPath: path].indices
+      where !["", "/dns-query"].contains(shown[keyPath: path][index].url.path) {
+        shown[keyPath: path][index].url.path = "/***"
+      }
+    }
+    if let source = pinUpdates?.source { shown.pinUpdates?.source = source.withoutQuery }
+    return shown.yaml
+  }
+
+  /// Gives each list the name that it has in metrics. Removing `hosts` then does not rename `hosts-2`.
+  var namingLists: Settings {
+    var named = self
+    var taken: Set<String> = []
+    for path in [\Settings.blocking.sources.lists, \Settings.blocking.sources.allowlists] {
+      for (index, list) in self[keyPath: path].enumerated() {
+        named[keyPath: path][index].name = taken.takeName(like: list.preferredName)
+      }
+    }
+    return named
+  }
+
+  private var withoutListSecrets: Settings {
+    var shown = self
+    shown.blocking.sources.lists = blocking.sources.lists.map(\.withoutSecrets)
+    shown.blocking.sources.allowlists = blocking.sources.allowlists.map(\.withoutSecrets)
+    for (index, group) in groups.enumerated() {
+      shown.groups[index].lists = group.lists?.map(\.withoutSecrets)
+      shown.groups[index].allowlists = group.allowlists?.map(\.withoutSecrets)
+    }
+    return shown
+  }
+
+  private var recordEntries: [(String, JSON)] {
+    let byOwner = Dictionary(grouping: records, by: \.ownerText)
+    var seen: Set<String> = []
+    return records.map(\.ownerText).filter { seen.insert($0).inserted }.map { owner in
+      (
+        owner,
+        [
+          "records": (byOwner[owner] ?? []).map {
+            String($0.description.dropFirst(owner.count + 1))
+          }
+        ]
+      )
+    }
+  }
+}
+
+extension KeyTable {
+  /// Lists and allowlists are kinds of their own.
+  var editableBlockingKeys: [Key<BlockingSettings>] {
+    blockingKeys.filter { Edit.Kind(rawValue: $0.name) == nil }
+  }
+}
+
+extension ListSource {
+  /// A URL's query string may hold a key. One from an edit is shown, since it has to be sent again.
+  var withoutSecrets: ListSource {
+    var shown = self
+    if !isFile, !isFromEdit { shown.source = source.withoutQuery }
+    return shown
+  }
+}
+
+extension UpstreamSettings {
+  /// The preset that it is in all but its name.
+  var preset: Preset? {
+    let profile = url.transportProfile
+    let names = Preset.names.flatMap { name in
+      let parts = name.fields(":")
+      return ["", "-dot"].map { parts[0] + $0 + (parts.count > 1 ? ":\(profile)" : "") }
+    }
+    return names.lazy.compactMap { Preset(named: $0) }.first { preset in
+      var unaltered = UpstreamSettings(preset)
+      unaltered.name = name
+      return unaltered == self
+    }
+  }
+
+  /// A URL's path may hold an account's key, so only a preset without one is named.
+  fileprivate var entry: JSON {
+    let known = preset.flatMap { Preset(named: $0.name) == $0 ? $0.name : nil }
+    let domains =
+      matchDomains.isEmpty
+      ? [] : [JSON.Member("match_domains", matchDomains.map(\.description).json)]
+    return .object([JSON.Member("url", .string(known ?? url.origin))] + domains)
+  }
+}
+
+extension WebAddress {
+  /// Where a preset that takes a profile has it: in the path over DoH, and the host over DoT.
+  fileprivate var transportProfile: Substring {
+    path.isEmpty ? host.prefix { $0 != "." } : path.dropFirst()
+  }
+}
+
+extension LocalRecord {
+  var ownerText: String { "\(isWildcard ? "*." : "")\(owner)" }
+}
+
+extension String {
+  fileprivate var withoutQuery: String { contains("?") ? prefix { $0 != "?" } + "?***" : self }
+}

@@ -1,0 +1,87 @@
+import Primitives
+
+/// A change to the configuration that was made through the API. It adds, replaces or removes one entry,
+/// and beats the file until it is reset.
+package struct Edit: Equatable, Sendable {
+  /// In the order in which edits are tried, since a group may name a device.
+  package enum Kind: String, CaseIterable, Sendable {
+    case devices, upstreams, lists, allowlists, groups, records
+    /// One key of `blocking`.
+    case blocking
+  }
+
+  /// What an edit is about. There is at most one edit for each.
+  package struct Key: Hashable, CustomStringConvertible, Sendable {
+    package let kind: Kind
+    package let name: String
+    /// The name as it is compared.
+    private let folded: String
+
+    package init(_ kind: Kind, _ name: String) {
+      let name = name.trimmed
+      self.kind = kind
+      self.name =
+        kind == .records ? String(name.lowercased().dropLast(name.hasSuffix(".") ? 1 : 0)) : name
+      folded = kind == .devices ? NameDigest.folded(name) : self.name
+    }
+
+    package var description: String { "\(kind.rawValue)/\(name.printable)" }
+
+    package static func == (left: Key, right: Key) -> Bool {
+      left.kind == right.kind && left.folded == right.folded
+    }
+    package func hash(into hasher: inout Hasher) { hasher.combine(folded) }
+  }
+
+  /// Far above what anyone taps in. They all stay in memory, so their text has a limit too.
+  package static var countLimit: Int { 2000 }
+  package static var sizeLimit: Int { 512 << 10 }
+
+  package let key: Key
+  /// The entry as in the YAML, without its name. A removal has none.
+  package var value: JSON?
+  package var time: Timestamp
+  /// The host name of the pinion on which it was made.
+  package var origin: String
+
+  package init(_ key: Key, value: JSON?, time: Timestamp, origin: String) {
+    self.key = key
+    self.value = value
+    self.time = time
+    self.origin = origin
+  }
+}
+
+extension Edit: JSONConvertible {
+  package var json: JSON {
+    [
+      "kind": key.kind.rawValue, "name": key.name, "value": value, "removed": value == nil,
+      "time": time, "origin": origin,
+    ]
+  }
+
+  /// Reads what `json` gives, for each edit.
+  package static func all(in json: JSON) throws(Failure) -> [Edit] {
+    guard let entries = json.array else { throw .usage("the edits are missing") }
+    var keys: Set<Key> = []
+    let edits = try entries.enumerated().map { index, entry throws(Failure) in
+      guard let kind = entry["kind"].string.flatMap(Kind.init), let name = entry["name"].string,
+        let time = entry["time"].string.flatMap({ Timestamp($0) }),
+        entry["removed"] == .boolean(entry["value"] == .null), keys.insert(Key(kind, name)).inserted
+      else { throw .usage("edit \(index + 1) is not valid") }
+      return Edit(
+        Key(kind, name), value: entry["value"] == .null ? nil : entry["value"], time: time,
+        origin: entry["origin"].string ?? "")
+    }
+    try checkLimits(of: edits)
+    return edits
+  }
+
+  package static func checkLimits(of edits: [Edit]) throws(Failure) {
+    guard edits.count <= countLimit, edits.json.text.utf8.count <= sizeLimit else {
+      throw .usage(
+        "edits are limited to \(countLimit), and to \(sizeLimit >> 10) KiB. Move some into the configuration file, and reset them"
+      )
+    }
+  }
+}
