@@ -73,7 +73,7 @@ package struct Backup: Sendable {
     let names = Set(file.entries(of: .devices).map(\.key) + own.map(\.key))
     func matchers(_ value: JSON?) -> [String] { (value?["match"].array ?? []).compactMap(\.string) }
     let known = Set(
-      file.devices.flatMap(\.match).map(\.description) + own.flatMap { matchers($0.value) })
+      file.devices.flatMap(\.match).map(\.idText) + own.flatMap { matchers($0.value) })
     return devices.filter { !names.contains($0.key) && known.isDisjoint(with: matchers($0.value)) }
       + edits
   }

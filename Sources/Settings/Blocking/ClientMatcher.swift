@@ -46,6 +46,9 @@ package enum ClientMatcher: Hashable, Sendable {
     return network.address
   }
 
+  /// As `--client` takes it and the API gives it: one address has no prefix length.
+  package var idText: String { address?.description ?? description }
+
   package func matches(_ client: borrowing ClientIdentity) -> Bool {
     switch self {
     case .network(let network): network.contains(client.address)

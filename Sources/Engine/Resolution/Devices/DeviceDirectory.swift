@@ -11,11 +11,6 @@ package struct Device: Hashable, Sendable {
   package var hardwareAddress: HardwareAddress?
 }
 
-extension ClientMatcher {
-  /// As `--client` takes it and the API gives it: one address has no prefix length.
-  package var idText: String { address?.description ?? description }
-}
-
 /// Says which device a client is. It never changes, so the loops and the query log share one.
 package final class DeviceDirectory: Sendable {
   /// What is known of one address. It holds no reference, so that a query retains nothing.

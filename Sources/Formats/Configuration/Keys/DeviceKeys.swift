@@ -13,7 +13,8 @@ extension KeyTable {
       }
       return name
     }
-    let matcher = Format<ClientMatcher>.scalar(ClientMatcher.forms) { text in
+    let matcher = Format<ClientMatcher>.scalar(ClientMatcher.forms, write: { .string($0.idText) }) {
+      text in
       let matcher = try? ClientMatcher(parsing: text)
       if case .named = matcher { return nil }
       return matcher
