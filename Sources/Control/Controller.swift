@@ -106,6 +106,7 @@ package final class Controller {
     loops.publish(configuration) { [self] in
       if isSaved { ruleStore.save(state.rules, completion: completion) } else { completion(nil) }
     }
+    clientNames.adopt(configuration.policy)
   }
 
   /// Applies a change that reports a fact, and so is never refused.

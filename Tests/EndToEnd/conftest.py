@@ -3,6 +3,7 @@
 import pytest
 
 from harness import World, ip, isolate, scratch_network
+from lan_support import LAN
 
 
 def pytest_configure():
@@ -30,6 +31,12 @@ def world(request, tmp_path):
         request.getfixturevalue("network")
     with World(tmp_path) as world:
         yield world
+
+
+@pytest.fixture
+def lan(world, network):
+    """A bridge, to which `lan.device` connects clients that have MAC addresses."""
+    return LAN(world)
 
 
 @pytest.fixture(params=["dot", "doh"])

@@ -2,8 +2,6 @@
 
 import os
 
-import pytest
-
 from harness import Client, ip, new_port, scratch_network
 
 SERVER = {4: "10.9.0.1", 6: "fd09::1"}
@@ -62,8 +60,3 @@ class LAN:
         proxy = self.world.proxy(*upstreams, listen=[f"0.0.0.0:{self.port}", f"[::]:{self.port}"], **settings)
         proxy.host = "127.0.0.1"
         return proxy
-
-
-@pytest.fixture
-def lan(world, network):
-    return LAN(world)

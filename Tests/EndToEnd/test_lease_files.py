@@ -7,7 +7,6 @@ import time
 import pytest
 
 from harness import wait_until
-from lan_support import lan  # noqa: F401
 
 GAMES, ADS = "games.example", "ads.example"
 TABLET, MAC = "127.0.0.21", "02:00:00:00:00:21"

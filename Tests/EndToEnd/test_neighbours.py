@@ -9,7 +9,6 @@ import dns.message
 import pytest
 
 from harness import answer, question, scratch_network, status, values, wait_until
-from lan_support import lan  # noqa: F401
 
 GAMES, ADS = "games.example", "ads.example"
 
@@ -167,6 +166,17 @@ def test_the_router_names_a_new_neighbour_before_anyone_reads_the_log(world, lan
     names["2"] = "visitor.lan"
     network(f"neighbour replace {child.v4} lladdr 02:00:00:00:00:99 dev lan")
     wait_until(lambda: explain(proxy, child.v4)["device"] == "visitor.lan")
+
+
+def test_no_other_upstream_is_asked_once_the_router_has_lost_its_zone(world, lan):
+    child, newcomer = lan.device(2), lan.device(3)
+    public, (_, entry) = world.upstream(), router(world, {"2": "tablet.lan"})
+    proxy = lan.proxy(public, entry)
+    child.ask(GAMES)
+    wait_until(lambda: explain(proxy, child.v4)["device"] == "tablet.lan")
+    proxy.reload(upstreams=[public])
+    newcomer.ask(GAMES)
+    assert explain(proxy, child.v4)["device"] is None and not any("arpa" in query.name for query in public.received)
 
 
 def test_the_router_is_not_asked_while_clients_are_hidden(world, lan):

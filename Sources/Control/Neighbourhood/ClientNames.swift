@@ -26,7 +26,7 @@ package final class ClientNames {
   private unowned let controller: Controller
   private var entries: [IPAddress: Entry] = [:]
   /// The match domains that may be asked. Empty while nothing needs names.
-  private var zones: [Name] = []
+  private var zones: [CompactName] = []
   private var queued: Set<IPAddress> = []
   private var underWay: Set<IPAddress> = []
   /// What to call when no look-up is left.
@@ -62,11 +62,18 @@ package final class ClientNames {
     askNext()
   }
 
-  /// Takes up the settings, and asks again for every name that is still wanted.
-  func refresh() {
-    let policy = controller.configuration.policy
-    let domains = policy.settings.upstreams.flatMap(\.matchDomains).filter { !$0.isRoot }
-    zones = policy.usesClientNames ? domains.map(\.name).filter(\.mayHoldReverseNames) : []
+  /// Takes up a new policy. Call it as soon as that is on its way to the loops, or a look-up in a zone
+  /// that has lost its match domain would go to a public upstream.
+  func adopt(_ policy: Policy) {
+    let domains = policy.settings.upstreams.lazy.flatMap(\.matchDomains)
+    let next = policy.usesClientNames ? Array(domains.filter(\.name.mayHoldReverseNames)) : []
+    guard next != zones else { return }
+    zones = next
+    refresh()
+  }
+
+  /// Asks again for every name that is still wanted.
+  private func refresh() {
     want(Array(controller.state.neighbourhood.hardwareAddresses.keys))
     let before = names
     entries = entries.filter { loop.now - $0.value.lastWanted < Self.retention && mayAsk($0.key) }
@@ -104,7 +111,7 @@ package final class ClientNames {
 
   private func mayAsk(_ address: IPAddress) -> Bool {
     let reverse = Name(reverseOf: address)
-    return zones.contains { reverse.isWithin($0) }
+    return zones.contains { reverse.isWithin($0.name) }
       && controller.configuration.policy.zone.records(for: reverse) == nil
   }
 

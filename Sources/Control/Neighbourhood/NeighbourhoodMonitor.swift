@@ -49,13 +49,12 @@ package final class NeighbourhoodMonitor {
   func start(for controller: Controller) {
     self.controller = controller
     controller.clientNames.onChange = { [unowned self] in noteChange() }
-    controller.clientNames.refresh()
+    controller.clientNames.adopt(controller.configuration.policy)
     solicitDevices()
   }
 
   /// Takes up new settings. `completion` runs once their lease files have been read.
   func reload(_ settings: Settings, completion: @escaping () -> Void) {
-    controller?.clientNames.refresh()
     solicitDevices()
     leases.reload(settings.leaseFiles) { [self] in
       catchUp()
@@ -67,6 +66,7 @@ package final class NeighbourhoodMonitor {
   package func followNetwork() {
     links = (try? Links()) ?? links
     noteChange()
+    solicitation.arm(noLaterThan: nextSolicitation)
   }
 
   /// Publishes what has changed. While no query needs to know devices, nothing else does that, so
@@ -98,7 +98,7 @@ package final class NeighbourhoodMonitor {
   /// addresses to them, and a device that asks over IPv6 may never use its IPv4 address here.
   private func solicitDevices() {
     guard let controller, controller.configuration.policy.usesDevices else { return }
-    let known = controller.state.neighbourhood
+    let known = current
     for address in controller.state.settings.devices.flatMap(\.match).compactMap(\.address)
     where known.hardwareAddresses[address] == nil && known.isOnLink(address) {
       NeighbourTable.solicit(Peer(address, port: 0))

@@ -100,6 +100,8 @@ let everySetting = """
     doh_plain: ["127.0.0.1:8053"]
     trusted_proxies: [127.0.0.1]
     client_ca_file: ca.pem
+    allow_clients: [203.0.113.0/24]
+    known_devices_only: true
   """
 
 struct SettingsTests {
