@@ -1,8 +1,10 @@
 """Devices on a network of their own, each at the far end of a cable to this host's bridge."""
 
+import ipaddress
 import os
+from pathlib import Path
 
-from harness import Client, ip, new_port, scratch_network
+from harness import Client, ip, new_port, scratch_network, wait_until
 
 SERVER = {4: "10.9.0.1", 6: "fd09::1"}
 
@@ -27,6 +29,10 @@ class Neighbour(Client):
 
     def take(self, address):
         self.ip(f"address add {address}/64 dev eth0 nodad")
+        # The kernel routes packets to a new address a moment later, and drops those that come before.
+        row = ipaddress.ip_address(address).packed.hex() + " 80 "
+        with scratch_network(self.namespace):
+            wait_until(lambda: row in Path("/proc/thread-self/net/ipv6_route").read_text())
         return address
 
     def skip_discovery(self):

@@ -74,7 +74,10 @@ def test_only_the_certificate_counts_where_one_is_demanded(world, connect):
 @every_protocol
 def test_from_outside_only_a_configured_device_is_answered(world, connect):
     proxy = open_to_known_devices(world)
-    ask = lambda source, name: status(connect(world, proxy, source=source, server_name=name).ask(SHOP))
+
+    def ask(source, name):
+        return status(connect(world, proxy, source=source, server_name=name).ask(SHOP))
+
     assert ask(HOME, HOST) == ask(AWAY, f"{EMMA}.{HOST}") == "NOERROR"
     assert ask(AWAY, HOST) == ask(AWAY, f"ben.{HOST}") == ask(BEYOND, f"{EMMA}.{HOST}") == "REFUSED"
     assert {status(proxy.ask(SHOP, source=AWAY, tcp=tcp)) for tcp in (False, True)} == {"REFUSED"}
@@ -114,7 +117,10 @@ def test_strangers_push_out_neither_connections_nor_log_rows(world):
     with pytest.raises(OSError):
         DoT(world, proxy, source="127.0.1.30")
     assert all(device.resolves(SHOP) for device in family)
-    logged = lambda: [row["name"] for row in proxy.api("queries?limit=1000").json()["queries"]]
+
+    def logged():
+        return [row["name"] for row in proxy.api("queries?limit=1000").json()["queries"]]
+
     wait_until(lambda: logged().count(SHOP) == 5)
     assert logged().count("stranger.example") <= 21
 

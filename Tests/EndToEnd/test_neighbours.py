@@ -64,8 +64,13 @@ def test_an_address_that_never_resolves_is_answered_after_the_wait_and_not_held_
     proxy = lan.proxy(groups=kids("02:00:00:00:00:99"))
     silent.ip("link set eth0 arp off")
     silent.skip_discovery()
-    answered = lambda: proxy.metric("pinion_query_duration_seconds_count")
-    waited = lambda: answered() - proxy.metric("pinion_query_duration_seconds_bucket", le="1.0")
+
+    def answered():
+        return proxy.metric("pinion_query_duration_seconds_count")
+
+    def waited():
+        return answered() - proxy.metric("pinion_query_duration_seconds_bucket", le="1.0")
+
     with silent.open_socket() as client:
         for count in (1, 2):
             client.send(question(GAMES).to_wire())
@@ -85,7 +90,7 @@ def test_only_clients_on_a_link_with_mac_addresses_are_held(lan, network):
 
 def test_a_network_that_comes_later_is_followed(lan, network):
     child = lan.device(2)
-    proxy = lan.proxy(groups=kids(child.mac))
+    lan.proxy(groups=kids(child.mac))
     network("route add fd10::/64 dev lan")
     addresses = (child.take(f"fd10::{number}") for number in range(1, 999))
     wait_until(lambda: child.blocks(GAMES, source=next(addresses)))
@@ -96,7 +101,10 @@ def test_entries_without_a_real_mac_are_ignored_and_lost_ones_forgotten(lan, net
     network(*(f"neighbour add 10.9.0.{number} lladdr {mac} dev lan nud {state}"
               for number, state in [(7, "permanent"), (8, "stale"), (9, "noarp")]))
     proxy = lan.proxy(groups=kids(mac), start=False)
-    members = lambda: [number for number in (7, 8, 9) if explain(proxy, f"10.9.0.{number}")["groups"]]
+
+    def members():
+        return [number for number in (7, 8, 9) if explain(proxy, f"10.9.0.{number}")["groups"]]
+
     assert members() == [7, 8]
     proxy.start()
     assert members() == [7, 8]
@@ -109,7 +117,8 @@ def test_events_that_the_kernel_drops_are_made_up_for(lan, network):
     proxy = lan.proxy(groups=kids(mac))
     proxy.process.send_signal(signal.SIGSTOP)
     network(f"neighbour add 10.9.0.7 lladdr {mac} dev lan",
-            *(f"neighbour replace 10.9.0.9 lladdr 02:00:00:01:{n >> 8:02x}:{n & 255:02x} dev lan" for n in range(20000)),
+            *(f"neighbour replace 10.9.0.9 lladdr 02:00:00:01:{n >> 8:02x}:{n & 255:02x} dev lan"
+              for n in range(20000)),
             "neighbour delete 10.9.0.7 dev lan", f"neighbour add 10.9.0.8 lladdr {mac} dev lan")
     proxy.process.send_signal(signal.SIGCONT)
     wait_until(lambda: explain(proxy, "10.9.0.8")["groups"] == ["kids"])
