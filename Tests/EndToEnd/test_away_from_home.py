@@ -22,8 +22,15 @@ def listeners(world, **changes):
     return encrypted(world, certificate=leaf.chain_file, key=leaf.key_file, **changes)
 
 
+def serve(world, **settings):
+    """A proxy whose ports are all open. The encrypted ones open a moment after the first."""
+    proxy = world.proxy(**settings)
+    proxy.http("/healthz")
+    return proxy
+
+
 def open_to_known_devices(world, **settings):
-    return world.proxy(allow_clients=[HOME], **FAMILY | settings, encrypted=listeners(
+    return serve(world, allow_clients=[HOME], **FAMILY | settings, encrypted=listeners(
         world, allow_clients=["127.0.0.0/23"], known_devices_only=True))
 
 
@@ -33,13 +40,13 @@ def is_emma(device):
 
 @every_protocol
 def test_the_server_name_names_the_device(world, connect):
-    proxy = world.proxy(encrypted=listeners(world), **FAMILY)
+    proxy = serve(world, encrypted=listeners(world), **FAMILY)
     names = {f"{EMMA}.{HOST}": True, f"{EMMA}.{HOST}".upper(): True, HOST: False, f"ben.{HOST}": False}
     assert {name: is_emma(connect(world, proxy, server_name=name)) for name in names} == names
 
 
 def test_other_server_names_name_nobody(world):
-    proxy = world.proxy(encrypted=listeners(world), **FAMILY)
+    proxy = serve(world, encrypted=listeners(world), **FAMILY)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.load_verify_locations(world.root.file)
@@ -51,7 +58,7 @@ def test_other_server_names_name_nobody(world):
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3], ids=["1.2", "1.3"])
 def test_a_resumed_session_keeps_its_device(world, version):
-    proxy = world.proxy(encrypted=listeners(world), **FAMILY)
+    proxy = serve(world, encrypted=listeners(world), **FAMILY)
     first = DoT(world, proxy, server_name=f"{EMMA}.{HOST}", version=version)
     assert is_emma(first)
     second = DoT(world, proxy, server_name=f"{EMMA}.{HOST}", version=version, resuming=first)
@@ -59,14 +66,14 @@ def test_a_resumed_session_keeps_its_device(world, version):
 
 
 def test_the_path_comes_before_the_server_name(world):
-    proxy = world.proxy(encrypted=listeners(world), **FAMILY)
+    proxy = serve(world, encrypted=listeners(world), **FAMILY)
     assert is_emma(HTTP2(world, proxy, server_name=f"ben.{HOST}", path=f"/dns-query/{EMMA}"))
 
 
 @every_protocol
 def test_only_the_certificate_counts_where_one_is_demanded(world, connect):
     authority = world.authority("Devices")
-    proxy = world.proxy(encrypted=listeners(world, client_ca_file=authority.file), **FAMILY)
+    proxy = serve(world, encrypted=listeners(world, client_ca_file=authority.file), **FAMILY)
     assert not is_emma(connect(world, proxy, authority.issue("ben"), server_name=f"{EMMA}.{HOST}"))
     assert is_emma(connect(world, proxy, authority.issue(EMMA), server_name=f"ben.{HOST}"))
 
@@ -88,7 +95,7 @@ def test_from_outside_only_a_configured_device_is_answered(world, connect):
 
 
 def test_the_listeners_own_list_replaces_the_general_one(world):
-    proxy = world.proxy(encrypted=listeners(world, allow_clients=[AWAY]))
+    proxy = serve(world, encrypted=listeners(world, allow_clients=[AWAY]))
     assert DoT(world, proxy, source=AWAY).resolves(SHOP) and proxy.resolves(SHOP, source=HOME)
     assert status(DoT(world, proxy, source=HOME).ask(SHOP)) == "REFUSED"
 
@@ -139,7 +146,7 @@ def test_check_warns_where_the_door_is_wider_than_it_looks(world):
 
 
 def test_a_profile_for_dot_carries_the_device_in_the_server_name(world):
-    proxy = world.proxy(encrypted=listeners(world))
+    proxy = serve(world, encrypted=listeners(world))
     profile = plistlib.loads(proxy.api(f"profile?protocol=dot&port=853&device={EMMA}").body)
     assert profile["PayloadContent"][0]["DNSSettings"] == {"DNSProtocol": "TLS", "ServerName": f"{EMMA}.{HOST}"}
     assert "host name" in proxy.run("profile", "--protocol", "tls", "--port", "853", "--device", "a@b").stderr
