@@ -97,7 +97,7 @@ def test_reading_writes_nothing(world):
 
 
 @both_modes
-def test_rows_keep_their_device_when_its_address_moves(world, lan, mode):
+def test_rows_keep_their_device_when_its_address_moves(world, lan, mode):  # noqa: F811
     tv, output = lan.device(2), world.folder / "queries.jsonl"
     leases = world.file("leases", f"0 {tv.mac} {tv.v4} tv *\n")
     proxy = lan.proxy(query_log={"mode": mode, "output": output}, lease_files=[leases])
