@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from harness import ip, question, wait_until
-from lan_support import lan  # noqa: F401
 
 SHOP, NEWS, ADS = "shop.example", "news.example", "ads.example"
 EMMA, OTHER = "127.0.0.9", "127.0.0.8"
@@ -97,7 +96,7 @@ def test_reading_writes_nothing(world):
 
 
 @both_modes
-def test_rows_keep_their_device_when_its_address_moves(world, lan, mode):  # noqa: F811
+def test_rows_keep_their_device_when_its_address_moves(world, lan, mode):
     tv, output = lan.device(2), world.folder / "queries.jsonl"
     leases = world.file("leases", f"0 {tv.mac} {tv.v4} tv *\n")
     proxy = lan.proxy(query_log={"mode": mode, "output": output}, lease_files=[leases])
