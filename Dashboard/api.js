@@ -1,14 +1,24 @@
 // The JSON API. openapi.json describes it in full; these types are what the dashboard reads.
 
 /**
- * @typedef {{client: string | null, client_name: string | null, remaining_seconds: number}} Pause
+ * @typedef {{
+ *   client: string | null, client_name: string | null, device_id: string | null,
+ *   remaining_seconds: number
+ * }} Pause
+ * @typedef {{name: string, schedule: string | null, in_force: boolean}} Group
+ * @typedef {{name: string, title: string, category: string, domains: string[]}} Service
+ * @typedef {{
+ *   id: string, name: string | null, configured: boolean, addresses: string[], mac: string | null,
+ *   tag: string | null, groups: string[], last_seen: string | null, queries: number | null,
+ *   blocked: number | null
+ * }} Device
  * @typedef {{resolvers: string[], remaining_seconds: number}} Portal
  * @typedef {{mode: string, privacy: string, dropped: number, error: string | null}} LogStatus
  * @typedef {{
  *   version: string, uptime_seconds: number, memory_bytes: number, listen: string[],
  *   caller: string, pauses: Pause[], portal: Portal | null, cache: {entries: number},
  *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[],
- *   problems: {kind: string, message: string}[]
+ *   groups: Group[], problems: {kind: string, message: string}[]
  * }} Status
  * @typedef {{
  *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,
@@ -27,19 +37,25 @@
  *   cache_hit_rate: number | null, latency_ms: {mean: number | null, p95: number | null}
  * }} Activity
  * @typedef {{name: string, count: number}} TopName
- * @typedef {{client: string, client_name: string | null, count: number}} TopClient
- * @typedef {{names: TopName[], blocked: TopName[], clients: TopClient[]}} Top
+ * @typedef {{
+ *   client: string, client_name: string | null, device: string | null, device_id: string | null,
+ *   count: number
+ * }} TopClient
+ * @typedef {{names: TopName[], blocked: TopName[], clients: TopClient[], lists: TopName[]}} Top
  * @typedef {{
  *   id: number, time: string, name: string | null, type: string, client: string | null,
  *   client_name: string | null, result: string, response_code: string, rule: string | null,
  *   list: string | null, alias: string | null, cause: string | null, upstream: string | null,
- *   duration_ms: number
+ *   duration_ms: number, device: string | null, device_id: string | null, service: string | null
  * }} Query
- * @typedef {{name: string, action: string, remaining_seconds: number | null}} Rule
+ * @typedef {{
+ *   name: string | null, service: string | null, action: string, group: string | null,
+ *   client: string | null, client_name: string | null, remaining_seconds: number | null
+ * }} Rule
  * @typedef {{
  *   name: string, verdict: string, reason: string, rule: string | null, list: string | null,
- *   line: number | null, group: string | null, upstreams: string[], alias: string | null,
- *   incomplete: boolean
+ *   line: number | null, groups: string[], upstreams: string[], alias: string | null,
+ *   incomplete: boolean, device: string | null, service: string | null
  * }} Explanation
  */
 

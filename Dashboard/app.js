@@ -1,10 +1,14 @@
 // Signing in, moving between views, and keeping the open one fresh.
 import { request, RequestError } from "./api.js";
-import { attempt, find, part, show } from "./dom.js";
+import { openDevice, openedDevice, refreshDevice } from "./device.js";
+import { openDevices, refreshDevices } from "./devices.js";
+import { attempt, find, markCurrent, part } from "./dom.js";
 import { capitalised, length } from "./format.js";
-import { refreshOverview } from "./overview.js";
-import { showState } from "./pause.js";
+import { showState } from "./notices.js";
+import { openOverview, refreshOverview } from "./overview.js";
+import { askForPause } from "./pause-dialog.js";
 import { openQueries, refreshQueries } from "./queries.js";
+import { askForRule } from "./rule-dialog.js";
 import { refreshRules } from "./rules.js";
 import { refreshLists, refreshUpstreams } from "./sources.js";
 import { openWhy, refreshWhy } from "./why.js";
@@ -14,11 +18,14 @@ import { openWhy, refreshWhy } from "./why.js";
  * @property {(status: import("./api.js").Status) => Promise<void>} refresh
  * @property {(parameters: URLSearchParams) => void} [open]
  * @property {number} seconds Between refreshes.
+ * @property {string} [tab] The view whose tab stands for this one.
  */
 
 /** @type {Map<string, View>} */
 const views = new Map([
-  ["overview", { refresh: refreshOverview, seconds: 5 }],
+  ["overview", { refresh: refreshOverview, open: openOverview, seconds: 5 }],
+  ["devices", { refresh: refreshDevices, open: openDevices, seconds: 10 }],
+  ["device", { refresh: refreshDevice, open: openDevice, seconds: 5, tab: "devices" }],
   ["queries", { refresh: refreshQueries, open: openQueries, seconds: 2 }],
   ["why", { refresh: refreshWhy, open: openWhy, seconds: 30 }],
   ["rules", { refresh: refreshRules, seconds: 5 }],
@@ -38,10 +45,8 @@ function navigate() {
     part(`${id}-view`).hidden = id !== current;
     if (id === current && view.open) view.open(new URLSearchParams(query));
   }
-  for (const tab of document.querySelectorAll("nav a")) {
-    if (tab.getAttribute("href") === `#${current}`) tab.setAttribute("aria-current", "page");
-    else tab.removeAttribute("aria-current");
-  }
+  markCurrent("nav a", `#${views.get(current)?.tab ?? current}`);
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   document.title = `${capitalised(current)} · pinion`;
   scrollTo(0, 0);
   refresh();
@@ -61,7 +66,7 @@ async function refresh() {
     showState(status);
     part("about").textContent = `pinion ${status.version} · up ${length(status.uptime_seconds)}` +
       ` · ${Math.round(status.memory_bytes / 1e6)} MB`;
-    await Promise.all([view.refresh(status), refreshClients()]);
+    await view.refresh(status);
     showProblem("");
     const countdowns = [...status.pauses, ...status.portal ? [status.portal] : []];
     seconds = Math.min(seconds, ...countdowns.map((item) => item.remaining_seconds + 0.1));
@@ -78,14 +83,6 @@ async function refresh() {
 function refreshAfter(seconds) {
   clearTimeout(timer);
   timer = setTimeout(refresh, seconds * 1000);
-}
-
-/** The clients that the filters and the pause dialog suggest. */
-async function refreshClients() {
-  /** @type {import("./api.js").Top} */
-  const { clients } = await request("GET", "top", { limit: "50" });
-  const choices = clients.map(({ client, client_name: name }) => [name || client, client]).sort();
-  show("clients", choices, () => choices.map(([label, value]) => new Option(label, value)));
 }
 
 /** @param {string} message */
@@ -109,6 +106,11 @@ part("login").addEventListener("submit", async (event) => {
     .then(() => token.value = "", (error) => error.message);
 });
 
+part("pause").addEventListener("click", () => attempt(() => askForPause(openedDevice())));
+for (const action of ["allow", "block"]) {
+  part(`rules-${action}`).addEventListener("click",
+    () => attempt(() => askForRule(action, { client: "" })));
+}
 part("sign-out").addEventListener("click", () => attempt(() => request("DELETE", "session")));
 addEventListener("hashchange", navigate);
 addEventListener("pinion-change", refresh);

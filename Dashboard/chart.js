@@ -1,6 +1,6 @@
-// Queries and blocks over 24 hours, as stacked bars that the pointer or the arrow keys can read.
+// Queries and blocks over time, as stacked bars that the pointer or the arrow keys can read.
 import { element, emptyState, part, show } from "./dom.js";
-import { clock, compact, count, counted } from "./format.js";
+import { clock, compact, count, counted, day } from "./format.js";
 
 /** @typedef {{start: Date, end: Date, queries: number, blocked: number}} Bar */
 
@@ -11,18 +11,19 @@ let chosen = -1;
 
 /**
  * @param {import("./api.js").Activity} activity
+ * @param {string} period Such as "7 days".
  * @param {[string, string]} whenEmpty
  */
-export function drawChart(activity, whenEmpty) {
+export function drawChart(activity, period, whenEmpty) {
   const isNarrow = chart.clientWidth < 600;
-  bars = merge(activity, isNarrow ? 3 : 1);
+  bars = merge(activity, Math.ceil(activity.slots.length / (isNarrow ? 32 : 96)));
   const top = roundUp(Math.max(...bars.map((bar) => bar.queries)));
-  chart.setAttribute("aria-label", `${counted(activity.queries, "query")} in 24 hours, ` +
+  chart.setAttribute("aria-label", `${counted(activity.queries, "query")} in ${period}, ` +
     `${count(activity.blocked)} blocked. The arrow keys read each period.`);
   show("chart", [bars, whenEmpty], () => [
     ...activity.queries ? [0, 0.5, 1].map((share) => gridLine(share, compact(top * share)))
       : [gridLine(0, "")],
-    ...ticks(isNarrow ? 6 : 3),
+    ...ticks(isNarrow ? 4 : 8),
     element("div", "bars", ...bars.map((bar) => column(bar, top))),
     ...activity.queries ? [] : [emptyState(...whenEmpty)],
   ]);
@@ -66,15 +67,24 @@ function gridLine(share, label) {
   return line;
 }
 
-/** @param {number} hours Between labels. */
-function ticks(hours) {
-  const [start, end] = [bars[0].start.getTime(), bars[bars.length - 1].end.getTime()];
+/** How many days the bars cover. */
+const span = () => (bars[bars.length - 1].end.getTime() - bars[0].start.getTime()) / 86400e3;
+
+/**
+ * Labels at round hours, or at midnights once the bars cover several days.
+ * @param {number} most
+ */
+function ticks(most) {
+  const start = bars[0].start.getTime();
+  const end = bars[bars.length - 1].end.getTime();
+  const isDaily = span() > 2;
+  const hours = isDaily ? 24 * Math.ceil(Math.floor(span()) / most) : 24 / most;
   const labels = [];
-  for (let hour = 0; hour <= 48; hour += hours) {
+  for (let hour = 0; hour <= (span() + 1) * 24; hour += hours) {
     const time = new Date(new Date(start).setHours(hour, 0, 0, 0));
     const share = (time.getTime() - start) / (end - start);
     if (share < 0.02 || share > 0.96) continue;
-    const label = element("span", "tick", clock(time));
+    const label = element("span", "tick", isDaily ? day(time) : clock(time));
     label.style.left = `${share * 100}%`;
     labels.push(label);
   }
@@ -94,6 +104,13 @@ function column({ queries, blocked }, top) {
   }));
 }
 
+/** @param {Bar} bar */
+function interval({ start, end }) {
+  if (span() <= 2) return `${clock(start)} – ${clock(end)}`;
+  const lastDay = day(end) === day(start) ? "" : `${day(end)} `;
+  return `${day(start)} ${clock(start)} – ${lastDay}${clock(end)}`;
+}
+
 /** @param {number} index -1 for none. */
 function choose(index) {
   chosen = Math.min(index, bars.length - 1);
@@ -101,8 +118,8 @@ function choose(index) {
     bar.classList.toggle("chosen", place === chosen);
   });
   const bar = bars[chosen];
-  const reading = bar ? `${clock(bar.start)} – ${clock(bar.end)} · ` +
-    `${counted(bar.queries, "query")}, ${count(bar.blocked)} blocked` : "";
+  const reading = bar
+    ? `${interval(bar)} · ${counted(bar.queries, "query")}, ${count(bar.blocked)} blocked` : "";
   show("chart-reading", reading, () => [new Text(reading)]);
 }
 

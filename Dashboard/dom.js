@@ -69,6 +69,28 @@ export function link(href, ...children) {
 }
 
 /**
+ * Marks which of some links leads to what is on show.
+ * @param {string} selector
+ * @param {string} href
+ */
+export function markCurrent(selector, href) {
+  for (const tab of document.querySelectorAll(selector)) {
+    if (tab.getAttribute("href") === href) tab.setAttribute("aria-current", "page");
+    else tab.removeAttribute("aria-current");
+  }
+}
+
+/**
+ * A titled part of a menu, or nothing if it would be empty.
+ * @param {string} label
+ * @param {HTMLOptionElement[]} options
+ */
+export function optionGroup(label, options) {
+  if (options.length === 0) return [];
+  return [Object.assign(element("optgroup", "", ...options), { label })];
+}
+
+/**
  * Runs an action for a control, and reports a failure.
  * @param {() => Promise<unknown>} action
  */
@@ -80,9 +102,11 @@ export function attempt(action) {
  * @param {string} text
  * @param {string} className
  * @param {() => Promise<unknown>} action
+ * @param {string} [label] For a screen reader, where the text needs its row to make sense.
  */
-export function button(text, className, action) {
+export function button(text, className, action, label) {
   const node = element("button", className, text);
+  if (label) node.setAttribute("aria-label", label);
   node.type = "button";
   node.addEventListener("click", () => attempt(action));
   return node;

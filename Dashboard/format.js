@@ -38,6 +38,24 @@ export function length(seconds) {
 }
 
 /**
+ * "just now", or "3 hours ago".
+ * @param {string} time
+ */
+export function ago(time) {
+  const seconds = (Date.now() - Date.parse(time)) / 1000;
+  return seconds < 90 ? "just now" : `${length(seconds)} ago`;
+}
+
+/**
+ * "a, b and c", or "a, b, c and 9 others".
+ * @param {string[]} names
+ */
+export function listed(names) {
+  const shown = names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} others`] : names;
+  return [shown.slice(0, -1).join(", "), ...shown.slice(-1)].filter((text) => text).join(" and ");
+}
+
+/**
  * "4:59", or "1:04:59".
  * @param {number} seconds
  */
@@ -51,6 +69,9 @@ export function countdown(seconds) {
 /** @param {Date} time */
 export const clock = (time) => time.toLocaleTimeString(undefined, { timeStyle: "short" });
 
+/** @param {Date} time */
+export const day = (time) => time.toLocaleDateString(undefined, { month: "short", day: "numeric" });
+
 /** @param {string} time */
 export const date = (time) => new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" });
 
@@ -61,7 +82,7 @@ export const date = (time) => new Date(time).toLocaleDateString(undefined, { dat
 export function moment(text) {
   const time = new Date(text);
   if (time.toDateString() === new Date().toDateString()) return time.toLocaleTimeString();
-  return `${time.toLocaleDateString(undefined, { month: "short", day: "numeric" })} ${clock(time)}`;
+  return `${day(time)} ${clock(time)}`;
 }
 
 /**

@@ -1,46 +1,64 @@
 // The figures, the chart and the top counts.
 import { request } from "./api.js";
 import { drawChart } from "./chart.js";
-import { address, element, emptyState, link, part, show } from "./dom.js";
-import { count, counted, exact, milliseconds, percent } from "./format.js";
+import { devicePage } from "./directory.js";
+import { address, element, link, markCurrent, part, show } from "./dom.js";
+import { count, counted, milliseconds, percent } from "./format.js";
+import { noQueries, notRecorded, showRanking, showTopNames } from "./rankings.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
-/**
- * Why there is nothing to show, and what to do about it.
- * @param {Status} status
- * @returns {[string, string]}
- */
-export function noQueries(status) {
-  if (status.query_log.mode === "off") {
-    return ["The query log is off", "Set query_log.mode to memory or disk to see queries here."];
-  }
-  return ["No queries yet", `They appear once a device sends its DNS to ${status.listen[0]}.`];
+const lastDay = { name: "", since: "24h", label: "24 hours" };
+const periods = [
+  lastDay,
+  { name: "week", since: "7d", label: "7 days" },
+  { name: "month", since: "30d", label: "30 days" },
+];
+
+let period = lastDay;
+
+/** @param {URLSearchParams} parameters */
+export function openOverview(parameters) {
+  period = periods.find(({ name }) => name === parameters.get("period")) ?? lastDay;
+  part("overview-title").textContent = `Last ${period.label}`;
+  markCurrent("#periods a", address("overview", { period: period.name }));
 }
 
 /** @param {Status} status */
 export async function refreshOverview(status) {
+  const { since } = period;
   /** @type {[import("./api.js").Activity, import("./api.js").Top]} */
-  const [activity, top] = await Promise.all([request("GET", "activity"), request("GET", "top")]);
+  const [activity, top] = await Promise.all(
+    [request("GET", "activity", { since }), request("GET", "top", { since })]);
+  if (since !== period.since) return;
+  part("period-note").hidden = period === lastDay || status.query_log.mode !== "memory";
   showFigures(activity, status, top.clients.length);
-  drawChart(activity, noQueries(status));
+  drawChart(activity, period.label, noQueries(status));
 
-  const { privacy } = status.query_log;
-  const names = (/** @type {import("./api.js").TopName[]} */ list) => list.map(({ name, count }) =>
-    ({ label: name, count, href: address("why", { name: exact(name) }) }));
-  const clients = top.clients.map(({ client, client_name: name, count }) =>
-    ({ label: name || client, count, href: address("queries", { client }) }));
-  showRanking("top-names", names(top.names), privacy === "hide_names",
-    "The names asked for most will be here.");
-  showRanking("top-blocked", names(top.blocked), privacy === "hide_names",
-    "The names blocked most will be here.");
-  showRanking("top-clients", clients, privacy === "hide_clients",
+  const devices = top.clients.map(({ client, client_name: name, device, device_id: id, count }) =>
+    ({ label: device || name || client, count, href: devicePage(id ?? client) }));
+  const lists = top.lists.map(({ name, count }) =>
+    ({ label: name, count, href: name === "manual" ? "#rules" : "#lists" }));
+  showTopNames("top", top, notRecorded(status, "names"));
+  showRanking("top-clients", devices, notRecorded(status, "clients"),
     "The busiest devices will be here.");
+  showRanking("top-lists", lists, notRecorded(status), "The lists that match most will be here.");
 
   part("profiles").hidden = status.profiles.length === 0;
-  show("profile-links", status.profiles, () => status.profiles.map((protocol) => Object.assign(
-    link(`api/v1/profile?protocol=${protocol}`, `DNS over ${protocol.toUpperCase()}`),
-    { className: "button" })));
+  show("profile-links", status.profiles, () => profileLinks(status.profiles, ""));
+}
+
+/**
+ * @param {string[]} protocols
+ * @param {string} device The name that the profile gives its device, or empty for none.
+ */
+export function profileLinks(protocols, device) {
+  return protocols.map((protocol) => {
+    const query = new URLSearchParams(device ? { protocol, device } : { protocol });
+    const node = link(`api/v1/profile?${query}`, `DNS over ${protocol.toUpperCase()}`);
+    node.className = "button";
+    return node;
+  });
 }
 
 /**
@@ -51,9 +69,9 @@ export async function refreshOverview(status) {
 function showFigures({ queries, blocked, cache_hit_rate: hits, latency_ms: latency }, status,
   clients) {
   const rules = status.lists.reduce((sum, list) => sum + list.rules, 0);
-  const sources = clients < 10 ? counted(clients, "client") : "10 or more clients";
+  const sources = clients < 10 ? counted(clients, "device") : "10 or more devices";
   const figures = [
-    ["Queries", count(queries), clients ? `from ${sources}` : "in 24 hours"],
+    ["Queries", count(queries), clients ? `from ${sources}` : `in ${period.label}`],
     ["Blocked", count(blocked),
       queries ? `${percent(blocked / queries)} of queries` : `${counted(rules, "rule")} ready`],
     ["Cache hit rate", percent(hits), `${counted(status.cache.entries, "answer")} held`],
@@ -62,24 +80,4 @@ function showFigures({ queries, blocked, cache_hit_rate: hits, latency_ms: laten
   ];
   show("figures", figures, () => figures.map(([title, value, note]) => element("div", "card",
     element("dt", "", title), element("dd", "value", value), element("dd", "muted", note))));
-}
-
-/**
- * @param {string} id
- * @param {{label: string, count: number, href: string}[]} entries
- * @param {boolean} isHidden
- * @param {string} advice
- */
-function showRanking(id, entries, isHidden, advice) {
-  show(id, [entries, isHidden], () => {
-    if (isHidden) return [emptyState("Not recorded", "query_log.privacy hides these.")];
-    if (entries.length === 0) return [emptyState("Nothing yet", advice)];
-    return [element("ol", "ranking", ...entries.map((entry) => {
-      const row = link(entry.href, element("span", "label", entry.label),
-        element("span", "number muted", count(entry.count)));
-      row.title = entry.label;
-      row.style.setProperty("--share", `${entry.count / entries[0].count * 100}%`);
-      return element("li", "", row);
-    }))];
-  });
 }

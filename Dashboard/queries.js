@@ -1,12 +1,13 @@
 // The live query log.
 import { request, RequestError } from "./api.js";
+import { devicePage, refreshSuggestions } from "./directory.js";
 import {
   address, attempt, badge, button, element, emptyState, fillForm, find, formValues, link, part,
   show,
 } from "./dom.js";
 import { capitalised, exact, milliseconds, moment } from "./format.js";
-import { noQueries } from "./overview.js";
-import { addRule } from "./rules.js";
+import { noQueries } from "./rankings.js";
+import { askForRule } from "./rule-dialog.js";
 
 /** @typedef {import("./api.js").Query} Query */
 /** @typedef {{queries: Query[], next: number | null}} Page */
@@ -47,8 +48,9 @@ function fetchPage(range) {
 /** Rows must not move under a pointer or a keyboard that is about to press one of them. */
 function isHeld() {
   const isPointedAt = matchMedia("(hover: hover)").matches && rows.matches(":hover");
-  return !live.checked || isPointedAt || rows.querySelector(":focus-visible") !== null ||
-    rows.getBoundingClientRect().top < -100;
+  const isAsking = document.querySelector("dialog[open]") !== null;
+  return !live.checked || isAsking || isPointedAt ||
+    rows.querySelector(":focus-visible") !== null || rows.getBoundingClientRect().top < -100;
 }
 
 /** @param {import("./api.js").Status} status */
@@ -69,11 +71,12 @@ export async function refreshQueries(status) {
   // Older pages may have been added, so a fresh start always redraws.
   const start = wanted === fetchedWith || Date.now();
   fetchedWith = wanted;
-  show("query-rows", [page.queries, start], () => page.queries.map(row));
+  show("query-rows", [page.queries, start], () => page.queries.map(queryRow));
   const isEmpty = page.queries.length === 0;
   part("query-table").hidden = isEmpty;
   show("no-queries", isEmpty && whenEmpty, () => isEmpty ? [emptyState(...whenEmpty)] : []);
   offerOlder(page);
+  await refreshSuggestions();
 }
 
 /** @param {Page} page */
@@ -83,16 +86,17 @@ function offerOlder(page) {
 }
 
 /** @param {Query} query */
-function row(query) {
-  const { name, client } = query;
+export function queryRow(query) {
+  const { name } = query;
+  const client = query.device_id ?? query.client;
   const type = query.type === "A" ? "" : query.type;
   const result = element("td", "result",
     badge(capitalised(query.result), tones[query.result] || ""), " ",
     element("small", "", detail(query)));
   result.title = detail(query);
   const asker = element("td", "client", client === null ? element("span", "muted", "hidden")
-    : link(address("queries", { ...formValues(form), client }), query.client_name || client));
-  asker.title = client || "";
+    : link(devicePage(client), query.device || query.client_name || query.client));
+  asker.title = query.client || "";
   return element("tr", "",
     element("td", "time muted", moment(query.time)),
     element("td", "name",
@@ -118,9 +122,10 @@ function detail({ list, cause, rule, alias, upstream, response_code: code }) {
  */
 function actionButton(query, name) {
   const action = query.result === "blocked" ? "allow" : "block";
-  const node = button(capitalised(action), "small", () => addRule(action, exact(name)));
-  node.setAttribute("aria-label", `${capitalised(action)} ${name}`);
-  return node;
+  const { service, rule } = query;
+  const client = query.device_id ?? query.client ?? "";
+  return button(capitalised(action), "small",
+    () => askForRule(action, { client, name, service, rule }), `${capitalised(action)} ${name}`);
 }
 
 older.addEventListener("click", () => attempt(async () => {
@@ -128,7 +133,7 @@ older.addEventListener("click", () => attempt(async () => {
   const [wanted, before] = [filters(), next];
   const page = await fetchPage({ before: `${before}` });
   if (wanted !== fetchedWith || before !== next) return;
-  rows.append(...page.queries.map(row));
+  rows.append(...page.queries.map(queryRow));
   offerOlder(page);
 }));
 

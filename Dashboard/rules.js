@@ -1,75 +1,126 @@
-// Allowing and blocking names by hand.
+// The rules made by hand: showing, adding and removing them, each with a way back.
 import { request } from "./api.js";
-import {
-  address, attempt, badge, button, element, emptyState, find, formValues, link, show, toast,
-} from "./dom.js";
+import { devicePage, loadServices, serviceTitle } from "./directory.js";
+import { address, badge, button, element, emptyState, link, show, toast } from "./dom.js";
 import { exact, length } from "./format.js";
+import { groupLabel } from "./scope.js";
 
 /** @typedef {import("./api.js").Rule} Rule */
 
-const form = find("rule-form", HTMLFormElement);
+/** @param {Rule} rule */
+const verdict = ({ action }) => action === "allow" ? "Allowed" : "Blocked";
 
-/** @param {string} action */
-const done = (action) => action === "allow" ? "Allowed" : "Blocked";
+/** @param {Rule} rule */
+const target = ({ name, service }) => service ? serviceTitle(service) : name ?? "";
+
+/** @param {Rule} rule */
+const scope = ({ group, client, client_name: name }) =>
+  group ? groupLabel(group) : name || client || "everyone";
+
+/** @param {Rule} rule */
+export const term = ({ remaining_seconds: seconds }) =>
+  seconds === null ? "for good" : `${length(seconds)} left`;
+
+/**
+ * A rule's target and scope, as the API takes them. A lasting and a timed rule may share these.
+ * @param {Rule} rule
+ */
+const key = ({ name, service, client, group }) =>
+  ({ name: exact(name ?? ""), service: service ?? "", client: client ?? "", group: group ?? "" });
+
+/**
+ * @param {Rule[]} rules
+ * @param {Rule} rule
+ */
+const sharingKey = (rules, rule) =>
+  rules.filter((other) => JSON.stringify(key(other)) === JSON.stringify(key(rule)));
+
+/** @returns {Promise<Rule[]>} */
+export async function loadRules() {
+  const [{ rules }] = await Promise.all([request("GET", "rules"), loadServices()]);
+  return rules;
+}
+
+/** @param {string | null} problem */
+const unsaved = (problem) => problem === null ? "" : ` A restart will undo this: ${problem}.`;
 
 /**
  * Makes a rule, and offers to put back what was there before.
- * @param {string} action
- * @param {string} name
- * @param {string} duration Empty for good.
+ * @param {Record<string, string>} values As the API takes them.
  */
-export async function addRule(action, name, duration = "") {
-  /** @type {{rule: Rule, replaced: Rule | null, warnings: string[],
-   *   save_error: string | null}} */
-  const { rule, replaced, warnings, save_error: problem } =
-    await request("POST", "rules", { action, name, duration });
-  const span = rule.remaining_seconds === null ? "" : ` for ${length(rule.remaining_seconds)}`;
-  const caveat = problem === null ? "" : ` A restart will undo this: ${problem}.`;
+export async function addRule(values) {
+  const before = await loadRules();
+  /** @type {{rule: Rule, warnings: string[], save_error: string | null}} */
+  const { rule, warnings, save_error: problem } = await request("POST", "rules", values);
+  const span = rule.remaining_seconds === null ? "" : `, for ${length(rule.remaining_seconds)}`;
   const notes = warnings.map((warning) => ` Note: ${warning}`).join("");
-  toast(`${done(action)} ${rule.name}${span}.${caveat}${notes}`,
-    () => replaced ? restore(replaced) : removeRule(rule));
-}
-
-/** @param {Rule} rule */
-function restore({ action, name, remaining_seconds: seconds }) {
-  return addRule(action, exact(name), seconds === null ? "" : `${seconds}s`);
+  toast(`${verdict(rule)} ${target(rule)} for ${scope(rule)}${span}.${unsaved(problem)}${notes}`,
+    () => undo(rule, sharingKey(before, rule)));
 }
 
 /** @param {Rule} rule */
 async function removeRule(rule) {
-  await request("DELETE", "rules", { name: exact(rule.name) });
-  toast(`Removed the rule for ${rule.name}.`, () => restore(rule));
-}
-
-export async function refreshRules() {
-  /** @type {{rules: Rule[]}} */
-  const { rules } = await request("GET", "rules");
-  const terms = rules.map(({ remaining_seconds: seconds }) =>
-    seconds === null ? "for good" : `${length(seconds)} left`);
-  show("rule-rows", [rules.map(({ name, action }) => [name, action]), terms], () => {
-    if (rules.length > 0) return rules.map((rule, index) => ruleRow(rule, terms[index]));
-    return [emptyState("No rules of your own",
-      "When a site breaks, find what was blocked under Queries and press Allow.")];
-  });
+  const before = sharingKey(await loadRules(), rule);
+  const problem = await replaceRules(rule,
+    before.filter((other) => isLasting(other) !== isLasting(rule)));
+  toast(`Removed the rule on ${target(rule)} for ${scope(rule)}.${unsaved(problem)}`,
+    () => undo(rule, before));
 }
 
 /**
  * @param {Rule} rule
- * @param {string} term
+ * @param {Rule[]} before
  */
-function ruleRow(rule, term) {
-  const remove = button("Remove", "small", () => removeRule(rule));
-  remove.setAttribute("aria-label", `Remove the rule for ${rule.name}`);
-  return element("div", "row",
-    badge(done(rule.action), rule.action === "allow" ? "good" : "bad"),
-    element("span", "what",
-      link(address("why", { name: exact(rule.name) }), rule.name),
-      element("span", "muted", term)),
-    remove);
+async function undo(rule, before) {
+  toast(`Undone.${unsaved(await replaceRules(rule, before))}`);
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const { action, name, duration } = formValues(form);
-  attempt(() => addRule(action, name, duration).then(() => form.reset()));
-});
+/** @param {Rule} rule */
+const isLasting = (rule) => rule.remaining_seconds === null;
+
+/**
+ * Leaves only `wanted` under a rule's key. The API removes a key's rules together, and ending a
+ * child's extra half hour must not take the lasting block with it.
+ * @param {Rule} rule
+ * @param {Rule[]} wanted A lasting rule comes first, and replaces all others by itself.
+ * @returns {Promise<string | null>} Why the change could not be saved.
+ */
+async function replaceRules(rule, wanted) {
+  let answer = { save_error: null };
+  if (!wanted.some(isLasting) && sharingKey(await loadRules(), rule).length > 0) {
+    answer = await request("DELETE", "rules", key(rule));
+  }
+  for (const { action, remaining_seconds: seconds } of wanted) {
+    const duration = seconds === null ? "" : `${Math.max(seconds, 1)}s`;
+    answer = await request("POST", "rules", { ...key(rule), action, duration });
+  }
+  return answer.save_error;
+}
+
+export async function refreshRules() {
+  showRules("rule-rows", await loadRules(), ["No rules of your own",
+    "When a site breaks, find what was blocked under Queries and press Allow."]);
+}
+
+/**
+ * @param {string} id
+ * @param {Rule[]} rules
+ * @param {[string, string]} whenEmpty
+ */
+export function showRules(id, rules, whenEmpty) {
+  show(id, rules.map((rule) => [key(rule), rule.action, scope(rule), term(rule)]),
+    () => rules.length > 0 ? rules.map(ruleRow) : [emptyState(...whenEmpty)]);
+}
+
+/** @param {Rule} rule */
+function ruleRow(rule) {
+  const { name, client } = rule;
+  const what = name === null ? element("b", "", `All of ${target(rule)}`)
+    : link(address("why", { name: exact(name), client: client ?? "" }), element("b", "", name));
+  const whom = client === null ? scope(rule) : link(devicePage(client), scope(rule));
+  return element("div", "row",
+    badge(verdict(rule), rule.action === "allow" ? "good" : "bad"),
+    element("span", "what", what, element("span", "muted", "for ", whom, ` · ${term(rule)}`)),
+    button("Remove", "small", () => removeRule(rule),
+      `Remove the rule that ${rule.action}s ${target(rule)} for ${scope(rule)}`));
+}

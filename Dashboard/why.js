@@ -1,10 +1,11 @@
 // Explains what happens to a name, and offers the opposite.
 import { request, RequestError } from "./api.js";
+import { devicePage, loadServices, refreshSuggestions, serviceTitle } from "./directory.js";
 import {
   address, badge, button, element, emptyState, facts, fillForm, find, formValues, link, show,
 } from "./dom.js";
-import { capitalised, count, exact } from "./format.js";
-import { addRule } from "./rules.js";
+import { capitalised, count } from "./format.js";
+import { askForRule } from "./rule-dialog.js";
 
 /** @typedef {import("./api.js").Explanation} Explanation */
 
@@ -27,6 +28,8 @@ export function openWhy(parameters) {
 
 export async function refreshWhy() {
   const asked = question;
+  const client = asked.get("client") ?? "";
+  await Promise.all([loadServices(), refreshSuggestions()]);
   if (!asked.get("name")) {
     show("explanation", null, () => [emptyState("Ask about any name",
       "See whether it is blocked, by which rule in which list, or where it would be sent.")]);
@@ -35,7 +38,7 @@ export async function refreshWhy() {
   try {
     /** @type {Explanation} */
     const answer = await request("GET", "explain", Object.fromEntries(asked));
-    if (asked === question) show("explanation", answer, () => [verdict(answer)]);
+    if (asked === question) show("explanation", [answer, client], () => [verdict(answer, client)]);
   } catch (error) {
     if (!(error instanceof RequestError) || error.status !== 400) throw error;
     const { message } = error;
@@ -43,11 +46,13 @@ export async function refreshWhy() {
   }
 }
 
-/** @param {Explanation} answer */
-function verdict(answer) {
-  const { name, rule, list, line } = answer;
+/**
+ * @param {Explanation} answer
+ * @param {string} client As it was typed.
+ */
+function verdict(answer, client) {
+  const { name, rule, list, line, service, groups } = answer;
   const action = answer.verdict === "blocked" ? "allow" : "block";
-  const label = capitalised(action);
   return element("div", "verdict",
     badge(capitalised(answer.verdict), tones[answer.verdict] || ""),
     element("div", "", element("h2", "", name), element("p", "muted", answer.reason)),
@@ -55,14 +60,16 @@ function verdict(answer) {
       ["Rule", rule !== null && element("code", "", rule)],
       ["List", list !== null && list + (line === null ? "" : `, line ${count(line)}`)],
       ["Alias of", answer.alias],
-      ["Group", answer.group],
+      ["Service", service !== null && serviceTitle(service)],
+      ["Device", client !== "" && link(devicePage(client), answer.device || client)],
+      [groups.length === 1 ? "Group" : "Groups", groups.join(", ")],
       ["Upstreams", answer.upstreams.join(", ")],
       ["Not seen", answer.incomplete && "Its aliases and addresses, since no upstream answered"],
     ]),
     element("div", "actions",
-      button(label, "primary", () => addRule(action, exact(name))),
-      button(`${label} for an hour`, "", () => addRule(action, exact(name), "1h")),
-      Object.assign(link(address("queries", { search: name }), "See queries"),
+      button(`${capitalised(action)}…`, "primary",
+        () => askForRule(action, { client, name, service, rule })),
+      Object.assign(link(address("queries", { search: name, client }), "See queries"),
         { className: "button" })));
 }
 

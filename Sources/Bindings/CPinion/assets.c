@@ -35,23 +35,44 @@ static const unsigned char app_js[] = {
 static const unsigned char chart_js[] = {
 #embed "../../../Dashboard/chart.js"
 };
+static const unsigned char device_js[] = {
+#embed "../../../Dashboard/device.js"
+};
+static const unsigned char devices_js[] = {
+#embed "../../../Dashboard/devices.js"
+};
+static const unsigned char directory_js[] = {
+#embed "../../../Dashboard/directory.js"
+};
 static const unsigned char dom_js[] = {
 #embed "../../../Dashboard/dom.js"
 };
 static const unsigned char format_js[] = {
 #embed "../../../Dashboard/format.js"
 };
+static const unsigned char notices_js[] = {
+#embed "../../../Dashboard/notices.js"
+};
 static const unsigned char overview_js[] = {
 #embed "../../../Dashboard/overview.js"
 };
-static const unsigned char pause_js[] = {
-#embed "../../../Dashboard/pause.js"
+static const unsigned char pause_dialog_js[] = {
+#embed "../../../Dashboard/pause-dialog.js"
 };
 static const unsigned char queries_js[] = {
 #embed "../../../Dashboard/queries.js"
 };
+static const unsigned char rankings_js[] = {
+#embed "../../../Dashboard/rankings.js"
+};
+static const unsigned char rule_dialog_js[] = {
+#embed "../../../Dashboard/rule-dialog.js"
+};
 static const unsigned char rules_js[] = {
 #embed "../../../Dashboard/rules.js"
+};
+static const unsigned char scope_js[] = {
+#embed "../../../Dashboard/scope.js"
 };
 static const unsigned char sources_js[] = {
 #embed "../../../Dashboard/sources.js"
@@ -75,12 +96,19 @@ static const struct pinion_asset files[] = {
     {"Dashboard/api.js", api_js, sizeof api_js},
     {"Dashboard/app.js", app_js, sizeof app_js},
     {"Dashboard/chart.js", chart_js, sizeof chart_js},
+    {"Dashboard/device.js", device_js, sizeof device_js},
+    {"Dashboard/devices.js", devices_js, sizeof devices_js},
+    {"Dashboard/directory.js", directory_js, sizeof directory_js},
     {"Dashboard/dom.js", dom_js, sizeof dom_js},
     {"Dashboard/format.js", format_js, sizeof format_js},
+    {"Dashboard/notices.js", notices_js, sizeof notices_js},
     {"Dashboard/overview.js", overview_js, sizeof overview_js},
-    {"Dashboard/pause.js", pause_js, sizeof pause_js},
+    {"Dashboard/pause-dialog.js", pause_dialog_js, sizeof pause_dialog_js},
     {"Dashboard/queries.js", queries_js, sizeof queries_js},
+    {"Dashboard/rankings.js", rankings_js, sizeof rankings_js},
+    {"Dashboard/rule-dialog.js", rule_dialog_js, sizeof rule_dialog_js},
     {"Dashboard/rules.js", rules_js, sizeof rules_js},
+    {"Dashboard/scope.js", scope_js, sizeof scope_js},
     {"Dashboard/sources.js", sources_js, sizeof sources_js},
     {"Dashboard/why.js", why_js, sizeof why_js},
     {"Dashboard/openapi.json", openapi_json, sizeof openapi_json},

@@ -1,14 +1,14 @@
-// The pause button, and the notices above every view with their countdowns.
+// The notices above every view, with their countdowns.
 import { request } from "./api.js";
-import { attempt, button, element, find, part, show } from "./dom.js";
+import { button, element, part, show } from "./dom.js";
 import { countdown, counted } from "./format.js";
 
 /** @typedef {import("./api.js").Status} Status */
 /** @typedef {{text: string, tone: string, seconds?: number, action?: [string, Action]}} Notice */
 /** @typedef {() => Promise<unknown>} Action */
 
-const dialog = find("pause-dialog", HTMLDialogElement);
-const target = find("pause-client", HTMLSelectElement);
+/** More paused devices than this share one notice. */
+const pauseNoticeLimit = 3;
 
 /** @type {Status | null} */
 let status = null;
@@ -19,7 +19,8 @@ let receivedAt = 0;
 export function showState(latest) {
   [status, receivedAt] = [latest, performance.now()];
   const list = notices(latest);
-  show("notices", list.map(({ text }) => text), () => list.map(({ text, tone, action }) =>
+  const version = [list.map(({ text }) => text), latest.pauses.map((pause) => pause.device_id)];
+  show("notices", version, () => list.map(({ text, tone, action }) =>
     element("div", `banner ${tone}`, element("span", "", text, element("b", "countdown")),
       action ? button(action[0], "small", action[1]) : null)));
   tick();
@@ -30,13 +31,7 @@ export function showState(latest) {
  * @returns {Notice[]}
  */
 function notices({ pauses, portal, problems, upstreams, query_log: log }) {
-  /** @type {Notice[]} */
-  const list = pauses.map(({ client, client_name: name, remaining_seconds: seconds }) => ({
-    text: `Blocking is paused for ${name || client || "everyone"}. It starts again in `,
-    tone: "warning",
-    seconds,
-    action: ["Resume", () => request("POST", "resume", { client: client || "" })],
-  }));
+  const list = pauseNotices(pauses);
   if (portal) {
     list.push({
       text: `Portal mode: names go in clear text to ${portal.resolvers.join(", ")}. It ends in `,
@@ -57,6 +52,32 @@ function notices({ pauses, portal, problems, upstreams, query_log: log }) {
   return list;
 }
 
+/**
+ * @param {import("./api.js").Pause[]} pauses
+ * @returns {Notice[]}
+ */
+function pauseNotices(pauses) {
+  const resume = (/** @type {string | null} */ id) =>
+    request("POST", "resume", { client: id ?? "" });
+  const devices = pauses.filter(({ client }) => client !== null);
+  const isMany = devices.length > pauseNoticeLimit;
+  /** @type {Notice[]} */
+  const list = pauses.filter((pause) => !isMany || !devices.includes(pause)).map((pause) => ({
+    text: `Blocking is paused for ${pause.client_name || pause.client || "everyone"}. ` +
+      "It starts again in ",
+    tone: "warning",
+    seconds: pause.remaining_seconds,
+    action: ["Resume", () => resume(pause.device_id)],
+  }));
+  if (!isMany) return list;
+  return [...list, {
+    text: `Blocking is paused for ${devices.length} devices. The last pause ends in `,
+    tone: "warning",
+    seconds: Math.max(...devices.map((pause) => pause.remaining_seconds)),
+    action: ["Resume all", () => resume(null)],
+  }];
+}
+
 function tick() {
   if (!status) return;
   const left = (/** @type {number} */ seconds) =>
@@ -72,18 +93,3 @@ function tick() {
 }
 
 setInterval(tick, 250);
-
-part("pause").addEventListener("click", () => {
-  const caller = status ? status.caller : "";
-  const known = Array.from(find("clients", HTMLDataListElement).options)
-    .filter(({ value }) => value !== caller);
-  target.replaceChildren(new Option("Everyone", ""), new Option(`This device (${caller})`, caller),
-    ...known.map(({ label, value }) => new Option(label || value, value)));
-  dialog.returnValue = "";
-  dialog.showModal();
-});
-
-dialog.addEventListener("close", () => {
-  const duration = dialog.returnValue;
-  if (duration) attempt(() => request("POST", "pause", { duration, client: target.value }));
-});

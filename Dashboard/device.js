@@ -1,0 +1,188 @@
+// One device's page: who it is, what it asked for, and what a parent can do about it.
+import { request } from "./api.js";
+import { isPaused, lastActivity } from "./devices.js";
+import { deviceName, findDevice, findService, loadDevices, stopsService } from "./directory.js";
+import {
+  address, attempt, badge, button, element, emptyState, facts, find, part, show,
+} from "./dom.js";
+import { ago, count, counted } from "./format.js";
+import { profileLinks } from "./overview.js";
+import { askForPause } from "./pause-dialog.js";
+import { queryRow } from "./queries.js";
+import { notRecorded, showTopNames } from "./rankings.js";
+import { askForRule } from "./rule-dialog.js";
+import { addRule, loadRules, showRules, term } from "./rules.js";
+
+/** @typedef {import("./api.js").Device} Device */
+/** @typedef {import("./api.js").Query} Query */
+/** @typedef {import("./api.js").Rule} Rule */
+/** @typedef {import("./api.js").Service} Service */
+/** @typedef {import("./api.js").Status} Status */
+/** @typedef {{top: import("./api.js").Top, latest: Query[], blocked: Query[]}} History */
+
+const extraMinutes = 30;
+
+/** The device as the page's address names it. */
+let client = "";
+
+/** The device whose page is open, or empty. */
+export const openedDevice = () => part("device-view").hidden ? "" : client;
+
+/** @param {URLSearchParams} parameters */
+export function openDevice(parameters) {
+  client = parameters.get("id") ?? "";
+  // Until they are redrawn, the buttons are another device's.
+  part("device-details").hidden = true;
+  part("no-device").hidden = true;
+  show("device-name", null, () => []);
+}
+
+/** @param {Status} status */
+export async function refreshDevice(status) {
+  const wanted = client;
+  const [devices, rules] = await Promise.all([loadDevices(), loadRules()]);
+  const device = findDevice(devices, wanted);
+  const history = await loadHistory(device, status);
+  if (wanted !== client) return;
+  part("device-details").hidden = !device;
+  part("no-device").hidden = Boolean(device);
+  const name = device ? deviceName(device) : wanted;
+  const paused = device && isPaused(device, status);
+  show("device-name", [name, paused],
+    () => [element("span", "", name), ...paused ? [badge("Paused", "warning")] : []]);
+  if (!device) {
+    show("no-device", wanted, () => [emptyState("No such device",
+      "It may have another name now, or not have been seen for a long time.")]);
+    return;
+  }
+  const own = rules.filter((rule) => rule.client === device.id);
+  showFacts(device, status);
+  showServices(device, history.blocked, own);
+  showRules("device-rules", own,
+    ["None", "A rule for this device beats one for its group or for everyone."]);
+  showTopNames("device-top", history.top, notRecorded(status, "clients", "names"), device.id);
+  showLog(device, history.latest, status);
+  showProfile(device, status.profiles);
+}
+
+/**
+ * @param {Device | undefined} device
+ * @param {Status} status
+ * @returns {Promise<History>}
+ */
+async function loadHistory(device, status) {
+  if (!device || notRecorded(status, "clients")) {
+    return { top: { names: [], blocked: [], clients: [], lists: [] }, latest: [], blocked: [] };
+  }
+  const filter = { client: device.id };
+  const [top, latest, blocked] = await Promise.all([
+    request("GET", "top", filter),
+    request("GET", "queries", { ...filter, limit: "10" }),
+    request("GET", "queries", { ...filter, result: "blocked", since: "24h", limit: "500" }),
+  ]);
+  return { top, latest: latest.queries, blocked: blocked.queries };
+}
+
+/**
+ * @param {Device} device
+ * @param {Status} status
+ */
+function showFacts(device, status) {
+  const schedules = new Map(status.groups.map(({ name, schedule }) => [name, schedule]));
+  const groups = device.groups.map((name) =>
+    schedules.get(name) ? `${name} (${schedules.get(name)})` : name);
+  const counts = `${counted(device.queries ?? 0, "query")}, ${count(device.blocked ?? 0)} blocked`;
+  /** @type {[string, string | null | false][]} */
+  const pairs = [
+    ["Groups now", groups.join("\n") || "none"],
+    ["Last active", lastActivity(device, status)],
+    ["24 hours", !notRecorded(status, "clients") && counts],
+    ["Addresses", device.addresses.join("\n")],
+    ["MAC", device.mac],
+  ];
+  const advice = !device.configured &&
+    "To name it and put it in a group, add it under devices in the configuration.";
+  show("device-facts", [pairs, advice],
+    () => [facts(pairs), ...advice ? [element("p", "muted note", advice)] : []]);
+}
+
+/**
+ * The services that were blocked lately or are open for a while, each a tap from more time.
+ * @param {Device} device
+ * @param {Query[]} blocked Newest first.
+ * @param {Rule[]} rules
+ */
+function showServices(device, blocked, rules) {
+  /** @type {Map<Service, string>} */
+  const notes = new Map();
+  for (const query of blocked) {
+    const service = findService(query.service);
+    if (!service || notes.has(service) || !stopsService(query.rule, service)) continue;
+    notes.set(service, `blocked ${ago(query.time)}`);
+  }
+  for (const rule of rules) {
+    const service = findService(rule.service);
+    if (!service || rule.action !== "allow") continue;
+    if (rule.remaining_seconds === null) notes.delete(service);
+    else notes.set(service, `open, ${term(rule)}`);
+  }
+  // By title, so that a button does not move as a finger comes down on it.
+  const entries = [...notes].sort(([left], [right]) => left.title.localeCompare(right.title));
+  const label = `${extraMinutes} more minutes`;
+  part("device-services-card").hidden = entries.length === 0;
+  show("device-services", [device.id, entries], () => entries.map(([service, note]) =>
+    element("div", "row",
+      element("span", "what", element("b", "", service.title), element("span", "muted", note)),
+      button(label, "small", () => extend(device, service), `${label} of ${service.title}`))));
+}
+
+/**
+ * Opens a service for a while, on top of any time that is left.
+ * @param {Device} device
+ * @param {Service} service
+ */
+async function extend(device, service) {
+  const running = (await loadRules()).find((rule) =>
+    rule.client === device.id && rule.service === service.name && rule.action === "allow");
+  const seconds = (running?.remaining_seconds ?? 0) + extraMinutes * 60;
+  await addRule(
+    { action: "allow", service: service.name, client: device.id, duration: `${seconds}s` });
+}
+
+/**
+ * @param {Device} device
+ * @param {Query[]} queries
+ * @param {Status} status
+ */
+function showLog(device, queries, status) {
+  const isEmpty = queries.length === 0;
+  const whenEmpty = isEmpty &&
+    (notRecorded(status, "clients") ?? ["No queries", "The log has none from this device."]);
+  show("device-queries", queries, () => queries.map(queryRow));
+  part("device-query-table").hidden = isEmpty;
+  show("device-no-queries", whenEmpty,
+    () => whenEmpty ? [emptyState(whenEmpty[0], whenEmpty[1])] : []);
+  const all = find("device-log", HTMLAnchorElement);
+  all.href = address("queries", { client: device.id });
+  all.hidden = isEmpty;
+}
+
+/**
+ * @param {Device} device
+ * @param {string[]} protocols
+ */
+function showProfile({ tag, configured }, protocols) {
+  part("device-profile").hidden = protocols.length === 0;
+  const place = configured ? "its match under devices" : "an entry for it under devices";
+  part("device-profile-advice").textContent = tag
+    ? "Open one in Safari on the device. pinion then knows it wherever it connects from."
+    : `For a profile of its own, add "device:NAME" to ${place} in the configuration. ` +
+      "Choose a NAME that is hard to guess.";
+  show("device-profile-links", [tag, protocols], () => tag ? profileLinks(protocols, tag) : []);
+}
+
+part("device-pause").addEventListener("click", () => attempt(() => askForPause(client)));
+for (const action of ["allow", "block"]) {
+  part(`device-${action}`).addEventListener("click",
+    () => attempt(() => askForRule(action, { client })));
+}

@@ -1,0 +1,67 @@
+// The top counts, and what stands in for them when the query log has none.
+import { address, element, emptyState, link, show } from "./dom.js";
+import { count, exact } from "./format.js";
+
+/** @typedef {import("./api.js").Status} Status */
+/** @typedef {[title: string, advice: string]} Absence */
+/** @typedef {{label: string, count: number, href: string}} Entry */
+
+/**
+ * Why the query log keeps no record of these, or null if it keeps one.
+ * @param {Status} status
+ * @param {("names" | "clients")[]} subjects
+ * @returns {Absence | null}
+ */
+export function notRecorded({ query_log: { mode, privacy } }, ...subjects) {
+  if (mode === "off") {
+    return ["The query log is off", "Set query_log.mode to memory or disk to see queries here."];
+  }
+  if (!subjects.some((subject) => privacy === `hide_${subject}`)) return null;
+  return ["Not recorded", `query_log.privacy is ${privacy}.`];
+}
+
+/**
+ * Why there is nothing to show, and what to do about it.
+ * @param {Status} status
+ * @returns {Absence}
+ */
+export function noQueries(status) {
+  return notRecorded(status) ??
+    ["No queries yet", `They appear once a device sends its DNS to ${status.listen[0]}.`];
+}
+
+/**
+ * The busiest and the most blocked names, in the parts `PREFIX-names` and `PREFIX-blocked`.
+ * @param {string} prefix
+ * @param {Pick<import("./api.js").Top, "names" | "blocked">} top
+ * @param {Absence | null} absence
+ * @param {string} client The device that they are of, or empty for all.
+ */
+export function showTopNames(prefix, top, absence, client = "") {
+  const ranked = (/** @type {import("./api.js").TopName[]} */ list) => list.map(({ name, count }) =>
+    ({ label: name, count, href: address("why", { name: exact(name), client }) }));
+  showRanking(`${prefix}-names`, ranked(top.names), absence,
+    "The names asked for most will be here.");
+  showRanking(`${prefix}-blocked`, ranked(top.blocked), absence,
+    "The names blocked most will be here.");
+}
+
+/**
+ * @param {string} id
+ * @param {Entry[]} entries
+ * @param {Absence | null} absence
+ * @param {string} advice For when there are no entries yet.
+ */
+export function showRanking(id, entries, absence, advice) {
+  show(id, [entries, absence], () => {
+    if (absence) return [emptyState(...absence)];
+    if (entries.length === 0) return [emptyState("Nothing yet", advice)];
+    return [element("ol", "ranking", ...entries.map((entry) => {
+      const row = link(entry.href, element("span", "label", entry.label),
+        element("span", "number muted", count(entry.count)));
+      row.title = entry.label;
+      row.style.setProperty("--share", `${entry.count / entries[0].count * 100}%`);
+      return element("li", "", row);
+    }))];
+  });
+}
