@@ -39,6 +39,15 @@ def lan(world, network):
     return LAN(world)
 
 
+@pytest.fixture
+def browser():
+    """Chromium, the size of a phone."""
+    from browser_support import Browser  # Only the tests that use it need Selenium.
+    with Browser() as browser:
+        browser.resize(360, 740)
+        yield browser
+
+
 @pytest.fixture(params=["dot", "doh"])
 def transport(request):
     return request.param
