@@ -5,7 +5,7 @@ import { deviceName, findDevice, findService, loadDevices, stopsService } from "
 import {
   address, attempt, badge, button, element, emptyState, facts, find, part, show,
 } from "./dom.js";
-import { ago, count, counted } from "./format.js";
+import { ago, capitalised, count, counted } from "./format.js";
 import { profileLinks } from "./overview.js";
 import { askForPause } from "./pause-dialog.js";
 import { queryRow } from "./queries.js";
@@ -88,13 +88,14 @@ async function loadHistory(device, status) {
  * @param {Status} status
  */
 function showFacts(device, status) {
-  const schedules = new Map(status.groups.map(({ name, schedule }) => [name, schedule]));
-  const groups = device.groups.map((name) =>
-    schedules.get(name) ? `${name} (${schedules.get(name)})` : name);
+  /** @type {[string, string | null][]} */
+  const schedules = status.groups.filter(({ name }) => device.groups.includes(name))
+    .map(({ name, schedule }) => [capitalised(name), schedule && schedule.replace(/; /g, "\n")]);
   const counts = `${counted(device.queries ?? 0, "query")}, ${count(device.blocked ?? 0)} blocked`;
   /** @type {[string, string | null | false][]} */
   const pairs = [
-    ["Groups now", groups.join("\n") || "none"],
+    ["Groups now", device.groups.join(", ") || "none"],
+    ...schedules,
     ["Last active", lastActivity(device, status)],
     ["24 hours", !notRecorded(status, "clients") && counts],
     ["Addresses", device.addresses.join("\n")],

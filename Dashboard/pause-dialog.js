@@ -18,6 +18,10 @@ export async function askForPause(client) {
   dialog.showModal();
 }
 
+/** @param {import("./api.js").Group[]} groups */
+const groupNames = (groups) =>
+  `the ${groups.length === 1 ? "group" : "groups"} ${listed(groups.map(({ name }) => name))}`;
+
 function describe() {
   const { client, group, label, devices } = scopes.chosen;
   const hasSchedules = scopes.groups.some(({ schedule }) => schedule !== null);
@@ -27,13 +31,12 @@ function describe() {
     isEveryone ? isInForce : devices.some(({ groups }) => groups.includes(name)));
   const kept = inForce.filter(({ schedule }) => isKeeping && schedule !== null);
   const lifted = inForce.filter((item) => !kept.includes(item));
-  const names = (/** @type {{name: string}[]} */ groups) => listed(groups.map(({ name }) => name));
+  const whom = group ? listed(devices.map(distinctName)) : label;
   const sentences = [
-    `Lifts the lists, blocked services and rules for ${
-      group ? listed(devices.map(distinctName)) : label}.`,
-    lifted.length > 0 && `That includes what ${names(lifted)} ${
-      lifted.length === 1 ? "blocks" : "block"}.`,
-    isKeeping && `Schedules still apply${kept.length > 0 ? `: ${names(kept)} now` : ""}.`,
+    `Lifts the lists, blocked services and rules for ${whom}.`,
+    lifted.length > 0 && `That includes those of ${groupNames(lifted)}.`,
+    isKeeping && "Schedules still apply.",
+    kept.length > 0 && `That keeps ${groupNames(kept)} in force.`,
     hasSchedules && !isKeeping && "Schedules are lifted too.",
     "Safe search stays on.",
   ];

@@ -2,7 +2,7 @@
 import { request } from "./api.js";
 import { devicePage, loadServices, serviceTitle } from "./directory.js";
 import { address, badge, button, element, emptyState, link, show, toast } from "./dom.js";
-import { exact, length } from "./format.js";
+import { capitalised, exact, length } from "./format.js";
 import { groupLabel } from "./scope.js";
 
 /** @typedef {import("./api.js").Rule} Rule */
@@ -117,10 +117,10 @@ function ruleRow(rule) {
   const { name, client } = rule;
   const what = name === null ? element("b", "", `All of ${target(rule)}`)
     : link(address("why", { name: exact(name), client: client ?? "" }), element("b", "", name));
-  const whom = client === null ? scope(rule) : link(devicePage(client), scope(rule));
-  return element("div", "row",
+  const whom = client === null ? capitalised(scope(rule)) : link(devicePage(client), scope(rule));
+  return element("div", "row manual-rule",
     badge(verdict(rule), rule.action === "allow" ? "good" : "bad"),
-    element("span", "what", what, element("span", "muted", "for ", whom, ` · ${term(rule)}`)),
+    element("span", "what", what, element("span", "muted", whom, ` · ${term(rule)}`)),
     button("Remove", "small", () => removeRule(rule),
       `Remove the rule that ${rule.action}s ${target(rule)} for ${scope(rule)}`));
 }

@@ -130,7 +130,7 @@ def test_a_pause_says_what_it_lifts_and_keeps_bedtime(home, browser):
 
     browser.press("#pause")
     effect = browser.see("#pause-effect", "for everyone").text
-    assert "what kids blocks" in effect and "still apply: bedtime" in effect and "Safe search stays on" in effect
+    assert all(text in effect for text in ("those of the group kids", "keeps the group bedtime", "Safe search stays"))
     browser.press("#pause-dialog button", "5 minutes")
     browser.see("#state", "Paused")
     assert blocked_for(home, ADS) == blocked_for(home, TIKTOK) == [] and blocked_for(home, YOUTUBE) == [TABLET, PHONE]
@@ -141,7 +141,7 @@ def test_a_pause_says_what_it_lifts_and_keeps_bedtime(home, browser):
     browser.press("#device-pause")
     assert browser.chosen("#pause-scope") == "Noah"
     browser.press("#pause-schedules")
-    browser.see("#pause-effect", "what kids and bedtime block")
+    browser.see("#pause-effect", "those of the groups kids and bedtime")
     browser.press("#pause-dialog button", "5 minutes")
     browser.see("#device-name", "Paused")
     assert blocked_for(home, YOUTUBE) == [TABLET] and blocked_for(home, ADS) == [TABLET, LAPTOP]
@@ -174,7 +174,7 @@ def test_one_of_two_hundred_devices_is_found(home, browser):
     browser.press("nav a", "Devices")
     browser.see("#device-count", "200 devices")
     assert browser.fits()
-    browser.choose("#device-filters select", "Most blocked")
+    browser.see("#device-filters select").send_keys("Most")
     assert browser.see("#device-rows a").text == "Noah"
     browser.fill("#device-filters input", "KIDS")
     browser.see("#device-count", "2 of 200")
