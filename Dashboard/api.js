@@ -41,7 +41,10 @@
  *   client: string, client_name: string | null, device: string | null, device_id: string | null,
  *   count: number
  * }} TopClient
- * @typedef {{names: TopName[], blocked: TopName[], clients: TopClient[], lists: TopName[]}} Top
+ * @typedef {{
+ *   names: TopName[], blocked: TopName[], clients: TopClient[], lists: TopName[],
+ *   names_since: string | null
+ * }} Top
  * @typedef {{
  *   id: number, time: string, name: string | null, type: string, client: string | null,
  *   client_name: string | null, result: string, response_code: string, rule: string | null,

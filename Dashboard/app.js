@@ -5,7 +5,7 @@ import { openDevices, refreshDevices } from "./devices.js";
 import { attempt, find, markCurrent, part } from "./dom.js";
 import { capitalised, length } from "./format.js";
 import { showState } from "./notices.js";
-import { openOverview, refreshOverview } from "./overview.js";
+import { openOverview, overviewSeconds, refreshOverview } from "./overview.js";
 import { askForPause } from "./pause-dialog.js";
 import { openQueries, refreshQueries } from "./queries.js";
 import { askForRule } from "./rule-dialog.js";
@@ -17,20 +17,20 @@ import { openWhy, refreshWhy } from "./why.js";
  * @typedef {object} View
  * @property {(status: import("./api.js").Status) => Promise<void>} refresh
  * @property {(parameters: URLSearchParams) => void} [open]
- * @property {number} seconds Between refreshes.
+ * @property {() => number} seconds Between refreshes.
  * @property {string} [tab] The view whose tab stands for this one.
  */
 
 /** @type {Map<string, View>} */
 const views = new Map([
-  ["overview", { refresh: refreshOverview, open: openOverview, seconds: 5 }],
-  ["devices", { refresh: refreshDevices, open: openDevices, seconds: 10 }],
-  ["device", { refresh: refreshDevice, open: openDevice, seconds: 5, tab: "devices" }],
-  ["queries", { refresh: refreshQueries, open: openQueries, seconds: 2 }],
-  ["why", { refresh: refreshWhy, open: openWhy, seconds: 30 }],
-  ["rules", { refresh: refreshRules, seconds: 5 }],
-  ["upstreams", { refresh: refreshUpstreams, seconds: 5 }],
-  ["lists", { refresh: refreshLists, seconds: 5 }],
+  ["overview", { refresh: refreshOverview, open: openOverview, seconds: overviewSeconds }],
+  ["devices", { refresh: refreshDevices, open: openDevices, seconds: () => 10 }],
+  ["device", { refresh: refreshDevice, open: openDevice, seconds: () => 10, tab: "devices" }],
+  ["queries", { refresh: refreshQueries, open: openQueries, seconds: () => 2 }],
+  ["why", { refresh: refreshWhy, open: openWhy, seconds: () => 30 }],
+  ["rules", { refresh: refreshRules, seconds: () => 5 }],
+  ["upstreams", { refresh: refreshUpstreams, seconds: () => 5 }],
+  ["lists", { refresh: refreshLists, seconds: () => 5 }],
 ]);
 
 let current = "overview";
@@ -57,7 +57,7 @@ async function refresh() {
   clearTimeout(timer);
   const [view, turn] = [views.get(current), ++turns];
   if (document.hidden || !view) return;
-  let seconds = view.seconds;
+  let seconds = view.seconds();
   try {
     /** @type {import("./api.js").Status} */
     const status = await request("GET", "status");

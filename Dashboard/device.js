@@ -72,7 +72,8 @@ export async function refreshDevice(status) {
  */
 async function loadHistory(device, status) {
   if (!device || notRecorded(status, "clients")) {
-    return { top: { names: [], blocked: [], clients: [], lists: [] }, latest: [], blocked: [] };
+    const top = { names: [], blocked: [], clients: [], lists: [], names_since: null };
+    return { top, latest: [], blocked: [] };
   }
   const filter = { client: device.id };
   const [top, latest, blocked] = await Promise.all([

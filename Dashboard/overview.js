@@ -2,39 +2,46 @@
 import { request } from "./api.js";
 import { drawChart } from "./chart.js";
 import { devicePage } from "./directory.js";
-import { address, element, link, markCurrent, part, show } from "./dom.js";
+import { address, attempt, element, link, markCurrent, part, show } from "./dom.js";
 import { count, counted, milliseconds, percent } from "./format.js";
 import { noQueries, notRecorded, showRanking, showTopNames } from "./rankings.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
-const lastDay = { name: "", since: "24h", label: "24 hours" };
+// Ranking a week's names reads every row, so the long periods are seldom refreshed.
+const lastDay = { name: "", since: "24h", label: "24 hours", seconds: 5 };
 const periods = [
   lastDay,
-  { name: "week", since: "7d", label: "7 days" },
-  { name: "month", since: "30d", label: "30 days" },
+  { name: "week", since: "7d", label: "7 days", seconds: 300 },
+  { name: "month", since: "30d", label: "30 days", seconds: 300 },
 ];
 
 let period = lastDay;
+
+export const overviewSeconds = () => period.seconds;
 
 /** @param {URLSearchParams} parameters */
 export function openOverview(parameters) {
   period = periods.find(({ name }) => name === parameters.get("period")) ?? lastDay;
   part("overview-title").textContent = `Last ${period.label}`;
+  part("rankings").classList.add("outdated");
   markCurrent("#periods a", address("overview", { period: period.name }));
 }
 
 /** @param {Status} status */
 export async function refreshOverview(status) {
   const { since } = period;
-  /** @type {[import("./api.js").Activity, import("./api.js").Top]} */
-  const [activity, top] = await Promise.all(
-    [request("GET", "activity", { since }), request("GET", "top", { since })]);
-  if (since !== period.since) return;
   part("period-note").hidden = period === lastDay || status.query_log.mode !== "memory";
-  showFigures(activity, status, top.clients.length);
+  /** @type {import("./api.js").Activity} */
+  const activity = await request("GET", "activity", { since });
+  if (since !== period.since) return;
   drawChart(activity, period.label, noQueries(status));
+  showFigures(activity, status);
 
+  /** @type {import("./api.js").Top} */
+  const top = await request("GET", "top", { since });
+  if (since !== period.since) return;
+  part("rankings").classList.remove("outdated");
   const devices = top.clients.map(({ client, client_name: name, device, device_id: id, count }) =>
     ({ label: device || name || client, count, href: devicePage(id ?? client) }));
   const lists = top.lists.map(({ name, count }) =>
@@ -57,6 +64,12 @@ export function profileLinks(protocols, device) {
     const query = new URLSearchParams(device ? { protocol, device } : { protocol });
     const node = link(`api/v1/profile?${query}`, `DNS over ${protocol.toUpperCase()}`);
     node.className = "button";
+    // A refusal, as for a name that the certificate lacks, would otherwise open as a page of JSON.
+    node.addEventListener("click", (event) => {
+      event.preventDefault();
+      attempt(() => request("GET", "profile", { protocol, device })
+        .then(() => location.assign(node.href)));
+    });
     return node;
   });
 }
@@ -64,14 +77,11 @@ export function profileLinks(protocols, device) {
 /**
  * @param {import("./api.js").Activity} activity
  * @param {Status} status
- * @param {number} clients How many the top list holds.
  */
-function showFigures({ queries, blocked, cache_hit_rate: hits, latency_ms: latency }, status,
-  clients) {
+function showFigures({ queries, blocked, cache_hit_rate: hits, latency_ms: latency }, status) {
   const rules = status.lists.reduce((sum, list) => sum + list.rules, 0);
-  const sources = clients < 10 ? counted(clients, "device") : "10 or more devices";
   const figures = [
-    ["Queries", count(queries), clients ? `from ${sources}` : `in ${period.label}`],
+    ["Queries", count(queries), `in ${period.label}`],
     ["Blocked", count(blocked),
       queries ? `${percent(blocked / queries)} of queries` : `${counted(rules, "rule")} ready`],
     ["Cache hit rate", percent(hits), `${counted(status.cache.entries, "answer")} held`],

@@ -1,6 +1,6 @@
 // The top counts, and what stands in for them when the query log has none.
-import { address, element, emptyState, link, show } from "./dom.js";
-import { count, exact } from "./format.js";
+import { address, element, emptyState, link, part, show } from "./dom.js";
+import { count, exact, moment } from "./format.js";
 
 /** @typedef {import("./api.js").Status} Status */
 /** @typedef {[title: string, advice: string]} Absence */
@@ -31,9 +31,10 @@ export function noQueries(status) {
 }
 
 /**
- * The busiest and the most blocked names, in the parts `PREFIX-names` and `PREFIX-blocked`.
+ * The busiest and the most blocked names, in the parts `PREFIX-names` and `PREFIX-blocked`. The log
+ * may hold names for less time than it holds counts, and then each says since when.
  * @param {string} prefix
- * @param {Pick<import("./api.js").Top, "names" | "blocked">} top
+ * @param {import("./api.js").Top} top
  * @param {Absence | null} absence
  * @param {string} client The device that they are of, or empty for all.
  */
@@ -44,6 +45,8 @@ export function showTopNames(prefix, top, absence, client = "") {
     "The names asked for most will be here.");
   showRanking(`${prefix}-blocked`, ranked(top.blocked), absence,
     "The names blocked most will be here.");
+  const since = top.names_since && !absence ? `since ${moment(top.names_since)}` : "";
+  for (const kind of ["names", "blocked"]) part(`${prefix}-${kind}-since`).textContent = since;
 }
 
 /**
