@@ -31,7 +31,6 @@ export function openOverview(parameters) {
 /** @param {Status} status */
 export async function refreshOverview(status) {
   const { since } = period;
-  part("period-note").hidden = period === lastDay || status.query_log.mode !== "memory";
   /** @type {import("./api.js").Activity} */
   const activity = await request("GET", "activity", { since });
   if (since !== period.since) return;
