@@ -1,12 +1,13 @@
 # Each target installs the Debian packages that it needs. `make help` lists the targets.
 
 LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
-  libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev ca-certificates
+  libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev libqrencode-dev \
+  ca-certificates
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
-  bind9-dnsutils curl openssl debhelper lintian mandoc zsh fish systemd
+  bind9-dnsutils curl openssl debhelper lintian mandoc zsh fish systemd zbar-tools
 DISTRIBUTION := $(shell . /etc/os-release && echo "$$ID")
 # Ubuntu has Chromium only as a snap, so there the dashboard's tests say that they are skipped.
 # Without dbus-x11, Chromium brings in the system bus, which is a service, and makes systemd the init.

@@ -159,8 +159,8 @@ let package = Package(
       name: "UnitTests",
       dependencies: [
         "Admin", "Commands", "Configuration", "Control", "Curl", "DNSWire", "Filtering",
-        "Forwarding", "FuzzTargets", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates", "Platform",
-        "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
+        "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates",
+        "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),

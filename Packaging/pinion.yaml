@@ -32,7 +32,8 @@ blocking:
 # Names on your own network:
 #records: ["nas.home.arpa A 192.168.1.5"]
 
-# The dashboard and metrics are at http://127.0.0.1:9153/. To reach them from other hosts:
+# The dashboard and metrics are at http://127.0.0.1:9153/. To reach them from a phone, use the
+# next two lines and restart pinion. "sudo pinion login" then shows a QR code that signs you in.
 #admin:
 #  listen: 0.0.0.0:9153
 

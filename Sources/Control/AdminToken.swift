@@ -3,10 +3,8 @@ import Platform
 import Primitives
 import Settings
 
-/// The secret that opens the API, and signs the dashboard's sessions.
+/// A secret that opens the API.
 package struct AdminToken: Sendable {
-  package static let sessionLength = Interval.days(90)
-
   /// Comparing digests takes the same time whatever the length of a guess.
   private let digest: [UInt8]
 
@@ -16,8 +14,8 @@ package struct AdminToken: Sendable {
   init(_ settings: Settings) throws(Failure) {
     let path = settings.adminTokenPath
     if settings.admin.tokenFile == nil, Files.status(of: path)?.size ?? 0 == 0 {
-      // The prefix is the format's version. The generator reads the kernel's secure source.
-      let fresh = "pinion1_" + (0..<32).map { _ in UInt8.random(in: 0...255) }.hexadecimal
+      // The prefix is the format's version.
+      let fresh = "pinion1_" + randomHexadecimal(bytes: 32)
       try Files.write(Array((fresh + "\n").utf8), to: path)
     }
     self.init(try Self.read(path))
@@ -37,17 +35,28 @@ package struct AdminToken: Sendable {
     constantTimeEquals(sha256(Array(guess.utf8)), digest)
   }
 
-  /// A session needs no record: it outlasts a restart, and a new token ends all of them.
-  package func session(endingAt end: Timestamp) -> String {
-    let claim = Array("pinion session until \(end.seconds)".utf8)
-    return hmacSHA256(of: claim, key: digest).map { "\(end.seconds).\($0.hexadecimal)" } ?? ""
+  /// What a session remembers of the token that it began under, so that a new token ends it.
+  var fingerprint: String? { signature(of: "pinion sessions") }
+
+  /// Whether this is a cookie from before sessions had records: its end, signed with the token.
+  package func accepts(statelessCookie text: String, at now: Timestamp) -> Bool {
+    guard let end = UInt32(text.prefix { $0 != "." }), end > now.seconds,
+      let signature = signature(of: "pinion session until \(end)")
+    else { return false }
+    return constantTimeEquals(Array(text.utf8), Array("\(end).\(signature)".utf8))
   }
 
-  package func accepts(session text: String, at now: Timestamp) -> Bool {
-    guard let seconds = UInt32(text.prefix { $0 != "." }), seconds > now.seconds else {
-      return false
-    }
-    let expected = session(endingAt: Timestamp(seconds: Int(seconds)))
-    return constantTimeEquals(Array(text.utf8), Array(expected.utf8))
+  private func signature(of claim: String) -> String? {
+    hmacSHA256(of: Array(claim.utf8), key: digest)?.hexadecimal
   }
+}
+
+/// Text for a secret or a salt. The generator reads the kernel's secure source.
+func randomHexadecimal(bytes count: Int) -> String {
+  (0..<count).map { _ in UInt8.random(in: 0...255) }.hexadecimal
+}
+
+extension String {
+  /// What is kept in place of a random secret. The time of a look-up then says nothing about it.
+  var secretDigest: String { sha256(Array(utf8)).hexadecimal }
 }

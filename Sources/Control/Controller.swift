@@ -27,6 +27,7 @@ package final class Controller {
   package private(set) var networkChanges = 0
   package private(set) var isStopping = false
   package private(set) lazy var clientNames = ClientNames(for: self)
+  package private(set) lazy var password = PasswordStore(in: stateFolder, loop: loop)
   let loop: EventLoop
   package let stateFolder: StateFolder
   let ruleStore: RuleStore

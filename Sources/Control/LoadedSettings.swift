@@ -46,31 +46,3 @@ package struct LoadedSettings: Sendable {
       + listeners.map { "encrypted: \($0)" }
   }
 }
-
-/// The admin listener's token and certificate. Unlike `LoadedSettings`, they are read only after the
-/// process has become its user, who must own a token that is made now.
-package struct AdminCredentials: Sendable {
-  package private(set) var token: AdminToken?
-  /// Why the default token is missing. That stops nothing, since DNS matters more than the API.
-  private(set) var tokenFailure: Failure?
-  package private(set) var tls: TLSServer?
-  /// The files whose change calls for a reload.
-  private(set) var paths: [String] = []
-
-  init() {}
-
-  init(_ settings: Settings) throws(Failure) {
-    paths = [settings.admin.tokenFile].compactMap { $0 }
-    guard !settings.admin.listen.isEmpty else { return }
-    do { token = try AdminToken(settings) } catch {
-      guard settings.admin.tokenFile == nil else {
-        throw .usage("admin.token_file: \(error.message)")
-      }
-      tokenFailure = error
-    }
-    guard let files = settings.admin.tls else { return }
-    let server = try TLSServer(files, protocols: ["http/1.1"])
-    tls = server
-    paths += server.paths
-  }
-}

@@ -31,36 +31,6 @@ package struct Limits: Equatable, Sendable {
   package init() {}
 }
 
-package struct AdminSettings: Equatable, Validatable, Sendable {
-  package static let defaultPort: UInt16 = 9153
-
-  /// The addresses to listen on. With none, the listener is off.
-  package var listen = [Endpoint(.loopbackVersion4, port: Self.defaultPort)]
-  /// See `Settings.adminTokenPath`.
-  package var tokenFile: String?
-  /// Whether edits are taken, and the stored ones apply.
-  package var allowsEditing = true
-
-  package var certificate: String?
-  package var key: String?
-  /// Host names that a browser may use, in lower case.
-  package var hosts: [String] = []
-
-  package init() {}
-
-  /// Set when the listener speaks HTTPS.
-  package var tls: ServerTLSSettings? {
-    guard let certificate, let key else { return nil }
-    return ServerTLSSettings(certificate: certificate, key: key)
-  }
-
-  package func validate() throws(InvalidSetting) {
-    guard (certificate == nil) == (key == nil) else {
-      throw InvalidSetting("HTTPS needs both \"certificate\" and \"key\". Add the other.")
-    }
-  }
-}
-
 /// The DoT and DoH listeners. There is at least one address among them.
 package struct EncryptedSettings: Equatable, Validatable, Sendable {
   /// In lower-case ASCII, without a final dot. It and the files may be empty unless `speaksTLS`.

@@ -75,7 +75,7 @@ extension Settings: Validatable {
       ("upstreams", upstreams.reduce(0) { $0 + $1.items }),
       ("blocking", sources.lists.count + sources.allowlists.count + sources.rules.count),
       ("groups", groups.reduce(0) { $0 + $1.items }), ("records", records.count),
-      ("admin", admin.listen.count + admin.hosts.count),
+      ("admin", admin.listen.count + admin.hosts.count + admin.trustedProxies.count),
       ("encrypted", encrypted?.items ?? 0),
       ("devices", devices.reduce(0) { $0 + 1 + $1.match.count }),
     ]

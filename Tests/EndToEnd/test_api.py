@@ -67,7 +67,8 @@ def test_every_route_answers_as_described(world):
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
         jsonschema.validate(response.json(), schema | {"components": description["components"]})
         assert proxy.http(f"/api/v1/{route}", method).status == 401
-    assert set(description["paths"]) == set(paths.values()) | {"/session", "/profile"}
+    elsewhere = {"/session", "/sessions", "/password", "/login", "/profile"}
+    assert set(description["paths"]) == set(paths.values()) | elsewhere
 
 
 def test_the_token_is_private_lasting_and_never_logged(world):

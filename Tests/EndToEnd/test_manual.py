@@ -155,7 +155,7 @@ SHELLS = {
 
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize("typed, completed", [
-    ("pinion se", "serve"), ("pinion system rest", "restore"), ("pinion system use --dr", "--dry-run"),
+    ("pinion rel", "reload"), ("pinion system rest", "restore"), ("pinion system use --dr", "--dry-run"),
     ("pinion check --config hom", "home.yaml"), ("pinion query a.example AAA", "AAAA"),
 ])
 def test_completions_work_in_their_shells(world, shell, typed, completed):

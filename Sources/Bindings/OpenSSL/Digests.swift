@@ -17,3 +17,14 @@ package func hmacSHA256(of message: [UInt8], key: [UInt8]) -> [UInt8]? {
 package func constantTimeEquals(_ left: [UInt8], _ right: [UInt8]) -> Bool {
   left.count == right.count && CRYPTO_memcmp(left, right, left.count) == 0
 }
+
+/// A 32-byte key from scrypt (RFC 7914), or nil if OpenSSL is out of memory. It blocks, and takes
+/// 128 × `cost` × `blockSize` bytes.
+package func scrypt(
+  _ password: String, salt: String, cost: UInt64, blockSize: UInt64, parallelism: UInt64
+) -> [UInt8]? {
+  var key = [UInt8](repeating: 0, count: 32)
+  let status = EVP_PBE_scrypt(
+    password, password.utf8.count, salt, salt.utf8.count, cost, blockSize, parallelism, 0, &key, 32)
+  return status == 1 ? key : nil
+}

@@ -19,10 +19,11 @@ package final class AdminServer {
   private let controller: Controller
   private let reloader: Reloader
   private let authenticator: Authenticator
+  private let signIn: SignInRoutes
   private let api: API
   private let loop: EventLoop
   private lazy var server = HTTPServer(on: loop, limits: Self.limits) { [unowned self] peer in
-    { self.answer($0, from: peer.address, respond: $1) }
+    { self.answer($0, from: peer, respond: $1) }
   }
   /// Apart from `server`, so that nothing that comes over the network can crowd the commands out.
   private var commands: HTTPServer?
@@ -34,6 +35,7 @@ package final class AdminServer {
     self.reloader = reloader
     self.loop = loop
     authenticator = Authenticator(for: controller, on: loop)
+    signIn = SignInRoutes(for: controller, authenticator: authenticator)
     api = API(controller: controller, reloader: reloader, loop: loop)
     listenForCommands()
     server.makeStream = { socket throws(Failure) in
@@ -46,13 +48,25 @@ package final class AdminServer {
   /// Serves these sockets, and no longer any others.
   package func listen(on sockets: [Socket]) throws(Failure) { try server.listen(on: sockets) }
 
+  package func logHowToSignIn() {
+    let state = controller.state
+    guard state.admin.token != nil,
+      let address = DashboardAddress(
+        state.settings.admin, hostAddresses: NetworkState.current.addresses)
+    else { return }
+    let reach = address.isLoopback ? ", for this host only" : ""
+    let way =
+      controller.password.current == nil ? "run" : "use its password, or run"
+    Log.info("the dashboard is at \(address.url)\(reach). To sign in, \(way) \"pinion login\"")
+  }
+
   /// Only this user and root can open the socket, and they could read the token, so it asks for none.
   private func listenForCommands() {
     guard controller.stateFolder.failure == nil else { return retry.failed() }
     let path = controller.state.settings.adminSocketPath
     do {
       let server = HTTPServer(on: loop, limits: Self.limits) { [unowned self] _ in
-        { self.answer($0, from: .loopbackVersion4, isTrusted: true, respond: $1) }
+        { self.answer($0, from: Peer(.loopbackVersion4, port: 0), isTrusted: true, respond: $1) }
       }
       try server.listen(on: [.listening(at: path)])
       commands = server
@@ -67,7 +81,7 @@ package final class AdminServer {
   }
 
   private func answer(
-    _ request: HTTPRequest, from peer: IPAddress, isTrusted: Bool = false,
+    _ request: HTTPRequest, from peer: Peer, isTrusted: Bool = false,
     respond: @escaping (HTTPResponse) -> Void
   ) {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
@@ -82,10 +96,7 @@ package final class AdminServer {
         HTTPResponse(json: ["config": file, "admin": addresses.first, "addresses": addresses]))
     }
     if request.path.hasPrefix(API.prefix) {
-      if isTrusted { return api.answer(request, from: peer, respond: respond) }
-      return authenticator.admit(request, from: peer, respond: respond) { [api] in
-        api.answer(request, from: peer, respond: respond)
-      }
+      return answerAPI(request, from: peer, isTrusted: isTrusted, respond: respond)
     }
     guard request.method == "GET" || request.method == "HEAD" else {
       return respond(.error(405, "this path takes only GET").adding("allow", "GET, HEAD"))
@@ -104,6 +115,27 @@ package final class AdminServer {
       }
     default: respond(Dashboard.page(at: request.path) ?? .error(404, "there is no such path"))
     }
+  }
+
+  private func answerAPI(
+    _ request: HTTPRequest, from peer: Peer, isTrusted: Bool,
+    respond: @escaping (HTTPResponse) -> Void
+  ) {
+    let caller: Caller
+    do { caller = try Caller(of: request, from: peer, controller.state.settings.admin) } catch {
+      return respond(HTTPResponse(error))
+    }
+    if request.path == API.prefix + "session" {
+      return signIn.answerSession(request, from: caller, respond: respond)
+    }
+    let proceed = { [api, signIn] (credential: Credential) in
+      guard SignInRoutes.handles(request) else {
+        return api.answer(request, from: caller.address, respond: respond)
+      }
+      signIn.answer(request, from: caller, with: credential, respond: respond)
+    }
+    if isTrusted { return proceed(.token) }
+    authenticator.admit(request, from: caller, respond: respond, proceed: proceed)
   }
 }
 

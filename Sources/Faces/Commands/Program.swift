@@ -8,7 +8,8 @@ extension Command {
       "pinion COMMAND --help" describes a command. The exit status is 0 for success, 1 for a failure
       at run time, and 2 for bad usage or a bad configuration.
       """,
-    options: [.version], subcommands: core + filtering + trust + control + [.system, .generate])
+    options: [.version],
+    subcommands: core + filtering + trust + control + signIn + [.system, .generate])
 }
 
 /// Runs the command that the words after the program's name ask for, and returns the exit status.

@@ -119,6 +119,7 @@ package final class Server {
     let upstreams = controller.state.settings.upstreams.map(\.name).joined(separator: ", ")
     Log.info(
       "pinion \(pinionVersion) is listening on \(ports.summary), and forwards to \(upstreams)")
+    admin?.logHowToSignIn()
     manager.notify("READY=1")
     feedWatchdog()
     controller.start()

@@ -93,10 +93,23 @@ package struct HTTPResponse: Equatable, Sendable {
     HTTPResponse(status: status, json: ["error": reason])
   }
 
+  package init(_ refusal: HTTPRefusal) { self = .error(refusal.status, refusal.reason) }
+
   package func adding(_ name: String, _ value: String) -> HTTPResponse {
     var response = self
     response.headers.add(name, value)
     return response
+  }
+}
+
+/// Why a request is not served.
+package struct HTTPRefusal: Error {
+  package let status: Int
+  package let reason: String
+
+  package init(_ status: Int, _ reason: String) {
+    self.status = status
+    self.reason = reason
   }
 }
 

@@ -5,16 +5,6 @@ import Resolution
 
 /// A DNS query as RFC 8484 carries it in an HTTP request.
 struct DoHRequest {
-  /// Why a request carries none.
-  struct Refusal: Error {
-    let response: HTTPResponse
-
-    init(_ status: Int, _ reason: String) {
-      let response = HTTPResponse(status: status, text: reason + "\n")
-      self.response = status == 405 ? response.adding("allow", "GET, POST") : response
-    }
-  }
-
   static let mediaType = "application/dns-message"
   private static let path = "/dns-query"
 
@@ -22,28 +12,28 @@ struct DoHRequest {
   /// What the path claims. Anybody can claim any name.
   let device: DeviceName?
 
-  init(_ request: HTTPRequest) throws(Refusal) {
+  init(_ request: HTTPRequest) throws(HTTPRefusal) {
     device = try Self.device(in: request.path)
     switch request.method {
     case "GET":
       guard let bytes = request.parameter("dns").flatMap(Base64.decode) else {
-        throw Refusal(400, "The dns parameter must hold a DNS query in base64url.")
+        throw HTTPRefusal(400, "The dns parameter must hold a DNS query in base64url.")
       }
       message = bytes
     case "POST":
       guard request.mediaType == Self.mediaType,
         request.headers["content-encoding"].map({ $0.lowercased() == "identity" }) ?? true
-      else { throw Refusal(415, "The body must be \(Self.mediaType), without compression.") }
+      else { throw HTTPRefusal(415, "The body must be \(Self.mediaType), without compression.") }
       message = request.body
-    default: throw Refusal(405, "Use GET or POST.")
+    default: throw HTTPRefusal(405, "Use GET or POST.")
     }
   }
 
-  private static func device(in path: String) throws(Refusal) -> DeviceName? {
+  private static func device(in path: String) throws(HTTPRefusal) -> DeviceName? {
     if path == Self.path || path == Self.path + "/" { return nil }
     guard path.hasPrefix(Self.path + "/"),
       let device = DeviceName(path.dropFirst(Self.path.count + 1))
-    else { throw Refusal(404, "This port serves only \(Self.path) and \(Self.path)/DEVICE.") }
+    else { throw HTTPRefusal(404, "This port serves only \(Self.path) and \(Self.path)/DEVICE.") }
     return device
   }
 }

@@ -95,7 +95,7 @@ private final class DoHConnection: ClientConnection {
   }
 
   private func serve(_ request: HTTPRequest, respond: @escaping (HTTPResponse) -> Void) {
-    do throws(DoHRequest.Refusal) {
+    do throws(HTTPRefusal) {
       let query = try DoHRequest(request)
       let client = try request.client(connectedFrom: peer) { [resolver] address in
         resolver.policy.settings.encrypted?.trustedProxies.contains { $0.contains(address) } == true
@@ -111,7 +111,10 @@ private final class DoHConnection: ClientConnection {
         replyTo: responder,
         at: loop.now)
       if !isQuery { throw .init(400, "This is not a DNS query.") }
-    } catch { respond(error.response) }
+    } catch {
+      let response = HTTPResponse(status: error.status, text: error.reason + "\n")
+      respond(error.status == 405 ? response.adding("allow", "GET, POST") : response)
+    }
   }
 
   private func updateTable() { table.update(self) }

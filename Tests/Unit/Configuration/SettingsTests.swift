@@ -87,7 +87,9 @@ let everySetting = """
   local_domain: home.arpa
   single_label_names: forward
   limits: {in_flight: 10, tcp_connections: 20, tcp_idle: 3s, client_rate: 40}
-  admin: {listen: "0.0.0.0:80", token_file: t, editing: false, certificate: a.pem, key: a.key, hosts: [dns.lan]}
+  admin:
+    {listen: "0.0.0.0:80", token_file: t, read_token_file: r, editing: false, certificate: a.pem,
+     key: a.key, hosts: [dns.lan], trusted_proxies: [10.0.0.1]}
   log: {level: debug, format: json}
   query_log:
     {mode: disk, privacy: hide_clients, retention: 1d, max_size: 1GiB, ignore: [a.net], output: q.jsonl}

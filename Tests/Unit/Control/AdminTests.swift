@@ -25,15 +25,6 @@ import Testing
     #expect(throttle.delay(for: .loopbackVersion4, isRight: true, at: start) == .seconds(2))
     #expect(throttle.delay(for: .loopbackVersion4, isRight: false, at: start) == .seconds(2))
   }
-
-  @Test func aSessionEndsOnTimeAndBelongsToOneToken() {
-    let token = AdminToken("one")
-    let end = Timestamp(seconds: 1_800_000_000)
-    let session = token.session(endingAt: end)
-    #expect(token.accepts(session: session, at: end - .seconds(1)))
-    #expect(!token.accepts(session: session, at: end))
-    #expect(!AdminToken("two").accepts(session: session, at: end - .seconds(1)))
-  }
 }
 
 @Suite struct TypedNameTests {

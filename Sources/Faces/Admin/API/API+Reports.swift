@@ -107,7 +107,7 @@ extension API {
       "uptime_seconds": (Clock.now - controller.started).wholeSeconds,
       "memory_bytes": ProcessFigures.residentBytes, "listen": settings.listen.map(\.description),
       "config": reloader.source.resolvedPath, "caller": call.peer, "queries": JSON.object(results),
-      "cache": cache,
+      "cache": cache, "has_password": controller.password.current != nil,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles, "editing": settings.admin.allowsEditing,

@@ -22,26 +22,7 @@ extension KeyTable {
       schema: entries.schema, readsNull: true)
   }
 
-  var admin: Format<AdminSettings> {
-    let keys: [Key<AdminSettings>] = [
-      Key("listen", \.listen, adminAddresses, "Its addresses; \"\" turns it off"),
-      Key("editing", \.allowsEditing, .boolean, "Let the dashboard and the API change settings"),
-      Key("token_file", \.tokenFile, path.optional, "The API's token; admin.token in state_dir"),
-      Key("certificate", \.certificate, file.optional, "A PEM chain, to speak HTTPS"),
-      Key("key", \.key, file.optional, "The certificate's PEM key"),
-      Key(
-        "hosts", \.hosts, Format.hostName.words(atMost: ListLimits.details),
-        "Host names that browsers may use"),
-    ]
-    return Format.mapping(AdminSettings(), keys).validated.then { admin, node throws(Failure) in
-      if let tls = admin.tls { try check(tls, at: node) }
-    }
-  }
-
   var encrypted: Format<EncryptedSettings> {
-    let networks = Format<IPNetwork>.scalar("an address or a network, such as 127.0.0.1") {
-      IPNetwork($0)
-    }
     let keys: [Key<EncryptedSettings>] = [
       Key("name", \.name.unlessEmpty, Format.hostName.optional, "The name in the certificate"),
       Key("certificate", \.tls.certificate.unlessEmpty, file.optional, "A PEM chain, leaf first"),
@@ -53,7 +34,7 @@ extension KeyTable {
         "doh_plain", \.dohPlain, .endpoints(defaultPort: 8053),
         "Addresses for DoH without TLS, behind a reverse proxy"),
       Key(
-        "trusted_proxies", \.trustedProxies, networks.words(atMost: ListLimits.details),
+        "trusted_proxies", \.trustedProxies, proxies,
         "Reverse proxies whose X-Forwarded-For names the client"),
       Key(
         "client_ca_file", \.tls.clientCAFile, file.optional,
@@ -73,21 +54,12 @@ extension KeyTable {
     }
   }
 
-  /// One address is written as text, and none as "".
-  private var adminAddresses: Format<[Endpoint]> {
-    let list = Format<Endpoint>.endpoint(defaultPort: AdminSettings.defaultPort)
-      .words(atMost: ListLimits.listeners)
-    let read = { (node: Node) throws(Failure) -> [Endpoint] in
-      let only = node.items.count == 1 ? node.items.first?.text : nil
-      let isOff = only.map { $0.isEmpty || $0.meansOff } == true
-      return isOff ? [] : try list.read(node).withoutRepeats
-    }
-    return Format(
-      read: read, write: { $0.count > 1 ? list.write($0) : .string($0.first?.description ?? "") },
-      schema: list.schema, readsNull: true)
+  var proxies: Format<[IPNetwork]> {
+    Format<IPNetwork>.scalar("an address or a network, such as 127.0.0.1") { IPNetwork($0) }
+      .words(atMost: ListLimits.details)
   }
 
-  private func check(_ tls: ServerTLSSettings, at node: Node) throws(Failure) {
+  func check(_ tls: ServerTLSSettings, at node: Node) throws(Failure) {
     guard checksFiles else { return }
     _ = try node.locating { () throws(Failure) in try TLSServer(tls, protocols: []) }
   }

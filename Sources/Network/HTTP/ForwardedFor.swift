@@ -1,4 +1,3 @@
-import HTTP
 import Primitives
 
 extension HTTPRequest {
@@ -6,7 +5,7 @@ extension HTTPRequest {
   ///
   /// Each proxy appends the address that it heard from, so the list can be believed from its end up
   /// to the first address that is not a proxy's. Whatever stands before that is the client's own claim.
-  func client(connectedFrom peer: Peer, isProxy: (IPAddress) -> Bool) throws(DoHRequest.Refusal)
+  package func client(connectedFrom peer: Peer, isProxy: (IPAddress) -> Bool) throws(HTTPRefusal)
     -> Peer
   {
     let lines = headers.values(of: "x-forwarded-for")
@@ -15,7 +14,7 @@ extension HTTPRequest {
     for entry in lines.flatMap({ $0.fields(",") }).map(\.trimmed).reversed() where !entry.isEmpty {
       // Falling back on the proxy's address would give an unknown client the proxy's access.
       guard let hop = Endpoint(entry, defaultPort: 0) else {
-        throw DoHRequest.Refusal(400, "X-Forwarded-For must end with the client's IP address.")
+        throw HTTPRefusal(400, "X-Forwarded-For must end with the client's IP address.")
       }
       client = Peer(hop.address, port: hop.port)
       if !isProxy(hop.address) { break }
