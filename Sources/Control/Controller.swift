@@ -28,6 +28,7 @@ package final class Controller {
   package private(set) var isStopping = false
   package private(set) lazy var clientNames = ClientNames(for: self)
   package private(set) lazy var password = PasswordStore(in: stateFolder, loop: loop)
+  package let requests: RequestStore
   let loop: EventLoop
   package let stateFolder: StateFolder
   let ruleStore: RuleStore
@@ -52,6 +53,8 @@ package final class Controller {
       ListSettings(settings), loop: loop, resolve: resolve)
     let admin = try AdminCredentials(settings)
     queryLog = try QueryLog(settings.queryLog, stateFolder: stateFolder.path)
+    queryLog.keepRecentBlocks(settings.offersSelfService)
+    requests = RequestStore(in: stateFolder, loop: loop)
     ruleStore = RuleStore(in: stateFolder, loop: loop)
     neighbourhood = NeighbourhoodMonitor(settings, on: loop)
     state = State(
@@ -126,7 +129,7 @@ package final class Controller {
     _ question: Question, from client: ClientIdentity,
     completion: @escaping (ExplanationReport) -> Void
   ) {
-    loops.explain(question, from: client) { [self] explanation in
+    loops.explain(question, from: client, assumingSelfService: false) { [self] explanation in
       loop.offload(
         { [lists = lists.lists] in ExplanationReport(explanation, lists: lists) },
         completion: completion)

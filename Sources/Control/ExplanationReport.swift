@@ -61,6 +61,7 @@ package struct ExplanationReport: Sendable {
     case (.rebinding, _): "Its answer holds a private address, and rebinding_protection is on."
     case (.singleLabel, _): "It has no dot, so single_label_names keeps it from the upstreams."
     case (.manualAllow, _): "It was allowed with \"pinion allow\" or the dashboard."
+    case (.selfService, _): "It was allowed for this device through self-service."
     case (.manualBlock, _): "It was blocked with \"pinion block\" or the dashboard."
     case (.safeSearch, _): "Safe search points it at the engine's filtering servers."
     case (.pause, _): "Blocking is paused."

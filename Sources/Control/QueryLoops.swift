@@ -15,7 +15,8 @@ package protocol QueryLoops: AnyObject {
   func lookUp(_ question: Question, completion: @escaping (Message?) -> Void)
   /// Takes a question the way that a client's would go, and says what happened.
   func explain(
-    _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void)
+    _ question: Question, from client: ClientIdentity, assumingSelfService: Bool,
+    completion: @escaping (Explanation) -> Void)
   /// Replaces connections to upstreams: all, or those that are down or now take another way.
   func resetConnections(isEverywhere: Bool)
 }

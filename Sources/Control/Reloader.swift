@@ -119,11 +119,12 @@ package final class Reloader {
     let settings = loaded.settings
     Log.configure(level: settings.log.level, format: settings.log.format)
     controller.queryLog.configure(settings.queryLog)
+    controller.queryLog.keepRecentBlocks(settings.offersSelfService)
     controller.lists.commit(lists)
     controller.pins.configure(settings.pinUpdates)
     try controller.apply(
       .reload(loaded, admin, controller.lists.filter, controller.pins.bundle, rules: rules)
- ) { [controller] failure in
+    ) { [controller] failure in
       controller.neighbourhood.reload(settings) { completion(failure) }
     }
     watchFiles()

@@ -7,8 +7,8 @@ import TextTools
 
 /// `rules.json` in the state folder: the rules made with `allow` and `block`.
 package enum RuleFile {
-  /// Format 2 added `service`, `group` and `client`. An older pinion would take such a rule to be for
-  /// everyone, so it must refuse the file.
+  /// Format 2 added `service`, `group`, `client` and `self_service`. An older pinion would take such a
+  /// rule to be for everyone, so it must refuse the file.
   private static let version = 2
   private static let sizeLimit = 16 << 20
 
@@ -37,6 +37,7 @@ package enum RuleFile {
         "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
         "group": rule.group, "client": rule.device?.idText,
         "expires": rule.expires.map(Clock.wall(at:)),
+        "self_service": rule.isSelfService ? JSON.boolean(true) : .null,
       ]
       return JSON.object((fields.members ?? []).filter { $0.value != .null })
     }
@@ -64,8 +65,11 @@ package enum RuleFile {
         let action = entry["action"].string.flatMap(ManualRule.Action.init),
         expires != nil || entry["expires"] == .null
       else { throw Failure("rule \(index + 1) is not valid") }
-      return ManualRule(
+      let rule = ManualRule(
         action, target, for: scope, expires: expires.map { Clock.instant(at: $0 - lag) })
+      if entry["self_service"] == .null || entry["self_service"] == .boolean(false) { return rule }
+      guard let weaker = rule.asSelfService else { throw Failure("rule \(index + 1) is not valid") }
+      return weaker
     }
   }
 

@@ -45,6 +45,8 @@ package struct State: Sendable {
 
   /// In domains, of which a service has several. Far more than anyone types. A larger set belongs in a list.
   static let ruleLimit = 10_000
+  /// Counted apart, so that they take no room from the others.
+  static let selfServiceRuleLimit = 1000
   static let pauseLimit = 256
   /// Long enough for any log-in page, and short enough not to be forgotten.
   static let longestPortal = Interval.hours(1)
@@ -146,8 +148,7 @@ package struct State: Sendable {
   private mutating func add(_ rule: ManualRule) throws(Failure) {
 
     rules.removeAll {
-      $0.target == rule.target && $0.scope == rule.scope
-        && ($0.expires != nil || rule.expires == nil)
+      $0.competes(with: rule) && ($0.expires != nil || rule.expires == nil)
     }
     rules.append(rule)
     try Self.check(rules)
@@ -158,7 +159,10 @@ package struct State: Sendable {
     where domain.bytes.contains(UInt8(ascii: "*")) && domain.description.contains("*") {
       throw .usage("name: a manual rule takes no wildcard. Put patterns in blocking.rules.")
     }
-    guard rules.reduce(0, { $0 + $1.domains.count }) <= ruleLimit else {
+    guard rules.count(where: \.isSelfService) <= selfServiceRuleLimit else {
+      throw .usage("there are \(selfServiceRuleLimit) self-service rules already. Remove some.")
+    }
+    guard rules.reduce(0, { $0 + ($1.isSelfService ? 0 : $1.domains.count) }) <= ruleLimit else {
       throw .usage("manual rules cover \(ruleLimit) domains already. Move some into a list.")
     }
   }

@@ -50,7 +50,7 @@ extension Settings: Validatable {
     }
     warnings += upstreams.compactMap(reachWarning)
     warnings += encrypted?.warnings ?? []
-    return warnings + encryptedAccessWarnings + groupWarnings + ruleWarnings
+    return warnings + encryptedAccessWarnings + groupWarnings + ruleWarnings + selfServiceWarnings
   }
 
   /// `shop.` is a top-level domain among names, and part of a name among adblock rules.

@@ -83,6 +83,15 @@ static const unsigned char why_js[] = {
 static const unsigned char openapi_json[] = {
 #embed "../../../Dashboard/openapi.json"
 };
+static const unsigned char help_html[] = {
+#embed "../../../Dashboard/help.html"
+};
+static const unsigned char help_css[] = {
+#embed "../../../Dashboard/help.css"
+};
+static const unsigned char help_js[] = {
+#embed "../../../Dashboard/help.js"
+};
 
 static const struct pinion_asset files[] = {
     {"Blocklists/builtin.txt", builtin_txt, sizeof builtin_txt},
@@ -112,6 +121,9 @@ static const struct pinion_asset files[] = {
     {"Dashboard/sources.js", sources_js, sizeof sources_js},
     {"Dashboard/why.js", why_js, sizeof why_js},
     {"Dashboard/openapi.json", openapi_json, sizeof openapi_json},
+    {"Dashboard/help.html", help_html, sizeof help_html},
+    {"Dashboard/help.css", help_css, sizeof help_css},
+    {"Dashboard/help.js", help_js, sizeof help_js},
 };
 
 const struct pinion_asset *pinion_find_asset(const char *name) {

@@ -114,6 +114,7 @@ struct Pipeline: ~Copyable {
       return trace.finish(evaluation, .refused, under: evaluator)
     }
     evaluator.classify(&evaluation)
+    evaluation.hasSelfServiceRule = trace.assumesSelfService
     start(trace.question, evaluation, trace: trace, replyTo: trace)
   }
 

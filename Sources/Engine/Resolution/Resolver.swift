@@ -65,11 +65,14 @@ package final class Resolver {
   /// Resolves a question as if a client had asked it, without counting or logging it, and says what
   /// happened. `completion` runs from `advance`.
   package func explain(
-    _ question: Question, from client: ClientIdentity, at now: Instant,
+    _ question: Question, from client: ClientIdentity, assumingSelfService: Bool = false,
+    at now: Instant,
     completion: @escaping (Explanation) -> Void
   ) {
-    pipeline.explain(
-      Trace(question, from: client, completion: deferring(completion, at: now)), at: now)
+    let trace = Trace(
+      question, from: client, assumingSelfService: assumingSelfService,
+      completion: deferring(completion, at: now))
+    pipeline.explain(trace, at: now)
   }
 
   /// Switches to a new policy without losing a query. An upstream that is passed again keeps its

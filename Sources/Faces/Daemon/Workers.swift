@@ -51,11 +51,14 @@ final class Workers: QueryLoops {
   }
 
   func explain(
-    _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void
+    _ question: Question, from client: ClientIdentity, assumingSelfService: Bool,
+    completion: @escaping (Explanation) -> Void
   ) {
     let caller = LoopHandle(completion, on: loop)
     handles[0].post { worker in
-      worker.resolver.explain(question, from: client, at: worker.loop.now) {
+      worker.resolver.explain(
+        question, from: client, assumingSelfService: assumingSelfService, at: worker.loop.now
+      ) {
         caller.finish(with: $0)
       }
     }

@@ -62,6 +62,7 @@ struct ListPlan: Equatable, Sendable {
     usual.addresses = try add(
       rules: settings.addresses.map { "||\($0.listedText)^" }, named: "addresses")
     usual.services = try add(services: settings.services, named: "services")
+    usual.serviceNames = settings.services
     usual.safeSearch = settings.safeSearch
     selections = [usual]
     for group in settings.groups {
@@ -75,6 +76,7 @@ struct ListPlan: Equatable, Sendable {
       if let services = group.services {
         selection.services = try add(services: services, named: "services:\(group.name)")
       }
+      selection.serviceNames = group.services ?? selection.serviceNames
       selection.safeSearch = group.safeSearch ?? selection.safeSearch
       selections.append(selection)
     }

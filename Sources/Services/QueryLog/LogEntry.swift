@@ -126,7 +126,7 @@ extension Cause {
     switch self {
     case .none: nil
     case .listRule: "list"
-    case .manualAllow, .manualBlock: "manual"
+    case .manualAllow, .manualBlock, .selfService: "manual"
     case .pause: "pause"
     case .rebinding: "rebinding"
     case .localRecord: "local_record"

@@ -36,6 +36,11 @@ final class LogReports {
     return try store.entries(matching: search, at: Clock.now)
   }
 
+  func recentBlocks(of device: ClientMatcher) -> [RecentBlock] {
+    let directory = store.history.devices.directory
+    return store.recentBlocks?.blocks(of: device, directory: directory, at: Clock.wall) ?? []
+  }
+
   func devices(in scope: ReportScope) throws(Failure) -> [DeviceTotal] {
     try store.history.deviceTotals(in: scope.period(at: Clock.wall))
   }

@@ -18,6 +18,8 @@ final class LogStore {
 
   let history: History
   private(set) var topNames = TopNames()
+  /// Only there while self-service is on.
+  var recentBlocks: RecentBlocks?
 
   private let path: String
   private let wake: @Sendable () -> Void
@@ -118,6 +120,7 @@ final class LogStore {
       }
       let batch = whole.withoutIgnored
       guard batch.count > 0 else { continue }
+      recentBlocks?.add(batch, directory: history.devices.directory)
       // A batch keeps its lists open, and replaced lists should not stay for long.
       if pending.last?.context.filter !== batch.context.filter { settle(at: now) }
       pending.append(batch)

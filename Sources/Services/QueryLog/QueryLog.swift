@@ -51,6 +51,19 @@ package final class QueryLog: Sendable {
     post { store, _ in store.configure(settings, at: Clock.now) }
   }
 
+  /// Starts the record of each device's blocks, or ends and forgets it.
+  package func keepRecentBlocks(_ isWanted: Bool) {
+    post { store, _ in store.recentBlocks = isWanted ? store.recentBlocks ?? RecentBlocks() : nil }
+  }
+
+  /// Newest first. `device` is a `Device.id`.
+  package func recentBlocks(
+    of device: ClientMatcher, on loop: EventLoop,
+    completion: @escaping (Result<[RecentBlock], Failure>) -> Void
+  ) {
+    ask(from: loop, completion) { $0.recentBlocks(of: device) }
+  }
+
   /// Says which device each client is from now on.
   package func adopt(_ directory: DeviceDirectory) {
     shared.withLock { $0.directory = directory }

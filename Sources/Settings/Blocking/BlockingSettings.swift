@@ -8,6 +8,8 @@ package struct BlockingSettings: Equatable, Sendable {
   package var services: [String] = []
   /// The names of search engines.
   package var safeSearch: [String] = []
+  /// For clients in no group.
+  package var selfService = SelfServiceMode.off
   package var response = BlockResponse.nullIP
   package var ttl = Interval.seconds(10)
   package var refresh = Interval.hours(24)
@@ -51,6 +53,7 @@ package struct GroupSettings: Hashable, Sendable {
   package var schedule: Schedule?
   package var services: [String]?
   package var safeSearch: [String]?
+  package var selfService: SelfServiceMode?
   /// Whether its keys add to whatever else applies to its clients, wherever it stands.
   package var isAdditive = false
 

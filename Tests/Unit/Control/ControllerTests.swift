@@ -24,7 +24,8 @@ import Testing
     func ping(completion: @escaping () -> Void) { completion() }
     func lookUp(_ question: Question, completion: @escaping (Message?) -> Void) { completion(nil) }
     func explain(
-      _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void
+      _ question: Question, from client: ClientIdentity, assumingSelfService: Bool,
+      completion: @escaping (Explanation) -> Void
     ) {}
     func resetConnections(isEverywhere: Bool) {}
   }

@@ -42,6 +42,13 @@ package final class Service: Sendable, JSONConvertible {
   }
 
   package static func covering(_ name: Name) -> Service? { byDomain.closest(to: name) }
+
+  /// Unlike `covering`, this sees every service, where the domains of several overlap.
+  static func isAny(of names: [String], covering name: Name) -> Bool {
+    all.contains { service in
+      names.contains(service.name) && service.domains.contains { name.isWithin($0.name) }
+    }
+  }
 }
 
 extension Assets {

@@ -1,3 +1,4 @@
+import DNSWire
 import Primitives
 import Settings
 
@@ -27,6 +28,7 @@ package final class Groups: Sendable {
   private struct Group {
     var schedule: Schedule?
     var safeSearch: SafeSearch
+    var serviceNames: [String]
     /// Its bit in `GroupSet.additive`, or 0.
     var bit: UInt64
   }
@@ -55,7 +57,7 @@ package final class Groups: Sendable {
       all.append(
         Group(
           schedule: selection.group?.schedule, safeSearch: SafeSearch(selection.safeSearch),
-          bit: isAdditive ? 1 << additiveNumbers.count : 0))
+          serviceNames: selection.serviceNames, bit: isAdditive ? 1 << additiveNumbers.count : 0))
       if isAdditive { additiveNumbers.append(number) }
       for client in selection.group?.clients ?? [] {
         switch client {
@@ -98,6 +100,15 @@ package final class Groups: Sendable {
 
   package func contains(_ number: Int, in groups: GroupSet) -> Bool {
     number == Int(groups.primary) || groups.additive & all[number].bit != 0
+  }
+
+  /// Whether a name belongs to a service that one of these groups blocks, whichever rule wins.
+  package func blocksAsService(_ name: Name, in groups: GroupSet) -> Bool {
+    var isBlocked = false
+    forEach(in: groups) { number in
+      isBlocked = isBlocked || Service.isAny(of: all[number].serviceNames, covering: name)
+    }
+    return isBlocked
   }
 
   @inline(always) func forEach(in groups: GroupSet, _ visit: (Int) -> Void) {

@@ -13,6 +13,7 @@ package struct ListSelection: Hashable, Sendable {
   package var addresses: Int?
   /// The list made from `services`, which does too.
   package var services: Int?
+  package var serviceNames: [String] = []
   package var safeSearch: [String] = []
 
   package init(

@@ -9,6 +9,14 @@ package enum Verdict: Equatable, Sendable {
   case blocked(RuleMatch)
   case rewritten(RuleMatch, Rewrite)
 
+  package var blocks: Bool {
+    switch self {
+    case .blocked: true
+    case .rewritten(_, let rewrite): rewrite.blocks
+    case .unmatched, .allowed: false
+    }
+  }
+
   package var match: RuleMatch? {
     switch self {
     case .unmatched: nil

@@ -8,6 +8,8 @@ package enum Cause: UInt8, CaseIterable, Sendable {
   case accessList, rateLimit, noRoute, portal, singleLabel, safeSearch
   /// A list's rule for an address in the answer.
   case addressRule
+  /// A rule that was made at `/help`.
+  case selfService
 }
 
 /// What the rules have decided about one query so far.
@@ -31,6 +33,9 @@ struct Evaluation {
   /// When a schedule, a pause or a timed rule next changes what this client gets. No TTL outlasts it.
   var validUntil = Instant.distantFuture
   var exemption = Exemption.none
+  /// Whether a self-service rule has the name asked. It covers the whole chain of CNAMEs, but each
+  /// link still meets services, scheduled groups and manual blocks.
+  var hasSelfServiceRule = false
   var cause = Cause.none
   /// A `RuleMatch` for a list's rule, the length of the domain for a manual one.
   var detail: UInt64 = 0
@@ -72,6 +77,7 @@ extension Cause {
     case .manualAllow, .manualBlock:
       let domain = Name(wire: name.span.extracting(last: Int(clamping: detail)))
       return (domain.map { "\(self == .manualAllow ? "@@" : "")||\($0)^" }, "manual")
+    case .selfService: return ("@@|\(name)^", "self-service")
     default: return nil
     }
   }

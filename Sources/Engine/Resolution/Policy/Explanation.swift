@@ -59,6 +59,8 @@ extension Explanation {
 final class Trace: ReplySink {
   let question: Question
   let client: ClientIdentity
+  /// Whether to go on as if the client had a self-service rule for the name.
+  let assumesSelfService: Bool
   /// The last question that neither a record nor a rule answered.
   var routed: Question?
   var isSubjectFromUpstream = false
@@ -70,8 +72,10 @@ final class Trace: ReplySink {
   private let completion: (Explanation) -> Void
 
   init(
-    _ question: Question, from client: ClientIdentity, completion: @escaping (Explanation) -> Void
+    _ question: Question, from client: ClientIdentity, assumingSelfService: Bool = false,
+    completion: @escaping (Explanation) -> Void
   ) {
+    assumesSelfService = assumingSelfService
     self.question = question
     self.client = client
     self.completion = completion

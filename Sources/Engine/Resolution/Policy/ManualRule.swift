@@ -26,6 +26,9 @@ package struct ManualRule: Hashable, Sendable {
   package var target: Target
   package var scope: Scope
   package var expires: Instant?
+  /// Whether it is the weaker rule that `/help` makes. That allows one exact name for one device, and
+  /// lifts no service, scheduled group or manual block.
+  package private(set) var isSelfService = false
 
   package init(
     _ action: Action, _ target: Target, for scope: Scope = .everyone, expires: Instant? = nil
@@ -38,6 +41,22 @@ package struct ManualRule: Hashable, Sendable {
 
   package init(_ action: Action, _ name: Name, expires: Instant? = nil) {
     self.init(action, .domain(CompactName(name)), expires: expires)
+  }
+
+  package init(selfServiceFor name: CompactName, device: ClientMatcher, expires: Instant?) {
+    self.init(.allow, .domain(name), for: .device(device), expires: expires)
+    isSelfService = true
+  }
+
+  /// The same rule as a self-service one, if it is an allow of a name for a device.
+  package var asSelfService: ManualRule? {
+    guard action == .allow, case .domain(let name) = target, let device else { return nil }
+    return ManualRule(selfServiceFor: name, device: device, expires: expires)
+  }
+
+  /// Whether the two are of one kind, about one thing and for the same clients.
+  package func competes(with other: ManualRule) -> Bool {
+    target == other.target && scope == other.scope && isSelfService == other.isSelfService
   }
 
   package var name: Name? { if case .domain(let domain) = target { domain.name } else { nil } }

@@ -32,13 +32,17 @@ package final class Overrides: Sendable {
 
   /// Whether any rule or pause is for a MAC address or a configured device.
   let needsLookUp: Bool
+  let hasSelfServiceRules: Bool
   private let rules: SuffixMap<[Entry]>
+  /// Apart from `rules`, so that they can hide none of those.
+  private let selfServiceRules: SuffixMap<[Entry]>
   private let devices: [ClientMatcher]
   private let pauses: [Pause]
 
   /// A rule for a group that `filter` does not have applies to nobody.
   package init(rules: [ManualRule] = [], pauses: [Pause] = [], filter: Filter = .empty) {
     var entries = SuffixMap<[Entry]>()
+    var selfServiceEntries = SuffixMap<[Entry]>()
     var devices: [ClientMatcher] = []
     for rule in rules {
       var scope = Scope.everyone
@@ -53,10 +57,16 @@ package final class Overrides: Sendable {
         let entry = Entry(
           action: rule.action, expires: rule.expires ?? .distantFuture,
           nameLength: UInt8(domain.count), scope: scope)
-        entries.update(domain.name, from: []) { $0.append(entry) }
+        if rule.isSelfService {
+          selfServiceEntries.update(domain.name, from: []) { $0.append(entry) }
+        } else {
+          entries.update(domain.name, from: []) { $0.append(entry) }
+        }
       }
     }
     self.rules = entries
+    selfServiceRules = selfServiceEntries
+    hasSelfServiceRules = !selfServiceEntries.isEmpty
     self.devices = devices
     self.pauses = pauses
     needsLookUp = (devices + pauses.compactMap(\.device)).contains(where: \.needsLookUp)
@@ -75,6 +85,17 @@ package final class Overrides: Sendable {
       found = (until, keepsSchedules)
     }
     return found
+  }
+
+  /// When the last of a client's self-service rules for exactly this name ends.
+  func selfServiceExpiry(for name: @_addressable Name, _ evaluation: Evaluation) -> Instant? {
+    var latest: Instant?
+    for entry in selfServiceRules[exactly: name] ?? []
+    where entry.expires > latest ?? evaluation.time {
+      guard case .device(let index) = entry.scope else { continue }
+      if devices[Int(index)].matches(evaluation.client) { latest = entry.expires }
+    }
+    return latest
   }
 
   /// The narrowest scope wins, then the closest domain, then the latest rule.

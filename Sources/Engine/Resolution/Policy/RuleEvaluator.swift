@@ -13,6 +13,14 @@ final class RuleEvaluator {
     case block
     case proceed
 
+    var blocks: Bool {
+      switch self {
+      case .block: true
+      case .rewrite(let rewrite): rewrite.blocks
+      case .records, .proceed: false
+      }
+    }
+
     var hasPrivateAddress: Bool {
       switch self {
       case .records(let records): records.contains { $0.data.address?.isPrivate == true }
@@ -34,6 +42,7 @@ final class RuleEvaluator {
   /// Whether a query needs its client's MAC address and names.
   let looksUpDevices: Bool
   let hasAddressRules: Bool
+  private let hasSelfServiceRules: Bool
   private let groups: Groups
   private let matcher: Matcher
 
@@ -42,6 +51,7 @@ final class RuleEvaluator {
     self.host = host
     groups = policy.filter.groups
     hasAddressRules = policy.filter.hasAddressRules
+    hasSelfServiceRules = policy.overrides.hasSelfServiceRules
     looksUpDevices = policy.identifiesDevices || policy.rateLimiter != nil
     matcher =
       previous.flatMap { $0.policy.filter === policy.filter ? $0.matcher : nil }
@@ -67,7 +77,8 @@ final class RuleEvaluator {
 
   /// Decides on the question asked.
   func decide(_ question: @_addressable Question, _ evaluation: inout Evaluation) -> Decision {
-    decide(question, after: question.name, &evaluation)
+    if hasSelfServiceRules { applySelfServiceRule(to: question, &evaluation) }
+    return decide(question, after: question.name, &evaluation)
   }
 
   /// Decides on the target of a local CNAME. What led here stays the cause, unless a rule matches.
@@ -135,6 +146,33 @@ final class RuleEvaluator {
     else { return false }
     evaluation.noteRebinding()
     return true
+  }
+
+  /// The reason, if any, why a name that the lists block stays blocked under a self-service rule.
+  @inline(never)
+  func obstacle(to question: @_addressable Question, _ evaluation: Evaluation)
+    -> SelfServiceObstacle?
+  {
+    if groups.hasSchedules,
+      let scheduled = groups.membership(of: evaluation.client, at: host.timeOfWeek).scheduled
+    {
+      let verdict = matcher.verdict(
+        for: question.name, type: question.type, groups: scheduled, client: evaluation.client)
+      if verdict.blocks { return .schedule }
+    }
+    return groups.blocksAsService(question.name, in: evaluation.groups) ? .service : nil
+  }
+
+  @inline(never)
+  private func applySelfServiceRule(
+    to question: @_addressable Question, _ evaluation: inout Evaluation
+  ) {
+    guard evaluation.exemption == .none,
+      let expiry = policy.overrides.selfServiceExpiry(for: question.name, evaluation)
+    else { return }
+    evaluation.hasSelfServiceRule = true
+    evaluation.cause = .selfService
+    evaluation.limitTTL(to: expiry)
   }
 
   private func guardsAgainstRebinding(on route: Int, _ evaluation: Evaluation) -> Bool {
@@ -223,6 +261,9 @@ final class RuleEvaluator {
     let verdict = matcher.verdict(
       for: question.name, type: question.type, groups: evaluation.groups, client: evaluation.client)
     evaluation.typeDependence = matcher.typeDependence
+    if evaluation.hasSelfServiceRule, verdict.blocks, obstacle(to: question, evaluation) == nil {
+      return .proceed
+    }
     switch verdict {
     case .allowed(let match) where !isExempt:
       evaluation.note(match)

@@ -10,11 +10,14 @@ import Settings
 extension API {
   private static let largestPage = 1000
 
+  static let queryFilters = [
+    "client", "since", "until", "search", "result", "type", "before", "after", "limit",
+  ]
+
   static var logOperations: [Operation] {
     let scope = ["client", "since", "until"]
-    let filters = ["search", "result", "type", "before", "after", "limit"]
     return [
-      Operation("GET", "queries", scope + filters) { api, call throws(Failure) in
+      Operation("GET", "queries", queryFilters) { api, call throws(Failure) in
         try api.reportQueries(call)
       },
       Operation("GET", "top", scope + ["limit"]) { api, call throws(Failure) in
@@ -68,9 +71,7 @@ extension API {
 
   private func reportQueries(_ call: Call) throws(Failure) {
     let scope = try reportScope(call)
-    var search = try search(call)
-    search.since = scope.since ?? search.since
-    search.until = scope.until ?? search.until
+    var search = try search(call, in: scope, usualLimit: 100, largestLimit: Self.largestPage)
     let limit = search.limit
     // One more shows whether another page follows.
     search.limit += 1
@@ -91,7 +92,9 @@ extension API {
     }
   }
 
-  private func search(_ call: Call) throws(Failure) -> LogSearch {
+  func search(_ call: Call, in scope: ReportScope, usualLimit: Int, largestLimit: Int)
+    throws(Failure) -> LogSearch
+  {
     let arguments = call.arguments
     let results = QueryResult.allCases.map(\.name).alternatives
     var search = LogSearch()
@@ -100,7 +103,9 @@ extension API {
     search.type = try arguments.type()?.description
     search.before = try arguments.number("before", in: 0...Int.max) ?? search.before
     search.after = try arguments.number("after", in: 0...Int.max - 1) ?? search.after
-    search.limit = try arguments.number("limit", in: 1...Self.largestPage) ?? search.limit
+    search.limit = try arguments.number("limit", in: 1...largestLimit) ?? usualLimit
+    search.since = scope.since ?? search.since
+    search.until = scope.until ?? search.until
     if search.text != nil { try refuseSearch(under: .hideNames) }
     return search
   }

@@ -109,6 +109,7 @@ extension API {
       "config": reloader.source.resolvedPath, "caller": call.peer, "queries": JSON.object(results),
       "cache": cache, "has_password": controller.password.current != nil,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
+      "requests": controller.requests.waiting.count,
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles, "editing": settings.admin.allowsEditing,
       "addresses": controller.state.reachableAddresses, "groups": groups,

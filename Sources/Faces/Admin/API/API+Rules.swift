@@ -14,7 +14,7 @@ extension API {
     return [
       Operation("GET", "rules") { api, call in call.answer(["rules": api.rules.map(api.describe)])
       },
-      Operation("POST", "rules", ["action", "duration"] + identifying) {
+      Operation("POST", "rules", ["action", "duration", "self_service"] + identifying) {
         api, call throws(Failure) in
         try api.addRule(call)
       },
@@ -50,18 +50,18 @@ extension API {
 
   private var devices: DeviceDirectory { controller.configuration.devices }
 
-  private func name(of id: ClientMatcher) -> String? {
+  func name(of id: ClientMatcher) -> String? {
     let device = devices.device(of: devices.client(id))
     return device.id == id ? device.name : nil
   }
 
-  private func describe(_ rule: ManualRule) -> JSON {
+  func describe(_ rule: ManualRule) -> JSON {
     [
       "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
       "group": rule.group, "client": rule.device?.idText,
       "client_name": rule.device.flatMap(name(of:)),
       "expires": rule.expires.map(Clock.wall(at:)),
-      "remaining_seconds": rule.expires?.remainingSeconds,
+      "remaining_seconds": rule.expires?.remainingSeconds, "self_service": rule.isSelfService,
     ]
   }
 
@@ -78,10 +78,16 @@ extension API {
   private func addRule(_ call: Call) throws(Failure) {
     let arguments = call.arguments
     let action = try arguments.optional("action", as: "allow or block", ManualRule.Action.init)
-    let rule = ManualRule(
+    var rule = ManualRule(
       try arguments.required("action", action), try target(in: call), for: try scope(in: call),
       expires: try arguments.duration().map { Clock.now + $0 })
-    let replaced = rules.last { $0.target == rule.target && $0.scope == rule.scope }
+    if try arguments.flag("self_service") {
+      guard let weaker = rule.asSelfService else {
+        throw .usage("self_service: such a rule allows a name for a client. Give both.")
+      }
+      rule = weaker
+    }
+    let replaced = rules.last(where: rule.competes)
     let warnings = rule.warnings(zone: controller.configuration.policy.zone)
     try controller.apply(.addRule(rule)) { [self] in
       call.answer([

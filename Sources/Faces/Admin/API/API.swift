@@ -62,13 +62,16 @@ final class API {
   static let prefix = "/api/v1/"
 
   static var operations: [Operation] {
-    reportOperations + logOperations + deviceOperations + ruleOperations + controlOperations + settingsOperations
+    reportOperations + logOperations + deviceOperations + ruleOperations + controlOperations
+      + settingsOperations
+      + requestOperations + exportOperations
   }
 
   let loop: EventLoop
   let controller: Controller
   let reloader: Reloader
   var explanationsUnderWay = 0
+  var isExporting = false
 
   init(controller: Controller, reloader: Reloader, loop: EventLoop) {
     self.controller = controller

@@ -15,11 +15,14 @@ struct Arguments {
       guard known.contains(name) else {
         throw .usage("unknown parameter \(name.quoted).\(known.suggestion(for: name) ?? "")")
       }
-      if !value.isEmpty { given[name, default: []].append(value) }
+      given[name, default: []] += value.isEmpty ? [] : [value]
     }
   }
 
   func values(_ name: String) -> [String] { given[name] ?? [] }
+
+  /// Whether the request has the name at all, even without a value.
+  func mentions(_ name: String) -> Bool { given[name] != nil }
 
   /// `expected` ends the sentence "… is not".
   func optional<Value>(_ name: String, as expected: String, _ parse: (String) -> Value?)

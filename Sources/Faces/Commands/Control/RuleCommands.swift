@@ -19,8 +19,10 @@ extension Command {
       var table = Table("ACTION", "NAME", "LASTS", "FOR")
       for rule in answer["rules"].elements {
         let action = rule["action"].shown
+        let kind = rule["self_service"] == .boolean(true) ? " (self-service)" : ""
         table.add(
-          .init(action, action == "allow" ? .good : .bad), .init(rule.target), .init(rule.term),
+          .init(action + kind, action == "allow" ? .good : .bad), .init(rule.target),
+          .init(rule.term),
           .init(rule.scope ?? "everyone"))
       }
       invocation.report(answer) {

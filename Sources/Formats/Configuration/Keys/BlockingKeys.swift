@@ -15,6 +15,7 @@ extension KeyTable {
       Key("addresses", \.addresses, networks, "Block answers that hold an address in these ranges"),
       Key("services", \.services, services, "Apps and sites to block, from pinion services"),
       Key("safe_search", \.safeSearch, safeSearch, "true, or the search engines to keep safe"),
+      Key("self_service", \.selfService, .choice(), "What a device in no group may do at /help"),
       Key("response", \.response, .choice(synonyms: responses), "What a blocked query gets"),
       Key("ttl", \.ttl, .duration(), "How long clients may keep a blocked answer"),
       Key(
@@ -44,6 +45,9 @@ extension KeyTable {
       Key("rules", \.rules, rules.optional, "Replaces blocking.rules"),
       Key("services", \.services, services.optional, "Replaces blocking.services"),
       Key("safe_search", \.safeSearch, safeSearch.optional, "Replaces blocking.safe_search"),
+      Key(
+        "self_service", \.selfService, Format<SelfServiceMode>.choice().optional,
+        "What its devices may do at /help"),
       Key("additive", \.isAdditive, .boolean, "Add to what else applies, instead of replacing it"),
       Key("schedule", \.schedule, schedule.optional, "When it applies: mon-fri 21:00-07:00"),
     ]
