@@ -50,7 +50,7 @@ def test_every_route_answers_as_described(world):
         ("POST", "pause", {"duration": "1m", "client": "127.0.0.9"}),
         ("POST", "portal", {"duration": "1m", "resolver": f"127.0.0.1:{new_port()}"}),
         *(("GET", route, None) for route in ["status", "queries", "top", "activity", "rules", "lists", "openapi.json",
-                                             "explain?name=ads.example", "devices", "services"]),
+                                             "explain?name=ads.example", "devices", "services", "requests"]),
         *(("POST", route, None) for route in ["resume", "flush", "reload", "lists/update"]),
         ("PUT", "settings/records/a.lan", {"records": ["A 10.0.0.1"]}), ("PATCH", "settings/blocking", {"ttl": "1m"}),
         *(("GET", route, None) for route in ["settings/lists", "settings/blocking", "edits", "catalogue", "backup",
@@ -67,7 +67,8 @@ def test_every_route_answers_as_described(world):
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
         jsonschema.validate(response.json(), schema | {"components": description["components"]})
         assert proxy.http(f"/api/v1/{route}", method).status == 401
-    elsewhere = {"/session", "/sessions", "/password", "/login", "/profile"}
+    elsewhere = {"/session", "/sessions", "/password", "/login", "/profile",
+                 "/queries.csv", "/requests/grant", "/help/blocked", "/help/allow"}
     assert set(description["paths"]) == set(paths.values()) | elsewhere
 
 

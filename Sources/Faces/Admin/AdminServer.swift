@@ -98,6 +98,9 @@ package final class AdminServer {
     if request.path.hasPrefix(API.prefix) {
       return answerAPI(request, from: peer, isTrusted: isTrusted, respond: respond)
     }
+    if HelpRoutes.handles(request) {
+      return HelpRoutes(controller: controller).answer(request, from: peer, respond: respond)
+    }
     guard request.method == "GET" || request.method == "HEAD" else {
       return respond(.error(405, "this path takes only GET").adding("allow", "GET, HEAD"))
     }

@@ -70,6 +70,7 @@ let everySetting = """
     addresses: [203.0.113.0/24, "2001:db8::1"]
     services: [youtube]
     safe_search: [bing]
+    self_service: ask
   devices: [{name: "Emma's iPad", match: [10.0.0.7, "device:emma"]}]
   lease_files: [leases]
   groups:
@@ -77,6 +78,7 @@ let everySetting = """
       clients: [10.0.0.64/28, "aa:bb:cc:dd:ee:ff", "device:tablet", "Emma's iPad"]
       services: []
       safe_search: true
+      self_service: allow
       additive: true
       lists: [builtin]
       allowlists: []
