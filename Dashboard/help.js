@@ -36,8 +36,8 @@ async function call(route, body) {
 async function allow(name) {
   const { status } = await call("allow", { name });
   toast(status === "allowed"
-    ? `Allowed ${name}. Load the site again.`
-    : `Asked for ${name}. This page will show when it is allowed.`);
+    ? "Allowed. Now load the site again."
+    : "Asked. This page will show when it is allowed.");
   await refresh();
 }
 

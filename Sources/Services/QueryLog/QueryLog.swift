@@ -20,6 +20,8 @@ package final class QueryLog: Sendable {
     var tasks: [@Sendable (LogStore, LogReports) -> Void] = []
     /// The latest, if the thread has not taken it yet.
     var directory: DeviceDirectory?
+    /// Not a task, because those run after the entries that came with them.
+    var keepsRecentBlocks = false
     var health = Health()
   }
 
@@ -53,7 +55,8 @@ package final class QueryLog: Sendable {
 
   /// Starts the record of each device's blocks, or ends and forgets it.
   package func keepRecentBlocks(_ isWanted: Bool) {
-    post { store, _ in store.recentBlocks = isWanted ? store.recentBlocks ?? RecentBlocks() : nil }
+    shared.withLock { $0.keepsRecentBlocks = isWanted }
+    work.signal()
   }
 
   /// Newest first. `device` is a `Device.id`.
@@ -153,6 +156,8 @@ package final class QueryLog: Sendable {
       if let directory = shared.withLock({ $0.directory.take() }) {
         store.adopt(directory, at: Clock.now)
       }
+      let keepsRecentBlocks = shared.withLock { $0.keepsRecentBlocks }
+      store.recentBlocks = keepsRecentBlocks ? store.recentBlocks ?? RecentBlocks() : nil
       for feed in feeds {
         let (batches, dropped) = feed.take()
         store.add(batches, dropped: dropped, at: Clock.now)
