@@ -23,7 +23,7 @@ export function drawChart(activity, period, whenEmpty) {
   show("chart", [bars, whenEmpty], () => [
     ...activity.queries ? [0, 0.5, 1].map((share) => gridLine(share, compact(top * share)))
       : [gridLine(0, "")],
-    ...ticks(isNarrow ? 4 : 8),
+    ...ticks(isNarrow ? 3 : 8),
     element("div", "bars", ...bars.map((bar) => column(bar, top))),
     ...activity.queries ? [] : [emptyState(...whenEmpty)],
   ]);

@@ -66,7 +66,7 @@ function draw() {
 
   const total = counted(devices.length, "device");
   part("device-count").textContent = absence
-    ? `Only configured devices are listed. ${absence.join(". ")}`
+    ? `Only configured devices are listed. ${absence[1]}`
     : `${search ? `${count(matching.length)} of ${total}` : total} · counts of 24 hours`;
   part("device-count").hidden = devices.length === 0;
   const whenEmpty = matching.length === 0 && emptiness(devices, status);

@@ -1,6 +1,6 @@
 // The top counts, and what stands in for them when the query log has none.
 import { address, element, emptyState, link, part, show } from "./dom.js";
-import { count, exact, moment } from "./format.js";
+import { clock, count, day, exact } from "./format.js";
 
 /** @typedef {import("./api.js").Status} Status */
 /** @typedef {[title: string, advice: string]} Absence */
@@ -45,7 +45,8 @@ export function showTopNames(prefix, top, absence, client = "") {
     "The names asked for most will be here.");
   showRanking(`${prefix}-blocked`, ranked(top.blocked), absence,
     "The names blocked most will be here.");
-  const since = top.names_since && !absence ? `since ${moment(top.names_since)}` : "";
+  const start = top.names_since && !absence ? new Date(top.names_since) : null;
+  const since = start ? `since ${day(start)} ${clock(start)}` : "";
   for (const kind of ["names", "blocked"]) part(`${prefix}-${kind}-since`).textContent = since;
 }
 

@@ -157,13 +157,44 @@ def test_a_pause_says_what_it_lifts_and_keeps_bedtime(home, browser):
     assert blocked_for(home, ADS) == [TABLET, PHONE, LAPTOP] and browser.complaints() == []
 
 
-def test_a_device_has_its_own_apple_profile(home, browser):
+def test_a_device_has_its_own_apple_profile(home, browser, tmp_path):
     open_device(browser, "Noah")
     browser.see("#device-profile", "device:NAME")
     open_device(browser, EMMA)
-    route = browser.see("#device-profile a", "HTTPS").get_attribute("href").split("/api/v1/")[1]
-    settings = plistlib.loads(home.api(route).body)["PayloadContent"][0]["DNSSettings"]
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
+    browser.press("#device-profile a", "HTTPS")
+    profile = browser.until(lambda: next(tmp_path.glob("*.mobileconfig"), None))
+    settings = plistlib.loads(profile.read_bytes())["PayloadContent"][0]["DNSSettings"]
     assert settings["ServerURL"].endswith("/emma-k3x9q7w2")
+
+
+def test_a_device_that_named_itself_is_one_row_and_its_rule_covers_every_address(world, lan, browser):
+    child, parent = lan.device(2), lan.device(3)
+    name = "<img/src=x/onerror=alert(1)>"
+    proxy = lan.proxy(blocking={"services": ["youtube"]},
+                      lease_files=[world.file("leases", f"0 {child.mac} {child.v4} {name} *\n")])
+    assert child.blocked_on(YOUTUBE) == [4, 6]
+    browser.sign_in(proxy)
+    open_device(browser, name)
+    assert len(browser.all("#device-rows tr")) == 1
+    facts = browser.see("#device-facts", child.mac).text
+    assert child.v4 in facts and child.v6 in facts and "To name it" in facts
+    browser.press("#device-services button")
+    browser.see("#toast", f"Allowed YouTube for {name}")
+    assert child.blocked_on(YOUTUBE) == [] and parent.blocked_on(YOUTUBE) == [4, 6]
+    browser.press("#toast button", "Undo")
+    browser.see("#toast", "Undone")
+    assert child.blocked_on(YOUTUBE) == [4, 6] and not browser.all("main img") and browser.complaints() == []
+
+
+def test_many_pauses_share_one_notice(home, browser):
+    for client in (TABLET, PHONE, LAPTOP, "127.0.0.14"):
+        assert home.api("pause", "POST", {"client": client, "duration": "5m"}).status == 200
+    browser.press("nav a", "Devices")
+    browser.see("#notices", "paused for 4 devices")
+    assert "Paused" in browser.see("#device-rows tr", "Noah").text and blocked_for(home, ADS) == []
+    browser.press("#notices button", "Resume all")
+    browser.until(lambda: blocked_for(home, ADS) == [TABLET, PHONE, LAPTOP])
 
 
 def test_one_of_two_hundred_devices_is_found(home, browser):
