@@ -101,7 +101,8 @@ let package = Package(
       cold),
     safe(
       "QueryLog", in: .services,
-      ["DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "SQLite", "Settings"]),
+      ["DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "SQLite", "Settings"],
+      neverReentered),
 
     safe(
       "Configuration", in: .formats,

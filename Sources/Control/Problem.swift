@@ -18,6 +18,7 @@ package struct Problem: Equatable, JSONConvertible {
     case leaseFileSkipped = "lease_file_skipped"
     case notSaved = "not_saved"
     case editLeftOut = "edit_left_out"
+    case rulesOrphaned = "rules_orphaned"
   }
 
   package let kind: Kind
@@ -30,7 +31,7 @@ extension Controller {
   /// The worst first. `upstreams` is what the loops report.
   package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
     [outage(upstreams)].compactMap { $0 } + reloader.problems + absentAddresses + missingLists
-      + unsavedState
+      + unsavedState + state.orphanWarnings.map { Problem(kind: .rulesOrphaned, message: $0) }
       + neighbourhood.leaseWarnings.map { Problem(kind: .leaseFileSkipped, message: $0) }
       + state.edited.problems.map {
         Problem(kind: .editLeftOut, message: $0.prefix(1).uppercased() + $0.dropFirst())

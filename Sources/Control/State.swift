@@ -103,7 +103,25 @@ package struct State: Sendable {
     loaded.forwarding.applying(pinBundle).upstreams.map(\.settingsInForce)
   }
 
-  func warnings(at now: Timestamp) -> [String] { loaded.warnings(with: pinBundle, at: now) }
+  func warnings(at now: Timestamp) -> [String] {
+    loaded.warnings(with: pinBundle, at: now) + orphanWarnings
+  }
+
+  /// About manual rules for a group or a configured device that has been renamed or removed.
+  var orphanWarnings: [String] {
+    let groups = Set(settings.groups.map(\.name))
+    let devices = Set(settings.devices.map(\.name))
+    let gone = rules.compactMap { rule -> String? in
+      if let group = rule.group, !groups.contains(group) { return "the group \(group.quoted)" }
+      if case .named(let name) = rule.device, !devices.contains(name) {
+        return "the device \(name.description.quoted)"
+      }
+      return nil
+    }
+    return Set(gone).sorted().prefix(10).map {
+      "Manual rules for \($0) apply to nobody, because nothing has that name now. Make them again for its new name, or remove them."
+    }
+  }
 
   /// When an `expire` is next due. What has expired no longer applies anyway.
   var nextExpiry: Instant? {

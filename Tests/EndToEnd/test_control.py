@@ -71,7 +71,7 @@ def test_rules_made_at_the_same_time_are_all_saved(proxy):
     assert all(map(proxy.start().blocks, names))
 
 
-@pytest.mark.parametrize("content", ['{"version": 1, "rules": [{"na', '{"version": 2, "rules": []}'])
+@pytest.mark.parametrize("content", ['{"version": 1, "rules": [{"na', '{"version": 3, "rules": []}'])
 def test_a_rule_file_that_cannot_be_read_is_never_overwritten(world, content):
     proxy = world.proxy(start=False)
     saved = world.file(proxy.state_dir / "rules.json", content)

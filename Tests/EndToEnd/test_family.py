@@ -61,6 +61,7 @@ def test_a_rule_can_be_removed_after_its_device_and_group_have_gone(home):
     home.run("block", "b.example", "--group", "kids")
     home.reload(devices=[], groups=[])
     assert blocked(home, "a.example") == blocked(home, "b.example") == []
+    assert 'for the group "kids" apply to nobody' in home.run("status").stdout
     home.run("rules", "remove", "a.example", "--client", "ben")
     home.run("rules", "remove", "b.example", "--group", "kids")
     assert home.api("rules").json()["rules"] == []
@@ -88,7 +89,8 @@ def test_rules_in_format_1_stay_in_force_for_everyone(world):
         (["allow", "a.example", "--client", "10.0.0.256"], "not a client"),
         (["allow"], "either a NAME"),
         (["allow", "a.example", "--client", "Ben", "--group", "kids"], "not both"),
-        (["explain", "a.example", "--client", "Bne"], 'Did you mean "Ben"'),
+        (["block", "a.example", "--client", "device:emmma"], 'Did you mean "device:emma"'),
+    (["explain", "a.example", "--client", "Bne"], 'Did you mean "Ben"'),
     ],
 )
 def test_a_slip_changes_nothing_and_names_its_cause(home, words, message):

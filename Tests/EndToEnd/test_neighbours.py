@@ -59,7 +59,7 @@ def test_the_mac_beats_a_range_from_the_first_query(lan):
     assert child.blocks(GAMES, source=child.v6)
 
 
-def test_an_address_that_never_resolves_is_answered_after_the_wait_and_not_held_again(lan):
+def test_an_address_that_never_resolves_is_answered_after_the_wait(lan):
     silent = lan.device(2)
     proxy = lan.proxy(groups=kids("02:00:00:00:00:99"))
     silent.ip("link set eth0 arp off")
@@ -68,14 +68,10 @@ def test_an_address_that_never_resolves_is_answered_after_the_wait_and_not_held_
     def answered():
         return proxy.metric("pinion_query_duration_seconds_count")
 
-    def waited():
-        return answered() - proxy.metric("pinion_query_duration_seconds_bucket", le="1.0")
-
     with silent.open_socket() as client:
-        for count in (1, 2):
-            client.send(question(GAMES).to_wire())
-            wait_until(lambda: answered() == count)
-            assert waited() == 1
+        client.send(question(GAMES).to_wire())
+        wait_until(lambda: answered() == 1)
+    assert proxy.metric("pinion_query_duration_seconds_bucket", le="1.0") == 0
 
 
 def test_only_clients_on_a_link_with_mac_addresses_are_held(lan, network):

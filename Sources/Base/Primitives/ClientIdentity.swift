@@ -5,6 +5,10 @@ public struct ClientIdentity: Sendable {
   public var hardwareAddress: HardwareAddress?
   /// What an encrypted client calls itself.
   public var device: DeviceName?
+  /// Whether `device` spells the name of a configured device that the client is not.
+  public var borrowsName = false
+  /// Whether other devices have its MAC address too, as they do behind a Wi-Fi repeater.
+  public var sharesHardwareAddress = false
   /// The name of the configured device that it is.
   public var configuredName: NameDigest?
   /// The name that a lease, a record or the router gives it, whole and without its domain. The

@@ -43,6 +43,9 @@ package final class NeighbourhoodMonitor {
     var neighbourhood = Neighbourhood(
       neighbours?.table, links: neighbours == nil ? nil : links, leases: leases.leases)
     neighbourhood.routerNames = controller?.clientNames.names ?? [:]
+    if let previous = controller?.state.neighbourhood {
+      neighbourhood.rememberDepartures(since: previous)
+    }
     return neighbourhood
   }
 

@@ -166,11 +166,11 @@ struct Pipeline: ~Copyable {
     guard evaluator.policy.identifiesDevices, devices.canResolve(request.evaluation.client),
       held.isWorthWaiting(for: request.client.peer.address, at: now)
     else { return nil }
-    guard !held.isFull else {
+    guard let waiting = held.count(for: request.client.peer.address) else {
       recorder.count(.waiters)
       return fail(request, with: .overloaded)
     }
-    if !held.isWaiting(for: request.client.peer.address) {
+    if waiting == 0 {
       evaluator.host.solicit(request.client.peer)
     }
     wake(now + HeldQueries.timeout)
@@ -190,6 +190,10 @@ struct Pipeline: ~Copyable {
 
   private mutating func admit(_ request: inout Request) -> Step {
     evaluator.classify(&request.evaluation)
+    // Without its MAC address the answer may be wrong for this device, so it must ask again.
+    if evaluator.policy.identifiesDevices, devices.canResolve(request.evaluation.client) {
+      request.evaluation.limitTTL(to: now + .seconds(1))
+    }
     let question = request.query.question
     return resolve(question, for: &request)
   }

@@ -51,8 +51,9 @@ extension ListSource {
     if source.hasPrefix("file:///") { return .file(String(source.dropFirst("file://".count))) }
     guard let url = WebAddress(catalogueEntry?.url ?? source),
       ["http", "https"].contains(url.scheme),
-      // What stands before a slash in a password could pass for a host, but hardly for one with a dot.
-      url.host.contains(".") || url.address != nil || !url.path.contains("@")
+      // What stands before a slash in a password could pass for a host, or for a host and a port.
+      !url.path.contains("@")
+        || (url.host.contains(".") && url.origin == "\(url.scheme)://\(url.host)")
     else {
       // The text is not shown, because it may hold a password.
       throw .usage(

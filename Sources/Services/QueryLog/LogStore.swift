@@ -114,8 +114,8 @@ final class LogStore {
     for whole in batches where settings.mode != .off || output != nil {
       if settings.mode != .off {
         // The batch may have been made just before the privacy setting changed.
-        if settings.privacy != .hideNames { topNames.add(whole) }
-        history.add(whole)
+        let countsNames = settings.privacy != .hideNames
+        history.add(whole) { if countsNames { topNames.add($0, of: whole) } }
         saveDue = saveDue ?? now + History.saveDelay
       }
       let batch = whole.withoutIgnored

@@ -8,11 +8,9 @@ struct TopNames {
   private var allowed = TopCounter(capacity: 2048)
   private var blocked = TopCounter(capacity: 1024)
 
-  mutating func add(_ batch: QueryBatch) {
-    batch.forEachRecord { record in
-      let bytes = batch.bytes.span
-      count(bytes.extracting(record.name), record.result, at: record.time)
-    }
+  mutating func add(_ record: QueryRecord, of batch: QueryBatch) {
+    let bytes = batch.bytes.span
+    count(bytes.extracting(record.name), record.result, at: record.time)
   }
 
   mutating func add(_ entry: LogEntry) {

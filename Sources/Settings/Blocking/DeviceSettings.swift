@@ -58,13 +58,20 @@ extension Settings {
     }
   }
 
-  /// The groups, each with the names of the devices whose `match` has one of its clients. A device is
-  /// then in the group however it is recognised.
+  /// The groups, each with the names of the devices whose `match` has one of its clients, or an
+  /// address in one of its ranges. A device is then in the group however it is recognised.
   package var groupsWithDevices: [GroupSettings] {
     let pairs = devices.flatMap { device in device.match.map { ($0, device.name) } }
     let owners = Dictionary(pairs) { first, _ in first }
+    let addresses = pairs.compactMap { matcher, name in
+      matcher.address.map { (address: $0, name: name) }
+    }
     return groups.map { group in
       var group = group
+      for case .network(let range) in group.clients
+      where ClientMatcher.network(range).address == nil {
+        group.clients += addresses.filter { range.contains($0.address) }.map { .named($0.name) }
+      }
       group.clients += group.clients.compactMap { owners[$0].map(ClientMatcher.named) }
       return group
     }

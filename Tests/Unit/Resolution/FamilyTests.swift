@@ -20,7 +20,7 @@ import Testing
     let settings = try loadSettings(
       """
       state_dir: /dev/null/state
-      blocking: {lists: [], rules: [ads.net, "||chat.net^$client='Emma’s iPad'"]}
+      blocking: {lists: [], rules: [ads.net, "@@||school.youtube.com^", "||chat.net^$client='Emma’s iPad'"]}
       devices:
         - {name: Emma's iPad, match: [10.0.0.11, "aa:bb:cc:00:00:11"]}
         - {name: ben, match: [10.0.0.12]}
@@ -103,6 +103,13 @@ import Testing
     let pause = Pause(keepsSchedules: true, until: script.now + .minutes(5))
     try adopt(pauses: [pause])
     #expect([emma, ben].map(blocked) == ["youtube", ""])
+    #expect(reply("school.youtube.com", for: emma).hasPrefix("192.0.2.1"))
+    let blocks = [
+      ManualRule(.block, try domain("games.net"), for: .group("bedtime")),
+      ManualRule(.block, try domain("ads.net")),
+    ]
+    try adopt(rules: blocks, pauses: [pause])
+    #expect(blocked(for: emma) == "games youtube")
     try adopt(
       rules: [ManualRule(.allow, .service("youtube"), for: .device(tablet))], pauses: [pause])
     #expect(blocked(for: emma) == "")
@@ -134,7 +141,7 @@ import Testing
     #expect(script.heard() == ["0.0.0.0 10 error 15", "0.0.0.0 10 error 15"])
   }
 
-  @Test func anAddressWithoutAMACIsWaitedForOnceAndAFloodIsBounded() throws {
+  @Test func anAddressWithoutAMACIsGivenUpOnAndAFloodIsBounded() throws {
     var neighbourhood = Neighbourhood()
     neighbourhood.links = [try #require(IPNetwork("10.1.0.0/16"))]
     try adopt(neighbourhood: neighbourhood)
@@ -145,6 +152,12 @@ import Testing
     #expect(script.heard().map { $0.hasPrefix("SERVFAIL") } == [true])
     script.wait(milliseconds: 1200)
     #expect(script.heard() == Array(repeating: "192.0.2.1 1", count: 256))
-    #expect(reply("shop.net", for: IPAddress(version4: 0x0A01_0000)) == "192.0.2.1 299")
+    let address = IPAddress(version4: 0x0A01_0000)
+    for _ in 0..<7 {
+      script.ask("shop.net", from: address)
+      script.wait(milliseconds: 1200)
+    }
+    #expect(script.heard() == Array(repeating: "192.0.2.1 1", count: 7))
+    #expect(reply("shop.net", for: address) == "192.0.2.1 1")
   }
 }

@@ -82,7 +82,9 @@ package final class Groups: Sendable {
 
   /// The first group that has the client and is within its schedule, and every additive one that is.
   /// `timeOfWeek` is in local time, and zero on Monday at 00:00.
-  package func membership(of client: ClientIdentity, at timeOfWeek: Interval) -> Membership {
+  package func membership(of client: @_addressable ClientIdentity, at timeOfWeek: Interval)
+    -> Membership
+  {
     var found = Membership()
     if all.count > 1 { addGroups(of: client, at: timeOfWeek, to: &found) }
     found.safeSearch.formUnion(all[Int(found.groups.primary)].safeSearch)
@@ -120,7 +122,9 @@ package final class Groups: Sendable {
     }
   }
 
-  private func addGroups(of client: ClientIdentity, at time: Interval, to found: inout Membership) {
+  private func addGroups(
+    of client: @_addressable ClientIdentity, at time: Interval, to found: inout Membership
+  ) {
     let minute = time.wholeSeconds / 60
     var scheduled = GroupSet()
     func add(_ number: Int32) {

@@ -129,7 +129,6 @@ final class PreparedSelection: Sendable {
   }
 
   private init(_ ranking: Ranking, _ removed: Removals, hasPatterns: Bool) {
-
     members = ranking.members
     addressMembers = ranking.addressMembers
     tiers = ranking.tiers

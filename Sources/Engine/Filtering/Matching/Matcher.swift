@@ -15,7 +15,7 @@ package final class Matcher {
   /// `groups` must come from this filter.
   package func verdict(
     for name: @_addressable Name, type: RecordType, groups: GroupSet,
-    client: borrowing ClientIdentity
+    client: @_addressable ClientIdentity
   ) -> Verdict {
     search.verdict(in: filter, for: name, type: type, groups: groups, client: client)
   }
@@ -26,7 +26,7 @@ package final class Matcher {
   /// What the address rules say about an address in an answer, which is never a rewrite. `type` is
   /// that of the record that holds it.
   package func verdict(
-    for address: IPAddress, type: RecordType, groups: GroupSet, client: borrowing ClientIdentity
+    for address: IPAddress, type: RecordType, groups: GroupSet, client: @_addressable ClientIdentity
   ) -> Verdict {
     search.verdict(in: filter, for: address, type: type, groups: groups, client: client)
   }

@@ -68,7 +68,7 @@ struct Search: ~Copyable {
 
   mutating func verdict(
     in filter: Filter, for name: @_addressable Name, type: RecordType, groups: GroupSet,
-    client: ClientIdentity
+    client: @_addressable ClientIdentity
   ) -> Verdict {
     best = Candidate()
     strengthForOtherTypes = 0
@@ -99,7 +99,7 @@ struct Search: ~Copyable {
 
   mutating func verdict(
     in filter: Filter, for address: IPAddress, type: RecordType, groups: GroupSet,
-    client: ClientIdentity
+    client: @_addressable ClientIdentity
   ) -> Verdict {
     best = Candidate()
     filter.groups.forEach(in: groups) {
@@ -110,7 +110,8 @@ struct Search: ~Copyable {
   }
 
   private mutating func findNetworks(
-    around address: IPAddress, type: RecordType, client: ClientIdentity, in filter: Filter,
+    around address: IPAddress, type: RecordType, client: @_addressable ClientIdentity,
+    in filter: Filter,
     for selection: PreparedSelection
   ) {
     let allTables = filter.tables
@@ -221,7 +222,8 @@ struct Search: ~Copyable {
   }
 
   private mutating func findPatterns(
-    _ name: @_addressable Name, type: RecordType, client: ClientIdentity, in filter: Filter,
+    _ name: @_addressable Name, type: RecordType, client: @_addressable ClientIdentity,
+    in filter: Filter,
     for selection: PreparedSelection
   ) {
     serial &+= 1

@@ -18,7 +18,7 @@ final class RuleConditions: Sendable {
 
     func matches(_ client: borrowing ClientIdentity) -> Bool {
       if matcher.matches(client) { return true }
-      guard let given = client.device else { return false }
+      guard let given = client.device, !client.borrowsName else { return false }
       return given == tag
     }
 

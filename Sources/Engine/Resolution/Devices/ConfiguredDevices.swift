@@ -9,6 +9,8 @@ final class ConfiguredDevices: Sendable {
   let byHardwareAddress: [HardwareAddress: Int]
   let byTag: [DeviceName: Int]
   let byAddress: [IPAddress: Int]
+  /// The devices' names, as an encrypted client could spell them.
+  let namesAsTags: Set<DeviceName>
   /// The narrowest first.
   private let networks: [(network: IPNetwork, device: Int)]
 
@@ -33,16 +35,17 @@ final class ConfiguredDevices: Sendable {
     byName = Dictionary(zip(digests, digests.indices)) { first, _ in first }
     self.byHardwareAddress = byHardwareAddress
     self.byTag = byTag
+    namesAsTags = Set(devices.compactMap { DeviceName($0.name.description) })
     self.byAddress = byAddress
     self.networks = networks.sorted { $0.network.prefixLength > $1.network.prefixLength }
   }
 
-  /// The MAC address comes first, because it takes more to forge than a name in a URL. `twin` is the
+  /// The MAC address comes first, because it takes more to forge than a name in a URL. `sibling` is the
   /// device that has another address with the client's MAC.
-  func device(of client: ClientIdentity, twin: Int?) -> Int? {
+  func device(of client: ClientIdentity, sibling: Int?) -> Int? {
     if let address = client.hardwareAddress, let index = byHardwareAddress[address] { return index }
     if let tag = client.device, let index = byTag[tag] { return index }
-    if let index = byAddress[client.address] ?? twin { return index }
+    if let index = byAddress[client.address] ?? sibling { return index }
     for (network, index) in networks where network.contains(client.address) { return index }
     return nil
   }

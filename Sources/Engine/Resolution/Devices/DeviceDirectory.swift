@@ -16,7 +16,9 @@ package final class DeviceDirectory: Sendable {
   /// What is known of one address. It holds no reference, so that a query retains nothing.
   private struct Host {
     var hardwareAddress: HardwareAddress?
-    var twin: Int?
+    /// The configured device that has another address with this MAC.
+    var sibling: Int?
+    var sharesHardwareAddress = false
     var learntNames: (whole: NameDigest, host: NameDigest)?
   }
 
@@ -32,69 +34,97 @@ package final class DeviceDirectory: Sendable {
   private let names: [IPAddress: String]
 
   package init(_ policy: Policy, neighbourhood: Neighbourhood = Neighbourhood()) {
-    let configured = policy.devices
     var macs = neighbourhood.hardwareAddresses
-    var leasedNames: [HardwareAddress: String] = [:]
-    var leasedDevices: [HardwareAddress: Int] = [:]
-    var names: [IPAddress: String] = [:]
-    for lease in neighbourhood.leases {
-      if let mac = lease.hardwareAddress {
-        leasedNames[mac] = lease.name ?? leasedNames[mac]
-        if macs[lease.address] == nil, let owner = configured.byAddress[lease.address] {
-          leasedDevices[mac] = owner
-        }
-        // Behind a router, only the lease can tell.
-        if !neighbourhood.isOnLink(lease.address) { macs[lease.address] = mac }
-      }
-      let isHeldByAnother =
-        lease.hardwareAddress != nil
-        && macs[lease.address] ?? lease.hardwareAddress != lease.hardwareAddress
-      names[lease.address] = isHeldByAnother ? nil : lease.name
+    // Behind a router, only the lease can tell.
+    for lease in neighbourhood.leases where !neighbourhood.isOnLink(lease.address) {
+      macs[lease.address] = lease.hardwareAddress ?? macs[lease.address]
     }
-    let recorded = policy.identifiesDevices ? policy.zone.addresses.prefix(Self.recordLimit) : []
-    let addresses = Set(macs.keys).union(names.keys).union(neighbourhood.routerNames.keys).union(
-      recorded)
-    for address in addresses {
-      names[address] =
-        macs[address].flatMap { leasedNames[$0] } ?? names[address] ?? policy.zone.name(of: address)
-        ?? neighbourhood.routerNames[address]
-    }
-    var hosts = Dictionary(
-      uniqueKeysWithValues: addresses.map { ($0, Host(hardwareAddress: macs[$0])) })
+    var names = Self.names(in: neighbourhood, macs: macs, policy: policy)
+    var hosts = macs.mapValues { Host(hardwareAddress: $0) }
+    let absent = Self.absentOwners(in: neighbourhood, macs: macs, configured: policy.devices)
     for (mac, pairs) in Dictionary(grouping: macs, by: \.value) {
-      let siblings = pairs.map(\.key).sorted { ($0.high, $0.low) < ($1.high, $1.low) }
-      // A Wi-Fi repeater lends its MAC to many devices, each with an IPv4 address of its own.
-      let owners = Set(siblings.compactMap { configured.byAddress[$0] })
-        .union([leasedDevices[mac]].compactMap { $0 })
-      let isShared = siblings.count(where: \.isVersion4) > 1
-      let name = siblings.lazy.compactMap { names[$0] }.first
-      for address in siblings where !(isShared && address.isVersion4) {
-        hosts[address]?.twin = owners.count == 1 ? owners.first : nil
-        names[address] = names[address] ?? name
+      let addresses = pairs.map(\.key).sorted { ($0.high, $0.low) < ($1.high, $1.low) }
+      let owners = Set(
+        addresses.compactMap { policy.devices.byAddress[$0] } + [absent[mac]].compactMap { $0 })
+      let version4 = addresses.filter(\.isVersion4)
+      // A Wi-Fi repeater lends its MAC to many devices, each with an IPv4 address of its own. Two
+      // addresses alone may also be one device's old and new ones.
+      let isShared =
+        version4.count > 1 && (!owners.isEmpty || Set(version4.compactMap { names[$0] }).count > 1)
+      let name = addresses.lazy.compactMap { names[$0] }.first
+      for address in addresses {
+        if isShared, address.isVersion4 {
+          hosts[address]?.sharesHardwareAddress = true
+        } else {
+          hosts[address]?.sibling = owners.count == 1 ? owners.first : nil
+          names[address] = names[address] ?? name
+        }
       }
     }
-    names = names.filter { !configured.claims($0.value) }
+    names = names.filter { !policy.devices.hasName(like: $0.value) }
     for (address, name) in names {
-      hosts[address]?.learntNames = (NameDigest(name), NameDigest(name.hostPart))
+      hosts[address, default: Host()].learntNames = (NameDigest(name), NameDigest(name.hostPart))
     }
     self.neighbourhood = neighbourhood
-    self.configured = configured
     self.hosts = hosts
     self.names = names
+    configured = policy.devices
     zone = policy.zone
+  }
+
+  /// Each address's name: from its MAC's lease, its own lease, a local record or the router.
+  private static func names(
+    in neighbourhood: Neighbourhood, macs: [IPAddress: HardwareAddress], policy: Policy
+  )
+    -> [IPAddress: String]
+  {
+    var byMAC: [HardwareAddress: String] = [:]
+    var names: [IPAddress: String] = [:]
+    for lease in neighbourhood.leases {
+      names[lease.address] = lease.name
+      guard let mac = lease.hardwareAddress else { continue }
+      byMAC[mac] = lease.name ?? byMAC[mac]
+      if let holder = macs[lease.address], holder != mac { names[lease.address] = nil }
+    }
+    let recorded = policy.identifiesDevices ? policy.zone.addresses.prefix(recordLimit) : []
+    for address in Set(macs.keys).union(neighbourhood.routerNames.keys).union(recorded) {
+      let leased = macs[address].flatMap { byMAC[$0] } ?? names[address]
+      names[address] = leased ?? policy.zone.name(of: address) ?? neighbourhood.routerNames[address]
+    }
+    return names
+  }
+
+  /// By MAC, the devices whose configured address the kernel has no row for at the moment.
+  private static func absentOwners(
+    in neighbourhood: Neighbourhood, macs: [IPAddress: HardwareAddress],
+    configured: ConfiguredDevices
+  ) -> [HardwareAddress: Int] {
+    let leased = neighbourhood.leases.compactMap { lease in
+      lease.hardwareAddress.map { (key: lease.address, value: $0) }
+    }
+    var owners: [HardwareAddress: Int] = [:]
+    for (address, mac) in Array(neighbourhood.formerHardwareAddresses) + leased
+    where macs[address] == nil {
+      owners[mac] = configured.byAddress[address] ?? owners[mac]
+    }
+    return owners
   }
 
   /// Adds the MAC address and the names to what a listener knows of a client.
   package func identify(_ client: inout ClientIdentity) {
     let host = hosts[client.address]
     if client.hardwareAddress == nil { client.hardwareAddress = host?.hardwareAddress }
+    client.sharesHardwareAddress = host?.sharesHardwareAddress == true
     guard client.configuredName == nil else { return }
-    if let index = configured.device(of: client, twin: host?.twin) {
-      client.configuredName = configured.digests[index]
-      client.learntNames = nil
-    } else {
+    guard let index = configured.device(of: client, sibling: host?.sibling) else {
       client.learntNames = host?.learntNames
+      if let tag = client.device { client.borrowsName = configured.namesAsTags.contains(tag) }
+      return
     }
+    client.configuredName = configured.digests[index]
+    client.learntNames = nil
+    // Otherwise a child's tablet could step into a parent's group by calling itself something else.
+    if let tag = client.device, configured.byTag[tag] != index { client.device = nil }
   }
 
   /// Whether a client's MAC address is not known, although this host could find it out.
@@ -114,9 +144,10 @@ package final class DeviceDirectory: Sendable {
     }
     let name =
       names[client.address]
-      ?? zone.name(of: client.address).flatMap { configured.claims($0) ? nil : $0 }
+      ?? zone.name(of: client.address).flatMap { configured.hasName(like: $0) ? nil : $0 }
+    let own = client.sharesHardwareAddress ? nil : mac
     return Device(
-      id: mac.map(ClientMatcher.hardwareAddress) ?? ClientMatcher(client.address), name: name,
+      id: own.map(ClientMatcher.hardwareAddress) ?? ClientMatcher(client.address), name: name,
       hardwareAddress: mac)
   }
 
@@ -139,7 +170,7 @@ package final class DeviceDirectory: Sendable {
       guard let address = matcher.address else {
         throw .usage("\(text.quoted) is a range. Name one device, or a group")
       }
-      return device(of: ClientIdentity(address: address)).id
+      return id(of: address)
     case .device(let tag):
       return configured.byTag[tag].map { .named(configured.all[$0].name) } ?? matcher
     case .hardwareAddress(let mac):
@@ -150,6 +181,13 @@ package final class DeviceDirectory: Sendable {
       if let index = configured.byName[name.digest] { return .named(configured.all[index].name) }
       return try id(learnt: name)
     }
+  }
+
+  /// The name of each device that has one, by its `id`.
+  package var namesByID: [ClientMatcher: String] {
+    let learnt = names.map { (device(of: ClientIdentity(address: $0.key)).id, $0.value) }
+    let given = configured.all.map { (ClientMatcher.named($0.name), $0.name.description) }
+    return Dictionary(learnt + given) { $1 }
   }
 
   /// A client that is the device with this `id`, for `explain`.
@@ -164,6 +202,15 @@ package final class DeviceDirectory: Sendable {
     return client
   }
 
+  /// The kernel forgets a sleeping device's MAC address, but a rule for it must cover all of its
+  /// addresses.
+  private func id(of address: IPAddress) -> ClientMatcher {
+    device(
+      of: ClientIdentity(
+        address: address, hardwareAddress: neighbourhood.likelyHardwareAddress(of: address))
+    ).id
+  }
+
   private func id(learnt name: DeviceLabel) throws(Failure) -> ClientMatcher {
     var known = names
     for address in zone.addresses where known[address] == nil {
@@ -172,7 +219,7 @@ package final class DeviceDirectory: Sendable {
     let holders = known.filter {
       [NameDigest($0.value), NameDigest($0.value.hostPart)].contains(name.digest)
     }
-    let ids = Set(holders.keys.map { device(of: ClientIdentity(address: $0)).id })
+    let ids = Set(holders.keys.map(id(of:)))
     if ids.count == 1, let id = ids.first { return id }
     guard ids.isEmpty else {
       let choices = ids.map(\.idText).sorted().prefix(5).alternatives
@@ -189,11 +236,12 @@ package final class DeviceDirectory: Sendable {
 
 extension ConfiguredDevices {
   /// Whether a learnt name would pass for that of a configured device.
-  fileprivate func claims(_ name: String) -> Bool {
+  fileprivate func hasName(like name: String) -> Bool {
     byName[NameDigest(name)] != nil || byName[NameDigest(name.hostPart)] != nil
   }
 }
 
 extension String {
-  fileprivate var hostPart: Substring { prefix { $0 != "." } }
+  /// A name without its domain.
+  package var hostPart: Substring { prefix { $0 != "." } }
 }

@@ -14,8 +14,13 @@ package struct Neighbourhood: Equatable, Sendable {
     }
   }
 
+  private static var formerLimit: Int { 2048 }
+
   /// The kernel's neighbour table.
   package var hardwareAddresses: [IPAddress: HardwareAddress] = [:]
+  /// The MAC that an IPv4 address last had, where the kernel has forgotten it, as it does while a
+  /// device sleeps or asks only over IPv6.
+  package var formerHardwareAddresses: [IPAddress: HardwareAddress] = [:]
   /// The networks in which ARP or neighbour discovery can find an address's MAC.
   package var links: [IPNetwork] = []
   /// The parts of `links` that are reached through a router or a tunnel after all.
@@ -28,6 +33,24 @@ package struct Neighbourhood: Equatable, Sendable {
   package var routerNames: [IPAddress: String] = [:]
 
   package init() {}
+
+  /// Remembers the IPv4 rows that have left the table since `previous`, unless their MAC has moved on to
+  /// another IPv4 address.
+  package mutating func rememberDepartures(since previous: Neighbourhood) {
+    let present = Set(hardwareAddresses.filter(\.key.isVersion4).values)
+    let known = previous.formerHardwareAddresses.merging(previous.hardwareAddresses) { $1 }
+    let departed = known.filter {
+      $0.key.isVersion4 && hardwareAddresses[$0.key] == nil && !present.contains($0.value)
+    }
+    formerHardwareAddresses = Dictionary(
+      uniqueKeysWithValues: Array(departed.prefix(Self.formerLimit)))
+  }
+
+  /// The MAC that an address has, or else had last.
+  func likelyHardwareAddress(of address: IPAddress) -> HardwareAddress? {
+    hardwareAddresses[address] ?? leases.last { $0.address == address }?.hardwareAddress
+      ?? formerHardwareAddresses[address]
+  }
 
   package func isOnLink(_ address: IPAddress) -> Bool {
     links.contains { $0.contains(address) } && !ownAddresses.contains(address)

@@ -3,7 +3,9 @@ import Primitives
 import Settings
 
 /// Who may ask, on the network that this host is on now.
-package struct AccessControl: Sendable {
+///
+/// It is a class, because calling a method of a large struct copies it.
+package final class AccessControl: Sendable {
   private let list: AccessList
   private let onLink: [IPNetwork]
   /// `encrypted.allow_clients`, which replaces `list` for DoT and DoH.

@@ -12,6 +12,11 @@ package final class Overrides: Sendable {
     var expires: Instant
     var nameLength: UInt8
     fileprivate var scope: Scope
+
+    func isForGroup(in some: GroupSet?, of groups: Groups) -> Bool {
+      guard let some, case .group(let number) = scope else { return false }
+      return groups.contains(Int(number), in: some)
+    }
   }
 
   fileprivate enum Scope {
@@ -33,6 +38,7 @@ package final class Overrides: Sendable {
   /// Whether any rule or pause is for a MAC address or a configured device.
   let needsLookUp: Bool
   let hasSelfServiceRules: Bool
+  let isEmpty: Bool
   private let rules: SuffixMap<[Entry]>
   /// Apart from `rules`, so that they can hide none of those.
   private let selfServiceRules: SuffixMap<[Entry]>
@@ -69,12 +75,14 @@ package final class Overrides: Sendable {
     hasSelfServiceRules = !selfServiceEntries.isEmpty
     self.devices = devices
     self.pauses = pauses
+    isEmpty = rules.isEmpty && pauses.isEmpty
     needsLookUp = (devices + pauses.compactMap(\.device)).contains(where: \.needsLookUp)
   }
 
   /// The pause that lifts the most for a client, and of those the one that ends last.
-  func pause(for client: ClientIdentity, at now: Instant) -> (until: Instant, keepsSchedules: Bool)?
-  {
+  func pause(for client: @_addressable ClientIdentity, at now: Instant) -> (
+    until: Instant, keepsSchedules: Bool
+  )? {
     var found: (until: Instant, keepsSchedules: Bool)?
     for index in pauses.indices
     where now < pauses[index].until && pauses[index].device?.matches(client) != false {
@@ -99,7 +107,9 @@ package final class Overrides: Sendable {
   }
 
   /// The narrowest scope wins, then the closest domain, then the latest rule.
-  func rule(for name: @_addressable Name, _ evaluation: Evaluation, groups: Groups) -> Entry? {
+  func rule(for name: @_addressable Name, _ evaluation: @_addressable Evaluation, groups: Groups)
+    -> Entry?
+  {
     var found: Entry?
     _ = rules.closest(to: name) { entries, _ in
       for entry in entries.reversed()

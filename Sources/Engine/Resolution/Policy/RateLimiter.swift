@@ -26,8 +26,9 @@ final class RateLimiter: Sendable {
   }
 
   func admits(_ identity: ClientIdentity, at now: Instant) -> Bool {
+    let mac = identity.sharesHardwareAddress ? nil : identity.hardwareAddress
     let client =
-      identity.configuredName?.hashValue ?? identity.hardwareAddress?.hashValue
+      identity.configuredName?.hashValue ?? mac?.hashValue
       ?? identity.address.hashValue
     let start = Int(client.magnitude % UInt(Self.slotCount - Self.ways))
     return slots.withLock { slots in

@@ -43,12 +43,14 @@ final class RuleEvaluator {
   let looksUpDevices: Bool
   let hasAddressRules: Bool
   private let hasSelfServiceRules: Bool
+  private let hasOverrides: Bool
   private let groups: Groups
   private let matcher: Matcher
 
   init(_ policy: Policy, host: any HostState, after previous: RuleEvaluator? = nil) {
     self.policy = policy
     self.host = host
+    hasOverrides = !policy.overrides.isEmpty
     groups = policy.filter.groups
     hasAddressRules = policy.filter.hasAddressRules
     hasSelfServiceRules = policy.overrides.hasSelfServiceRules
@@ -66,7 +68,9 @@ final class RuleEvaluator {
     evaluation.safeSearch = membership.safeSearch
     evaluation.keptGroups = nil
     if let remaining = membership.lasts { evaluation.limitTTL(to: evaluation.time + remaining) }
-    guard let pause = policy.overrides.pause(for: evaluation.client, at: evaluation.time) else {
+    guard hasOverrides,
+      let pause = policy.overrides.pause(for: evaluation.client, at: evaluation.time)
+    else {
       return
     }
     evaluation.exemption = .fromBlocks
@@ -134,7 +138,7 @@ final class RuleEvaluator {
   )
     -> Bool
   {
-    guard evaluation.exemption == .none else { return false }
+    guard evaluation.exemption == .none || evaluation.keptGroups != nil else { return false }
     if hasAddressRules {
       answer.forEachRecord(after: question.end) { record in
         !record.hasAddress(in: answer.message) { blocks($0, record.type, &evaluation) }
@@ -186,6 +190,11 @@ final class RuleEvaluator {
     let verdict = matcher.verdict(
       for: address, type: type, groups: evaluation.groups, client: evaluation.client)
     guard case .blocked(let match) = verdict else { return false }
+    if let kept = evaluation.keptGroups,
+      !matcher.verdict(for: address, type: type, groups: kept, client: evaluation.client).blocks
+    {
+      return false
+    }
     evaluation.note(match, as: .addressRule)
     evaluation.subject = Array(Name(reverseOf: address).span)
     evaluation.typeDependence = .differs
@@ -232,10 +241,10 @@ final class RuleEvaluator {
     to question: @_addressable Question, after origin: @_addressable Name,
     _ evaluation: inout Evaluation
   ) -> Decision {
-    let isExempt = evaluation.exemption == .fromBlocks
-    if !isExempt || evaluation.keptGroups != nil,
+    var isExempt = evaluation.exemption == .fromBlocks
+    if hasOverrides, !isExempt || evaluation.keptGroups != nil,
       let rule = policy.overrides.rule(for: question.name, evaluation, groups: groups),
-      !isExempt || rule.action == .allow
+      !isExempt || rule.action == .allow || rule.isForGroup(in: evaluation.keptGroups, of: groups)
     {
       evaluation.cause = rule.action == .allow ? .manualAllow : .manualBlock
       evaluation.detail = UInt64(rule.nameLength)
@@ -245,18 +254,13 @@ final class RuleEvaluator {
       evaluation.limitTTL(to: rule.expires)
       return .proceed
     }
-    if let kept = evaluation.keptGroups {
-
-      switch matcher.verdict(
-        for: question.name, type: question.type, groups: kept, client: evaluation.client)
-      {
-      case .blocked(let match):
-        evaluation.note(match)
-        evaluation.typeDependence = matcher.typeDependence
-        return .block
-      case .allowed: evaluation.keptGroups = nil
-      case .unmatched, .rewritten: break
-      }
+    // What a kept group blocks is decided as if there were no pause.
+    if let kept = evaluation.keptGroups,
+      matcher.verdict(
+        for: question.name, type: question.type, groups: kept, client: evaluation.client
+      ).blocks
+    {
+      isExempt = false
     }
     let verdict = matcher.verdict(
       for: question.name, type: question.type, groups: evaluation.groups, client: evaluation.client)
@@ -265,7 +269,9 @@ final class RuleEvaluator {
       return .proceed
     }
     switch verdict {
-    case .allowed(let match) where !isExempt:
+    case .allowed(let match):
+      evaluation.keptGroups = nil
+      guard !isExempt else { return .proceed }
       evaluation.note(match)
       evaluation.exemption = .fromBlocks
       return .proceed

@@ -11,7 +11,7 @@ extension API {
   static var requestOperations: [Operation] {
     [
       Operation("GET", "requests") { api, call in
-        call.answer(["requests": api.controller.requests.waiting.reversed().map(api.describe)])
+        call.answer(["requests": api.describe(api.controller.requests.waiting.reversed())])
       },
       Operation("POST", "requests/grant", ["id", "duration"]) { api, call throws(Failure) in
         guard let request = try api.request(in: call) else { return }
@@ -20,16 +20,21 @@ extension API {
       Operation("DELETE", "requests", ["id"]) { api, call throws(Failure) in
         guard let request = try api.request(in: call) else { return }
         api.controller.requests.remove(id: request.id) {
-          call.answer(["removed": api.describe(request)])
+          call.answer(["removed": api.describe([request])[0]])
         }
       },
     ]
   }
 
-  private func describe(_ request: AllowRequest) -> JSON {
-    [
+  private func describe(_ requests: [AllowRequest]) -> [JSON] {
+ let names = devices.namesByID
+ return requests.map { describe($0, among: names) }
+ }
+
+ private func describe(_ request: AllowRequest, among names: [ClientMatcher: String]) -> JSON {
+ [
       "id": request.id, "name": request.name.description, "device_id": request.device.idText,
-      "device": name(of: request.device) ?? request.deviceName, "time": request.time,
+      "device": devices.name(of: request.device, among: names) ?? request.deviceName, "time": request.time,
     ]
   }
 
@@ -56,7 +61,7 @@ extension API {
     try controller.apply(.addRule(rule)) { [self] notSaved in
       controller.requests.remove(id: request.id) { [self] in
         call.answer([
-          "rule": describe(rule), "warnings": obstacle == nil ? [] : [warning],
+          "rule": describe([rule])[0], "warnings": obstacle == nil ? [] : [warning],
           "saved": notSaved == nil, "save_error": notSaved?.message,
         ])
       }

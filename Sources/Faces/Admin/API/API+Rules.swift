@@ -12,7 +12,7 @@ extension API {
   static var ruleOperations: [Operation] {
     let identifying = ["name", "service", "client", "group"]
     return [
-      Operation("GET", "rules") { api, call in call.answer(["rules": api.rules.map(api.describe)])
+      Operation("GET", "rules") { api, call in call.answer(["rules": api.describe(api.rules)])
       },
       Operation("POST", "rules", ["action", "duration", "self_service"] + identifying) {
         api, call throws(Failure) in
@@ -36,30 +36,34 @@ extension API {
   var rules: [ManualRule] { controller.state.rules(at: Clock.now) }
 
   var pauses: [JSON] {
-    controller.state.pauses(at: Clock.now).map { pause in
+    let current = controller.state.pauses(at: Clock.now)
+    let names = current.isEmpty ? [:] : devices.namesByID
+    return current.map { pause in
       let address = pause.address ?? pause.device.flatMap { devices.addresses(of: $0).first }
       return [
         // Only a pause for everyone has no client.
         "client": address?.description ?? pause.device?.idText,
-        "client_name": pause.device.flatMap(name(of:)),
+        "client_name": pause.device.flatMap { devices.name(of: $0, among: names) },
         "device_id": pause.device?.idText, "keep_schedules": pause.keepsSchedules,
         "until": Clock.wall(at: pause.until), "remaining_seconds": pause.until.remainingSeconds,
       ]
     }
   }
 
-  private var devices: DeviceDirectory { controller.configuration.devices }
+  var devices: DeviceDirectory { controller.configuration.devices }
 
-  func name(of id: ClientMatcher) -> String? {
-    let device = devices.device(of: devices.client(id))
-    return device.id == id ? device.name : nil
+  func describe(_ rules: [ManualRule]) -> [JSON] {
+    let names = devices.namesByID
+    return rules.map {
+      describe($0, name: $0.device.flatMap { devices.name(of: $0, among: names) })
+    }
   }
 
-  func describe(_ rule: ManualRule) -> JSON {
+  private func describe(_ rule: ManualRule, name: String?) -> JSON {
     [
       "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
       "group": rule.group, "client": rule.device?.idText,
-      "client_name": rule.device.flatMap(name(of:)),
+      "client_name": name,
       "expires": rule.expires.map(Clock.wall(at:)),
       "remaining_seconds": rule.expires?.remainingSeconds, "self_service": rule.isSelfService,
     ]
@@ -91,7 +95,8 @@ extension API {
     let warnings = rule.warnings(zone: controller.configuration.policy.zone)
     try controller.apply(.addRule(rule)) { [self] in
       call.answer([
-        "rule": describe(rule), "replaced": replaced.map(describe), "warnings": warnings,
+        "rule": describe([rule])[0], "replaced": replaced.map { describe([$0])[0] },
+        "warnings": warnings,
         "saved": $0 == nil, "save_error": $0?.message,
       ])
     }
@@ -110,7 +115,7 @@ extension API {
       return call.respond(.error(404, "there is no manual rule for \(what)\(hint)."))
     }
     try controller.apply(.removeRules(target, scope)) { [self] in
-      call.answer(["removed": removed.map(describe), "saved": $0 == nil, "save_error": $0?.message])
+      call.answer(["removed": describe(removed), "saved": $0 == nil, "save_error": $0?.message])
     }
   }
 
@@ -153,7 +158,21 @@ extension API {
     guard let typed = call.arguments.values("client").last else { return nil }
     do throws(Failure) {
       let literal = try ClientMatcher(parsing: typed)
-      return stored.contains(literal) ? literal : try devices.id(typed: typed)
+      guard !stored.contains(literal) else { return literal }
+      let id = try devices.id(typed: typed)
+      let settings = controller.state.settings
+      let known = settings.devices.flatMap(\.match) + settings.groups.flatMap(\.clients)
+      guard case .device = id, !known.contains(id) else { return id }
+      throw .usage(
+        "no device is known as \(id).\(known.map(\.description).suggestion(for: id.description) ?? " Add it to devices.")"
+      )
     } catch { throw error.within("client") }
+  }
+}
+
+extension DeviceDirectory {
+  /// An address that only a local record names is not among `names`.
+  func name(of id: ClientMatcher, among names: [ClientMatcher: String]) -> String? {
+    names[id] ?? name(of: id.address, ifStill: id.idText)
   }
 }

@@ -76,6 +76,6 @@ extension SeenDevice {
   /// With or without its domain.
   fileprivate func isCalled(_ label: DeviceLabel) -> Bool {
     guard let name else { return false }
-    return [NameDigest(name), NameDigest(name.prefix { $0 != "." })].contains(label.digest)
+    return [NameDigest(name), NameDigest(name.hostPart)].contains(label.digest)
   }
 }

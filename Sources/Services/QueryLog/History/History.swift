@@ -46,10 +46,12 @@ final class History {
     save(lastRowID: lastRowID, at: now)
   }
 
-  func add(_ batch: QueryBatch) {
+  /// `alongside` gets each record too, so that a batch is decoded once.
+  @inline(always) func add(_ batch: QueryBatch, alongside: (QueryRecord) -> Void) {
     let lists = batch.context.filter.listNames
     if batchHits.count != lists.count { batchHits = lists.map { _ in 0 } }
     batch.forEachRecord { record in
+      alongside(record)
       if !slot.contains(record.time) {
         collectBatchHits(of: lists)
         turn(to: record.time)
