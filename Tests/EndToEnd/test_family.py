@@ -74,7 +74,11 @@ def test_rules_in_format_1_stay_in_force_for_everyone(world):
     assert proxy.start().blocks("ads.example") and proxy.resolves("ok.example")
     proxy.run("block", "--service", "tiktok")
     saved = json.loads((proxy.state_dir / "rules.json").read_text())
-    assert saved["version"] == 2 and [rule["name"] for rule in saved["rules"]] == ["ads.example", "ok.example", None]
+    assert saved["version"] == 2 and [rule.get("name") for rule in saved["rules"]] == [
+        "ads.example",
+        "ok.example",
+        None,
+    ]
     assert proxy.restart().blocks("ads.example") and proxy.resolves("ok.example") and proxy.blocks("tiktok.com")
 
 
@@ -90,7 +94,7 @@ def test_rules_in_format_1_stay_in_force_for_everyone(world):
         (["allow"], "either a NAME"),
         (["allow", "a.example", "--client", "Ben", "--group", "kids"], "not both"),
         (["block", "a.example", "--client", "device:emmma"], 'Did you mean "device:emma"'),
-    (["explain", "a.example", "--client", "Bne"], 'Did you mean "Ben"'),
+        (["explain", "a.example", "--client", "Bne"], 'Did you mean "Ben"'),
     ],
 )
 def test_a_slip_changes_nothing_and_names_its_cause(home, words, message):

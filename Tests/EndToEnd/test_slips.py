@@ -52,7 +52,7 @@ def test_a_rule_that_can_be_read_in_two_ways(world):
     [
         "https://reader:12/SECRET@lists.example/a.txt",
         "https://SECRET/x@lists.example/a.txt",
-    "https://john.doe:12/SECRET@lists.example/a.txt",
+        "https://john.doe:12/SECRET@lists.example/a.txt",
         {"source": "reader:SECRET@lists.example/a.txt", "enabled": False},
         {"source": "https://reader:SECRET/x@lists.example/a.txt", "enabled": False},
         {"https://reader:SECRET@lists.example": None},
