@@ -38,12 +38,22 @@ package struct AdminToken: Sendable {
   /// What a session remembers of the token that it began under, so that a new token ends it.
   var fingerprint: String? { signature(of: "pinion sessions") }
 
-  /// Whether this is a cookie from before sessions had records: its end, signed with the token.
-  package func accepts(statelessCookie text: String, at now: Timestamp) -> Bool {
-    guard let end = UInt32(text.prefix { $0 != "." }), end > now.seconds,
-      let signature = signature(of: "pinion session until \(end)")
-    else { return false }
-    return constantTimeEquals(Array(text.utf8), Array("\(end).\(signature)".utf8))
+  /// A cookie that every pinion with this token can verify: its end, a nonce and a signature.
+  func signedCookie(expiring end: Timestamp) -> String? {
+    cookie(stating: "\(end.seconds).\(randomHexadecimal(bytes: 16))")
+  }
+
+  /// When a cookie ends, if this token signed it. The cookies of older versions have no nonce.
+  func expiry(ofSignedCookie text: String) -> Timestamp? {
+    guard let end = UInt32(text.prefix { $0 != "." }), let lastDot = text.lastIndex(of: "."),
+      let expected = cookie(stating: String(text[..<lastDot])),
+      constantTimeEquals(Array(text.utf8), Array(expected.utf8))
+    else { return nil }
+    return Timestamp(seconds: .init(end))
+  }
+
+  private func cookie(stating claim: String) -> String? {
+    signature(of: "pinion session until \(claim)").map { "\(claim).\($0)" }
   }
 
   private func signature(of claim: String) -> String? {

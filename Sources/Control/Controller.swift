@@ -86,6 +86,7 @@ package final class Controller {
   package func close() {
     try? stateFolder.claim()
     ruleStore.flush()
+    requests.flush()
     pins.flush()
     queryLog.close()
   }

@@ -15,14 +15,9 @@ package enum RuleFile {
   /// The saved rules, of which there are none before the file exists.
   package static func read(stateFolder: String) throws(Failure) -> [ManualRule] {
     let path = path(in: stateFolder)
-    guard exists(stateFolder: stateFolder) else { return [] }
+    guard StateFolder.mayHold(path, in: stateFolder) else { return [] }
     let content = try Files.read(path, limit: sizeLimit)
     do { return try rules(in: JSON(parsing: content)) } catch { throw error.within(path.printable) }
-  }
-
-  /// A file that is out of reach counts, since it must not be taken for an empty one.
-  static func exists(stateFolder: String) -> Bool {
-    Files.status(of: stateFolder)?.isFolder == true && Files.mayExist(path(in: stateFolder))
   }
 
   /// Saves the rules, which are on disk when this returns.
@@ -44,7 +39,7 @@ package enum RuleFile {
     return ["version": version, "saved": Clock.wall, "rules": entries]
   }
 
-  private static func path(in folder: String) -> String { Files.join(folder, "rules.json") }
+  static func path(in folder: String) -> String { Files.join(folder, "rules.json") }
 
   static func rules(in document: JSON) throws(Failure) -> [ManualRule] {
     guard (1...version).contains(document["version"].integer ?? 0),

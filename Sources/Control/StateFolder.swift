@@ -18,6 +18,12 @@ package final class StateFolder {
 
   static let consequence = "Nothing new is kept across restarts until state_dir can be written."
 
+  /// Whether a file may be in a folder. One that is out of reach counts, since it must not be taken
+  /// for an empty one.
+  static func mayHold(_ file: String, in folder: String) -> Bool {
+    Files.status(of: folder)?.isFolder == true && Files.mayExist(file)
+  }
+
   /// Takes the folder for this process, if it can be written by now.
   func claim() throws(Failure) {
     guard lock == nil || failure != nil else { return }

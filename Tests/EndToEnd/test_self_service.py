@@ -151,3 +151,26 @@ def test_the_read_token_sees_no_requests_and_no_queries(world):
     proxy = world.proxy(admin={"read_token_file": world.file("read.token", token)})
     assert [proxy.http(f"/api/v1/{route}", headers={"Authorization": f"Bearer {token}"}).status
             for route in ("status", "requests", "queries.csv")] == [200, 403, 403]
+
+
+def test_the_read_token_sees_no_name_that_a_device_allowed(world, home):
+    home.reload(admin={"read_token_file": world.file("read.token", "reader")})
+    assert allow(home, EMMA, "private.ads.example")[0] == 200 and home.run("block", "other.example").returncode == 0
+    rules = home.http("/api/v1/rules", headers={"Authorization": "Bearer reader"}).json()["rules"]
+    assert [rule["name"] for rule in rules] == ["other.example"] and len(home.api("rules").json()["rules"]) == 2
+
+
+def test_the_api_makes_a_self_service_rule_only_to_allow_a_name_for_a_device(home):
+    rule = {"action": "allow", "name": "ads.example", "client": "Emma", "self_service": True}
+    for wrong in (rule | {"action": "block"}, rule | {"self_service": "yes"},
+                  {"action": "allow", "name": "ads.example", "self_service": True},
+                  {"action": "allow", "name": "ads.example", "group": "teens", "self_service": True},
+                  {"action": "allow", "service": "tiktok", "client": "Emma", "self_service": True}):
+        response = home.api("rules", "POST", wrong)
+        assert response.status == 400 and "self_service" in response.json()["error"], wrong
+    assert home.api("rules").json()["rules"] == []
+
+    for name in ("ads.example", "ads.tiktok.com"):
+        assert home.api("rules", "POST", rule | {"name": name}).json()["rule"]["self_service"]
+    assert home.restart().resolves("ads.example", source=EMMA) and home.blocks("ads.example", source=BEN)
+    assert home.blocks("below.ads.example", source=EMMA) and home.blocks("ads.tiktok.com", source=EMMA)

@@ -5,6 +5,7 @@ import hmac
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -223,15 +224,40 @@ def test_sessions_are_listed_and_ended_one_by_one_across_a_crash(world):
     assert signed_in(proxy, phone, laptop, tablet) == [False, True, False]
 
 
-def test_a_cookie_without_a_record_works_until_the_token_changes(world):
+def test_a_cookie_of_an_older_version_is_listed_and_works_until_the_token_changes(world):
     proxy = started(world, admin={"token_file": world.file("token", "first")})
     end = int(time.time()) + 600
     signature = hmac.new(hashlib.sha256(b"first").digest(), f"pinion session until {end}".encode(), "sha256")
     old = {"Cookie": f"pinion_session_{proxy.admin_address[1]}={end}.{signature.hexdigest()}"}
     assert signed_in(proxy, old, browser(proxy)) == [True, True]
+    assert len(proxy.api("sessions").json()["sessions"]) == 2
     world.file("token", "second")
     proxy.reload()
     assert signed_in(proxy, old) == [False] and proxy.api("sessions").json() == {"sessions": []}
+
+
+def test_a_token_signs_in_on_every_replica_and_each_can_end_that(world):
+    admin = {"token_file": world.file("token", "shared")}
+    first, second = started(world, admin=dict(admin)), started(world, admin=dict(admin))
+    cookies = [browser(first), browser(first), browser(first, code=first.api("login", "POST").json()["code"])]
+    name = f"pinion_session_{second.admin_address[1]}"
+    ended, kept, by_link = ({"Cookie": name + "=" + cookie["Cookie"].split("=")[1]} for cookie in cookies)
+    assert signed_in(second, ended, kept, by_link) == [True, True, False]
+    [own] = [session for session in call(second, "sessions", headers=ended).json()["sessions"] if session["current"]]
+    assert own["id"] in first.run("sessions").stdout and second.run("sessions", "end", own["id"]).returncode == 0
+    crash(second)
+    value = ended["Cookie"].split("=")[1]
+    respelt = [{"Cookie": f"{name}={text}"} for text in ("0" + value, "+" + value, value.upper(), value + ".")]
+    assert signed_in(second, kept, ended, *respelt) == [True] + [False] * 5
+
+
+def test_a_token_keeps_a_browser_signed_in_when_the_state_folder_is_lost(world):
+    proxy = with_password(world, admin={"token_file": world.file("token", "kept")})
+    by_token, by_password = browser(proxy), browser(proxy, password=PASSWORD)
+    proxy.stop()
+    shutil.rmtree(proxy.state_dir)
+    assert signed_in(proxy.start(), by_token, by_password) == [True, False]
+    assert len(proxy.api("sessions").json()["sessions"]) == 1
 
 
 def test_a_token_that_is_replaced_while_it_waits_opens_no_session(world):
@@ -259,14 +285,22 @@ def test_damaged_files_let_nobody_in_and_can_be_replaced(world, content):
         (proxy.state_dir / name).write_text(content)
     assert signed_in(proxy.start(), cookie) == [False] and attempt(proxy, password=PASSWORD).status == 401
     assert "admin.password" in proxy.log and "sessions.json" in proxy.log
-    assert proxy.run("password", input=PASSWORD).returncode == 0 and browser(proxy, password=PASSWORD)
+    assert proxy.run("password", input=PASSWORD).returncode == 0
+    fresh = browser(proxy, password=PASSWORD), browser(proxy)
+    crash(proxy)
+    assert signed_in(proxy, cookie, *fresh) == [False, True, True]
 
 
 def test_without_a_state_folder_signing_in_works_and_nothing_is_said_to_be_saved(world):
     proxy = started(world, state_dir=world.file("file", "") / "state", admin={"token_file": world.file("token", "t")})
     cookie = browser(proxy)
     assert call(proxy, "password", "PUT", {"password": PASSWORD}, cookie).status == 503
-    assert call(proxy, "session", "DELETE", headers=cookie).status == 503 and signed_in(proxy, cookie) == [False]
+    signed_out = call(proxy, "session", "DELETE", headers=cookie)
+    assert signed_out.status == 200 and "Max-Age=0" in signed_out.headers["Set-Cookie"]
+    other = browser(proxy)
+    [session] = call(proxy, "sessions", headers=other).json()["sessions"]
+    assert call(proxy, f"sessions?id={session['id']}", "DELETE", headers=other).status == 503
+    assert signed_in(proxy, cookie, other) == [False, False]
 
 
 def test_the_read_token_reads_only_settings_and_totals(world):

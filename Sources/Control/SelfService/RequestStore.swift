@@ -4,22 +4,18 @@ import Primitives
 import Settings
 import TextTools
 
-/// Keeps the self-service requests in `requests.json` in the state folder, and writes them off the
-/// control loop. What cannot be written stays in memory, and is tried again.
+/// Keeps the self-service requests in `requests.json` in the state folder.
 package final class RequestStore {
   private static let version = 1
   private static let sizeLimit = 1 << 20
 
-  private let folder: StateFolder
-  private let loop: EventLoop
+  private let path: String
+  private let writer: StateFileWriter
   private var requests = AllowRequests()
-  private var isWriting = false
-  private var completions: [() -> Void] = []
-  private lazy var retry = RetryTimer(on: loop) { [unowned self] in save {} }
 
   init(in folder: StateFolder, loop: EventLoop) {
-    self.folder = folder
-    self.loop = loop
+    path = Files.join(folder.path, "requests.json")
+    writer = StateFileWriter(of: "self-service requests", at: path, in: folder, loop: loop)
     guard Files.status(of: path) != nil else { return }
     do { requests = AllowRequests(try Self.read(path)) } catch {
       Log.warning("devices must send their self-service requests again: \(error)")
@@ -41,31 +37,13 @@ package final class RequestStore {
     if requests == previous { completion() } else { save(completion: completion) }
   }
 
-  private var path: String { Files.join(folder.path, "requests.json") }
+  /// A last attempt at what is unsaved, as the process ends. It blocks.
+  func flush() { writer.flush() }
 
   private func save(completion: @escaping () -> Void) {
-    completions.append(completion)
-    writeNext()
-  }
-
-  /// One write at a time. Changes that arrive meanwhile share the next.
-  private func writeNext() {
-    guard !isWriting, !completions.isEmpty else { return }
-    isWriting = true
-    let due = exchange(&completions, with: [])
-    loop.offload { [path, waiting, refusal = folder.failure] () -> Failure? in
-      if let refusal { return refusal }
-      do throws(Failure) { try Self.write(waiting, to: path) } catch { return error }
-      return nil
-    } completion: { [self] failure in
-      isWriting = false
-      if let failure, !retry.isRetrying {
-        Log.warning("self-service requests are not being saved: \(failure)")
-      }
-      if failure == nil { retry.succeeded() } else { retry.failed() }
-      for completion in due { completion() }
-      writeNext()
-    }
+    writer.save(
+      { [path, waiting] () throws(Failure) in try Self.write(waiting, to: path) },
+      completion: { _ in completion() })
   }
 
   private static func write(_ requests: [AllowRequest], to path: String) throws(Failure) {

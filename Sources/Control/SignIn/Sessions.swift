@@ -20,14 +20,16 @@ package struct Session: Equatable, Sendable {
 }
 
 /// The sessions, and the one-time links that open more. It does no I/O.
-package struct Sessions {
+package struct Sessions: Sendable {
   /// The facts by which a session stands or falls.
   package struct Conditions {
+    let signer: AdminToken?
     let token: String?
     let password: String?
     let now: Timestamp
 
     package init(token: AdminToken?, password: PasswordHash?, now: Timestamp) {
+      signer = token
       self.token = token?.fingerprint
       self.password = password?.salt
       self.now = now
@@ -42,8 +44,11 @@ package struct Sessions {
   /// What a browser has proved, and so what else ends its session.
   package struct Grant {
     fileprivate let password: String?
+    /// Whether the browser gave the token itself. Its cookie is then signed, and so also works on
+    /// replicas that share the token, and after the state folder is lost.
+    fileprivate var isPortable = false
 
-    package static var token: Grant { Grant(password: nil) }
+    package static var token: Grant { Grant(password: nil, isPortable: true) }
     package static func password(_ hash: PasswordHash) -> Grant { Grant(password: hash.salt) }
   }
 
@@ -61,10 +66,14 @@ package struct Sessions {
   static let linkLimit = 16
 
   private(set) var records: [Session]
+  private(set) var revoked: RevokedCookies
   /// In memory only, so that no crash can bring back one that was used.
   private var links: [Link] = []
 
-  init(_ records: [Session] = []) { self.records = records }
+  init(_ records: [Session] = [], revoked: RevokedCookies = RevokedCookies()) {
+    self.records = records
+    self.revoked = revoked
+  }
 
   /// The sessions in force, the one seen last first.
   package func all(under conditions: Conditions) -> [Session] {
@@ -86,22 +95,42 @@ package struct Sessions {
     return records[index]
   }
 
+  /// Gives a record to a signed cookie that has none here, so that it can be listed and ended.
+  package mutating func adopt(
+    cookie: String, from address: IPAddress, browser: String, under conditions: Conditions
+  ) -> Session? {
+    let digest = cookie.secretDigest
+    guard let token = conditions.token,
+      let expires = conditions.signer?.expiry(ofSignedCookie: cookie),
+      !revoked.contains(digest: digest, expires: expires),
+      !records.contains(where: { $0.digest == digest })
+    else { return nil }
+    let session = Session(
+      digest: digest, token: token, password: nil, created: expires - Session.lifetime,
+      lastSeen: conditions.now, address: address, browser: browser)
+    return add(session, under: conditions) ? session : nil
+  }
+
   /// Opens a session and returns its cookie, or nil if what was proved is no longer in force.
   package mutating func open(
     _ grant: Grant, from address: IPAddress, browser: String, under conditions: Conditions
   ) -> String? {
     guard let token = conditions.token else { return nil }
     let now = conditions.now
-    let cookie = "\((now + Session.lifetime).seconds).\(randomHexadecimal(bytes: 32))"
+    let end = now + Session.lifetime
+    let signed = grant.isPortable ? conditions.signer?.signedCookie(expiring: end) : nil
+    let cookie = signed ?? "\(end.seconds).\(randomHexadecimal(bytes: 32))"
     let session = Session(
       digest: cookie.secretDigest, token: token, password: grant.password, created: now,
       lastSeen: now, address: address, browser: browser)
-    guard conditions.allow(session) else { return nil }
-    records = [session] + all(under: conditions).prefix(Self.limit - 1)
-    return cookie
+    return add(session, under: conditions) ? cookie : nil
   }
 
-  package mutating func end(id: String) { records.removeAll { $0.id == id } }
+  package mutating func end(id: String) {
+    guard let index = records.firstIndex(where: { $0.id == id }) else { return }
+    let session = records.remove(at: index)
+    revoked.add(digest: session.digest, expires: session.expires)
+  }
 
   /// Carries a session over to the password that it has just set.
   package mutating func keep(id: String, under hash: PasswordHash) {
@@ -132,7 +161,16 @@ package struct Sessions {
     guard let index = links.firstIndex(where: { $0.digest == digest }) else { return nil }
     let link = links.remove(at: index)
     guard now < link.expires, link.token == conditions.token else { return nil }
-    guard let issuer = link.issuer else { return .token }
+    guard let issuer = link.issuer else { return Grant(password: nil) }
     return all(under: conditions).first { $0.id == issuer }.map { Grant(password: $0.password) }
+  }
+
+  /// Makes room for a session and keeps it, unless it is not in force.
+  private mutating func add(_ session: Session, under conditions: Conditions) -> Bool {
+    guard conditions.allow(session) else { return false }
+    records = all(under: conditions)
+    for surplus in records.dropFirst(Self.limit - 1) { end(id: surplus.id) }
+    records.insert(session, at: 0)
+    return true
   }
 }

@@ -133,7 +133,7 @@ package final class AdminServer {
     }
     let proceed = { [api, signIn] (credential: Credential) in
       guard SignInRoutes.handles(request) else {
-        return api.answer(request, from: caller.address, respond: respond)
+        return api.answer(request, from: caller.address, with: credential, respond: respond)
       }
       signIn.answer(request, from: caller, with: credential, respond: respond)
     }

@@ -38,11 +38,24 @@ import Testing
     #expect(id(of: cookie, conditions(token: "two")) == nil)
   }
 
-  @Test func soDoesAStatelessCookie() {
+  private mutating func adopts(_ cookie: String, _ conditions: Sessions.Conditions) -> Bool {
+    sessions.adopt(cookie: cookie, from: .loopbackVersion4, browser: "", under: conditions) != nil
+  }
+
+  @Test mutating func soDoesACookieOfAnOlderVersion() {
     let cookie = "1800000000.1c28cce9399b4fe88413aeec33156abdacb3fcbb24b2af1ef415738e47d574fa"
-    #expect(AdminToken("one").accepts(statelessCookie: cookie, at: Self.start - .seconds(1)))
-    #expect(!AdminToken("one").accepts(statelessCookie: cookie, at: Self.start))
-    #expect(!AdminToken("two").accepts(statelessCookie: cookie, at: Self.start - .seconds(1)))
+    #expect(adopts(cookie, conditions()) == false)
+    #expect(adopts(cookie, conditions(token: "two", after: .seconds(-1))) == false)
+    #expect(adopts(cookie, conditions(after: .seconds(-1))) == true)
+  }
+
+  @Test mutating func noNumberOfLaterSessionsBringsAnEndedOneBack() {
+    let first = open(.token, conditions())
+    for second in 1...Sessions.limit + RevokedCookies.limit {
+      _ = open(.token, conditions(after: .seconds(second)))
+    }
+    #expect(sessions.revoked.entries.count == RevokedCookies.limit)
+    #expect(adopts(first, conditions(after: .hours(1))) == false)
   }
 
   @Test mutating func theSessionSeenLongestAgoMakesRoom() {

@@ -12,7 +12,10 @@ extension API {
   static var ruleOperations: [Operation] {
     let identifying = ["name", "service", "client", "group"]
     return [
-      Operation("GET", "rules") { api, call in call.answer(["rules": api.describe(api.rules)])
+      Operation("GET", "rules") { api, call in
+        // A self-service rule tells what a device looked up.
+        let shown = api.rules.filter { !($0.isSelfService && call.credential.isReadToken) }
+        call.answer(["rules": api.describe(shown)])
       },
       Operation("POST", "rules", ["action", "duration", "self_service"] + identifying) {
         api, call throws(Failure) in

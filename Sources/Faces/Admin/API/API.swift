@@ -13,6 +13,7 @@ final class API {
     let segments: [String]
     let body: [UInt8]
     let peer: IPAddress
+    let credential: Credential
     let respond: (HTTPResponse) -> Void
 
     func answer(_ json: JSON) { respond(HTTPResponse(json: json)) }
@@ -80,7 +81,7 @@ final class API {
   }
 
   func answer(
-    _ request: HTTPRequest, from peer: IPAddress,
+    _ request: HTTPRequest, from peer: IPAddress, with credential: Credential,
     respond: @escaping (HTTPResponse) -> Void
   ) {
     let candidates = Self.operations.filter { $0.segments(of: request.path) != nil }
@@ -98,7 +99,7 @@ final class API {
         request, known: operation.parameters, readingBody: !operation.takesDocument)
       let call = Call(
         arguments: arguments, segments: operation.segments(of: request.path) ?? [],
-        body: request.body, peer: peer, respond: respond)
+        body: request.body, peer: peer, credential: credential, respond: respond)
       try operation.action(self, call)
     } catch { respond(HTTPResponse(error)) }
   }

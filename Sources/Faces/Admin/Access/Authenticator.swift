@@ -6,19 +6,18 @@ import Settings
 
 /// What let a request in.
 enum Credential {
-  /// A token, or the commands' socket.
+  /// The API's token, or the commands' socket.
   case token
-  /// A browser's cookie. One from before sessions had records has no session.
-  case cookie(Session?)
+  case readToken
+  case cookie(Session)
 
   var session: Session? { if case .cookie(let session) = self { session } else { nil } }
+  var isReadToken: Bool { if case .readToken = self { true } else { false } }
 }
 
 /// Decides who may use the API. A program sends a token. A browser sends a cookie, which counts only
 /// for the dashboard's own page.
 final class Authenticator {
-  private enum Access { case full, read }
-
   let store: SessionStore
 
   private let loop: EventLoop
@@ -50,33 +49,38 @@ final class Authenticator {
     if let field = request.headers["authorization"], field.lowercased().hasPrefix("bearer") {
       let guess = field.dropFirst(6).trimmed
       let toRead = ReadAccess.allows(request)
-      return check(token: guess, from: caller, toRead: toRead, respond: respond) { proceed(.token) }
+      return check(token: guess, from: caller, toRead: toRead, respond: respond, proceed: proceed)
     }
-    guard let credential = cookie(of: request, from: caller) else {
+    guard let session = session(of: request, from: caller) else {
       return respond(unauthorised("send the header \"Authorization: Bearer TOKEN\", or sign in"))
     }
     do { try BrowserCheck(settings: settings).requireDashboard(request) } catch {
       return respond(HTTPResponse(error))
     }
-    proceed(credential)
+    proceed(.cookie(session))
   }
 
-  /// The request's cookie, if that is in force.
-  func cookie(of request: HTTPRequest, from caller: Caller) -> Credential? {
-    guard let text = request.cookie(cookieName) else { return nil }
-    if let session = store.sessions.resume(cookie: text, from: caller.address, under: conditions) {
+  /// The session of the request's cookie, if that is in force.
+  func session(of request: HTTPRequest, from caller: Caller) -> Session? {
+    guard let cookie = request.cookie(cookieName) else { return nil }
+    let conditions = conditions
+    let known = store.sessions.resume(cookie: cookie, from: caller.address, under: conditions)
+    if let known {
       store.saveActivity()
-      return .cookie(session)
+      return known
     }
-    return token?.accepts(statelessCookie: text, at: Clock.wall) == true ? .cookie(nil) : nil
+    let adopted = store.sessions.adopt(
+      cookie: cookie, from: caller.address, browser: caller.browser, under: conditions)
+    if adopted != nil { store.save { _ in } }
+    return adopted
   }
 
   /// Proceeds for the API's token and, if `toRead`, for the read token.
   func check(
     token guess: String, from caller: Caller, toRead: Bool,
-    respond: @escaping (HTTPResponse) -> Void, proceed: @escaping () -> Void
+    respond: @escaping (HTTPResponse) -> Void, proceed: @escaping (Credential) -> Void
   ) {
-    let isRight = access(of: guess) != nil
+    let isRight = credential(for: guess) != nil
     guard let delay = tokenThrottle.delay(for: caller.address, isRight: isRight, at: loop.now)
     else {
       return respond(
@@ -84,20 +88,19 @@ final class Authenticator {
     }
     loop.after(delay) { [self] in
       // Judged after the wait, or a token that was replaced meanwhile could open a session.
-      switch access(of: guess) {
-      case .full: proceed()
-      case .read where toRead: proceed()
-      case .read:
+      switch credential(for: guess) {
+      case .readToken? where !toRead:
         respond(
           .error(403, "the read token only reads settings and totals. Use the API's own token."))
+      case let credential?: proceed(credential)
       case nil: respond(unauthorised("That is not the token."))
       }
     }
   }
 
-  private func access(of guess: String) -> Access? {
-    if token?.matches(guess) == true { return .full }
-    return controller.state.admin.readToken?.matches(guess) == true ? .read : nil
+  private func credential(for guess: String) -> Credential? {
+    if token?.matches(guess) == true { return .token }
+    return controller.state.admin.readToken?.matches(guess) == true ? .readToken : nil
   }
 
   func check(

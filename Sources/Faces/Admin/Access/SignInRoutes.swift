@@ -34,16 +34,18 @@ final class SignInRoutes {
     _ request: HTTPRequest, from caller: Caller, respond: @escaping (HTTPResponse) -> Void
   ) {
     do { try browserCheck.requireDashboard(request) } catch { return respond(HTTPResponse(error)) }
-    let present = authenticator.cookie(of: request, from: caller)
+    let present = authenticator.session(of: request, from: caller)
     switch request.method {
     case "GET":
       let hasPassword = controller.password.current != nil
       respond(HTTPResponse(json: ["signed_in": present != nil, "has_password": hasPassword]))
-    case "POST": signIn(request, from: caller, replacing: present?.session, respond: respond)
+    case "POST": signIn(request, from: caller, replacing: present, respond: respond)
     case "DELETE":
       let signedOut = setting(cookie: "", for: caller)
-      guard let session = present?.session else { return respond(signedOut) }
-      end(session, then: signedOut, respond: respond)
+      guard let present else { return respond(signedOut) }
+      store.sessions.end(id: present.id)
+      // The browser must drop its cookie even when the disk is full, so a failure is only logged.
+      store.save { _ in respond(signedOut) }
     default: respond(.wrongMethod(allowed: "GET, POST, DELETE"))
     }
   }
@@ -75,7 +77,7 @@ final class SignInRoutes {
     }
     switch request.secret {
     case ("token", let guess)?:
-      authenticator.check(token: guess, from: caller, toRead: false, respond: respond) {
+      authenticator.check(token: guess, from: caller, toRead: false, respond: respond) { _ in
         open(.token)
       }
     case ("password", let guess)?:
@@ -117,11 +119,7 @@ final class SignInRoutes {
     guard let session = all.first(where: { $0.id == id }) else {
       return respond(.error(404, "there is no session \(id.quoted). It may have ended already."))
     }
-    end(
-      session, then: HTTPResponse(json: ["ended": session.json(for: credential)]), respond: respond)
-  }
-
-  private func end(_ session: Session, then success: HTTPResponse, respond: @escaping Respond) {
+    let success = HTTPResponse(json: ["ended": session.json(for: credential)])
     store.sessions.end(id: session.id)
     store.save { failure in
       guard let failure else { return respond(success) }
