@@ -18,7 +18,8 @@
  *   version: string, uptime_seconds: number, memory_bytes: number, listen: string[],
  *   caller: string, pauses: Pause[], portal: Portal | null, cache: {entries: number},
  *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[],
- *   groups: Group[], problems: {kind: string, message: string}[]
+ *   groups: Group[], problems: {kind: string, message: string}[], editing: boolean,
+ *   addresses: string[], has_password: boolean, requests: number
  * }} Status
  * @typedef {{
  *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,
@@ -29,7 +30,7 @@
  * @typedef {{
  *   name: string, source: string, loaded: boolean, updating: boolean, format: string | null,
  *   rules: number, skipped: number, hits: number, age_seconds: number | null, failures: number,
- *   last_error: string | null
+ *   last_error: string | null, unique?: number
  * }} List
  * @typedef {{time: string, queries: number, blocked: number}} Slot
  * @typedef {{
@@ -60,6 +61,24 @@
  *   line: number | null, groups: string[], upstreams: string[], alias: string | null,
  *   incomplete: boolean, device: string | null, service: string | null
  * }} Explanation
+ * @typedef {{
+ *   name: string, origin: string, hides_file: boolean, revision: string, value: any
+ * }} Entry
+ * @typedef {{
+ *   kind: string, name: string, time: string, removed: boolean, hides_file: boolean,
+ *   problem: string | null
+ * }} Edit
+ * @typedef {{
+ *   lists: {name: string, url: string, covers: string, home: string, terms: string}[],
+ *   presets: {name: string}[], safe_search: string[]
+ * }} Catalogue
+ * @typedef {{
+ *   id: string, created: string, last_seen: string, address: string, browser: string | null,
+ *   current: boolean
+ * }} Session
+ * @typedef {{
+ *   id: string, name: string, device_id: string, device: string | null, time: string
+ * }} AllowRequest
  */
 
 /** A request that the proxy refused, or (with status 0) never answered. */
@@ -67,34 +86,50 @@ export class RequestError extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string | null} field The key of the request's body that is to blame.
    */
-  constructor(status, message) {
+  constructor(status, message, field = null) {
     super(message);
     this.status = status;
+    this.field = field;
   }
 }
 
+/** @typedef {"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} Method */
+
 /**
- * Empty values are left out.
- * @param {"GET" | "POST" | "DELETE"} method
+ * Sends some texts in the place where the method has them. Empty ones are left out.
+ * @param {Method} method
  * @param {string} route
  * @param {Record<string, string>} values
+ */
+export function request(method, route, values = {}) {
+  const given = Object.fromEntries(Object.entries(values).filter(([, value]) => value !== ""));
+  const hasBody = method !== "GET" && method !== "DELETE";
+  return hasBody ? send(method, route, {}, given) : send(method, route, given);
+}
+
+/**
+ * @param {Method} method
+ * @param {string} route
+ * @param {Record<string, string>} parameters
+ * @param {unknown} [body] A file, or a value to send as JSON.
  * @returns {Promise<any>}
  */
-export async function request(method, route, values = {}) {
-  const given = Object.entries(values).filter(([, value]) => value !== "");
-  const hasBody = method === "POST";
-  const query = hasBody || given.length === 0 ? "" : `?${new URLSearchParams(given)}`;
-  const response = await fetch(`api/v1/${route}${query}`, {
+export async function send(method, route, parameters, body) {
+  const query = new URLSearchParams(parameters).toString();
+  const response = await fetch(`api/v1/${route}${query && "?"}${query}`, {
     method,
     // Another site cannot send this header, so it shows that a change comes from this page.
     headers: { "X-Pinion-Dashboard": "1", "Content-Type": "application/json" },
-    body: hasBody ? JSON.stringify(Object.fromEntries(given)) : null,
+    body: body instanceof Blob ? body : JSON.stringify(body),
   }).catch(() => {
     throw new RequestError(0, "pinion is not answering.");
   });
   const answer = await response.json().catch(() => ({}));
-  if (!response.ok) throw new RequestError(response.status, answer.error || response.statusText);
+  if (!response.ok) {
+    throw new RequestError(response.status, answer.error || response.statusText, answer.field);
+  }
   if (method !== "GET") dispatchEvent(new Event("pinion-change"));
   return answer;
 }

@@ -1,21 +1,31 @@
-// Signing in, moving between views, and keeping the open one fresh.
+// Moving between views, and keeping the open one fresh.
+import { refreshAccess } from "./access.js";
 import { request, RequestError } from "./api.js";
+import { refreshBackup } from "./backup.js";
+import { refreshBlocking, showConfiguredRules } from "./blocking.js";
+import { refreshDeviceSettings } from "./device-settings.js";
 import { openDevice, openedDevice, refreshDevice } from "./device.js";
 import { openDevices, refreshDevices } from "./devices.js";
-import { attempt, find, markCurrent, part } from "./dom.js";
+import { attempt, markCurrent, part } from "./dom.js";
+import { readOnlyReason, setEditable } from "./entries.js";
 import { capitalised, length } from "./format.js";
+import { editGroup, refreshGroups } from "./groups.js";
+import { refreshLists } from "./lists.js";
 import { showState } from "./notices.js";
 import { openOverview, overviewSeconds, refreshOverview } from "./overview.js";
 import { askForPause } from "./pause-dialog.js";
 import { openQueries, refreshQueries } from "./queries.js";
+import { refreshRecords } from "./records.js";
+import { showRequestCount } from "./requests.js";
 import { askForRule } from "./rule-dialog.js";
 import { refreshRules } from "./rules.js";
-import { refreshLists, refreshUpstreams } from "./sources.js";
+import { followLoginLink, showSignedIn } from "./sign-in.js";
+import { refreshUpstreams } from "./upstreams.js";
 import { openWhy, refreshWhy } from "./why.js";
 
 /**
  * @typedef {object} View
- * @property {(status: import("./api.js").Status) => Promise<void>} refresh
+ * @property {(status: import("./api.js").Status) => Promise<unknown>} refresh
  * @property {(parameters: URLSearchParams) => void} [open]
  * @property {() => number} seconds Between refreshes.
  * @property {string} [tab] The view whose tab stands for this one.
@@ -28,21 +38,32 @@ const views = new Map([
   ["device", { refresh: refreshDevice, open: openDevice, seconds: () => 10, tab: "devices" }],
   ["queries", { refresh: refreshQueries, open: openQueries, seconds: () => 2 }],
   ["why", { refresh: refreshWhy, open: openWhy, seconds: () => 30 }],
-  ["rules", { refresh: refreshRules, seconds: () => 5 }],
-  ["upstreams", { refresh: refreshUpstreams, seconds: () => 5 }],
-  ["lists", { refresh: refreshLists, seconds: () => 5 }],
+  ["rules", {
+    refresh: () => Promise.all([refreshRules(), showConfiguredRules(editGroup)]), seconds: () => 5,
+  }],
+  ["settings", { refresh: async () => {}, seconds: () => 30, tab: "settings" }],
+  ["groups", { refresh: refreshGroups, seconds: () => 10, tab: "settings" }],
+  ["lists", { refresh: refreshLists, seconds: () => 5, tab: "settings" }],
+  ["blocking", { refresh: refreshBlocking, seconds: () => 10, tab: "settings" }],
+  ["named", { refresh: refreshDeviceSettings, seconds: () => 10, tab: "settings" }],
+  ["records", { refresh: refreshRecords, seconds: () => 10, tab: "settings" }],
+  ["upstreams", { refresh: refreshUpstreams, seconds: () => 5, tab: "settings" }],
+  ["access", { refresh: refreshAccess, seconds: () => 5, tab: "settings" }],
+  ["backup", { refresh: refreshBackup, seconds: () => 10, tab: "settings" }],
 ]);
 
 let current = "overview";
 let timer = 0;
 let turns = 0;
 
-function navigate() {
+async function navigate() {
+  await followLoginLink();
   const [name, query] = location.hash.slice(1).split("?");
   current = views.has(name) ? name : "overview";
   for (const [id, view] of views) {
     // With the bare name as its ID, the browser would scroll to a view, past the notices.
     part(`${id}-view`).hidden = id !== current;
+    if (id === current) part(`${id}-view`).setAttribute("aria-busy", "true");
     if (id === current && view.open) view.open(new URLSearchParams(query));
   }
   markCurrent("nav a", `#${views.get(current)?.tab ?? current}`);
@@ -64,15 +85,23 @@ async function refresh() {
     if (turn !== turns) return;
     showSignedIn(true);
     showState(status);
+    showRequestCount(status);
+    setEditable(status.editing);
+    part("read-only").hidden = status.editing || view.tab !== "settings" || current === "access";
     part("about").textContent = `pinion ${status.version} · up ${length(status.uptime_seconds)}` +
       ` · ${Math.round(status.memory_bytes / 1e6)} MB`;
     await view.refresh(status);
+    if (turn === turns) part(`${current}-view`).removeAttribute("aria-busy");
     showProblem("");
     const countdowns = [...status.pauses, ...status.portal ? [status.portal] : []];
     seconds = Math.min(seconds, ...countdowns.map((item) => item.remaining_seconds + 0.1));
   } catch (error) {
     if (!(error instanceof RequestError)) throw error;
-    if (error.status === 401) return showSignedIn(false);
+    if (error.status === 401) {
+      showProblem("");
+      if (turn === turns) await showSignedIn(false);
+      return;
+    }
     showProblem(`${error.message} Trying again…`);
     seconds = 3;
   }
@@ -90,22 +119,7 @@ function showProblem(message) {
   Object.assign(part("offline"), { textContent: message, hidden: !message });
 }
 
-/** @param {boolean} isSignedIn */
-function showSignedIn(isSignedIn) {
-  const isAsking = !isSignedIn && part("login").hidden;
-  part("app").hidden = !isSignedIn;
-  part("login").hidden = isSignedIn;
-  if (!isSignedIn) showProblem("");
-  if (isAsking) part("token").focus();
-}
-
-part("login").addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const token = find("token", HTMLInputElement);
-  part("login-error").textContent = await request("POST", "session", { token: token.value.trim() })
-    .then(() => token.value = "", (error) => error.message);
-});
-
+part("read-only").textContent = readOnlyReason;
 part("pause").addEventListener("click", () => attempt(() => askForPause(openedDevice())));
 for (const action of ["allow", "block"]) {
   part(`rules-${action}`).addEventListener("click",

@@ -1,14 +1,16 @@
 // One device's page: who it is, what it asked for, and what a parent can do about it.
 import { request } from "./api.js";
+import { showDeviceSettings } from "./device-settings.js";
 import { isPaused, lastActivity } from "./devices.js";
 import { deviceName, findDevice, findService, loadDevices, stopsService } from "./directory.js";
 import {
   address, attempt, badge, button, element, emptyState, facts, find, part, show,
 } from "./dom.js";
+import { loadEntries } from "./entries.js";
 import { ago, capitalised, count, counted } from "./format.js";
 import { profileLinks } from "./overview.js";
 import { askForPause } from "./pause-dialog.js";
-import { queryRow } from "./queries.js";
+import { couldBeTapped, queryRow } from "./queries.js";
 import { notRecorded, showTopNames } from "./rankings.js";
 import { askForRule } from "./rule-dialog.js";
 import { addRule, loadRules, showRules, term } from "./rules.js";
@@ -34,13 +36,14 @@ export function openDevice(parameters) {
   // Until they are redrawn, the buttons are another device's.
   part("device-details").hidden = true;
   part("no-device").hidden = true;
-  show("device-name", null, () => []);
+  for (const id of ["device-name", "device-edit", "device-queries"]) show(id, null, () => []);
 }
 
 /** @param {Status} status */
 export async function refreshDevice(status) {
   const wanted = client;
-  const [devices, rules] = await Promise.all([loadDevices(), loadRules()]);
+  const [devices, rules, groups] = await Promise.all(
+    [loadDevices(), loadRules(), loadEntries("groups")]);
   const device = findDevice(devices, wanted);
   const history = await loadHistory(device, status);
   if (wanted !== client) return;
@@ -50,12 +53,14 @@ export async function refreshDevice(status) {
   const paused = device && isPaused(device, status);
   show("device-name", [name, paused],
     () => [element("span", "", name), ...paused ? [badge("Paused", "warning")] : []]);
+  part("device-edit").hidden = !device;
   if (!device) {
     show("no-device", wanted, () => [emptyState("No such device",
       "It may have another name now, or not have been seen for a long time.")]);
     return;
   }
   const own = rules.filter((rule) => rule.client === device.id);
+  showDeviceSettings(device, groups);
   showFacts(device, status);
   showServices(device, history.blocked, own);
   showRules("device-rules", own,
@@ -102,10 +107,7 @@ function showFacts(device, status) {
     ["Addresses", device.addresses.join("\n")],
     ["MAC", device.mac],
   ];
-  const advice = !device.configured &&
-    "To name it and put it in a group, add it under devices in the configuration.";
-  show("device-facts", [pairs, advice],
-    () => [facts(pairs), ...advice ? [element("p", "muted note", advice)] : []]);
+  show("device-facts", pairs, () => [facts(pairs)]);
 }
 
 /**
@@ -157,6 +159,7 @@ async function extend(device, service) {
  * @param {Status} status
  */
 function showLog(device, queries, status) {
+  if (couldBeTapped(part("device-queries"))) return;
   const isEmpty = queries.length === 0;
   const whenEmpty = isEmpty &&
     (notRecorded(status, "clients") ?? ["No queries", "The log has none from this device."]);
@@ -175,10 +178,10 @@ function showLog(device, queries, status) {
  */
 function showProfile({ tag, configured }, protocols) {
   part("device-profile").hidden = protocols.length === 0;
-  const place = configured ? "its match under devices" : "an entry for it under devices";
+  const step = configured ? "press Edit" : "name the device";
   part("device-profile-advice").textContent = tag
     ? "Open one in Safari on the device. pinion then knows it wherever it connects from."
-    : `For a profile of its own, add "device:NAME" to ${place} in the configuration. ` +
+    : `For a profile of its own, ${step} and add the line device:NAME. ` +
       "Choose a NAME that is hard to guess.";
   show("device-profile-links", [tag, protocols], () => tag ? profileLinks(protocols, tag) : []);
 }

@@ -82,7 +82,7 @@ function emptiness(devices, status) {
   if (devices.length > 0) return ["Nothing matches", "Try a name, an address or a group."];
   const absence = notRecorded(status, "clients");
   if (!absence) return ["No devices yet", noQueries(status)[1]];
-  return [absence[0], `${absence[1]} Those named under devices in the configuration still show.`];
+  return [absence[0], `${absence[1]} Named devices still show.`];
 }
 
 /**

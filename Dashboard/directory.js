@@ -38,6 +38,12 @@ export async function loadServices() {
 }
 
 /**
+ * The lists, presets and search engines that the binary knows.
+ * @returns {Promise<import("./api.js").Catalogue>}
+ */
+export const loadCatalogue = () => request("GET", "catalogue");
+
+/**
  * One of the services that `loadServices` fetched.
  * @param {string | null} name
  */

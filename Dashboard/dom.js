@@ -44,7 +44,7 @@ export function show(id, data, build) {
   const version = JSON.stringify(data);
   if (shown.get(parent) === version) return;
   shown.set(parent, version);
-  const controls = () => Array.from(parent.querySelectorAll("a, button"));
+  const controls = () => Array.from(parent.querySelectorAll("a, button, input"));
   const focused = controls().findIndex((control) => control === document.activeElement);
   parent.replaceChildren(...build());
   const successor = controls()[focused];

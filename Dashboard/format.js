@@ -93,5 +93,17 @@ export function moment(text) {
 export const exact = (name) =>
   name.replace(/[*/:?#|]/g, (mark) => `\\${String(mark.charCodeAt(0)).padStart(3, "0")}`);
 
+/**
+ * The last part of a path or a URL.
+ * @param {string} source
+ */
+export const fileName = (source) => source.split(/[?#]/)[0].match(/[^/@]+(?=\/*$)/)?.[0] ?? source;
+
+/**
+ * A client as people write it. The API gives a single address as a range.
+ * @param {string} client
+ */
+export const plainClient = (client) => client.replace(/^([\d.]+)\/32$|^(.*:.*)\/128$/, "$1$2");
+
 /** @param {string} word */
 export const capitalised = (word) => word.charAt(0).toUpperCase() + word.slice(1);

@@ -12,15 +12,17 @@ const pauseNoticeLimit = 3;
 
 /** @type {Status | null} */
 let status = null;
+/** @type {Notice[]} */
+let shown = [];
 /** Counting from here rather than to a time of day, because the two clocks may differ. */
 let receivedAt = 0;
 
 /** @param {Status} latest */
 export function showState(latest) {
   [status, receivedAt] = [latest, performance.now()];
-  const list = notices(latest);
-  const version = [list.map(({ text }) => text), latest.pauses.map((pause) => pause.device_id)];
-  show("notices", version, () => list.map(({ text, tone, action }) =>
+  shown = notices(latest);
+  const version = [shown.map(({ text }) => text), latest.pauses.map((pause) => pause.device_id)];
+  show("notices", version, () => shown.map(({ text, tone, action }) =>
     element("div", `banner ${tone}`, element("span", "", text, element("b", "countdown")),
       action ? button(action[0], "small", action[1]) : null)));
   tick();
@@ -40,7 +42,16 @@ function notices({ pauses, portal, problems, upstreams, query_log: log }) {
       action: ["End now", () => request("DELETE", "portal")],
     });
   }
-  list.push(...problems.map(({ message }) => ({ text: message, tone: "bad" })));
+  // Several would push every view off a phone's screen.
+  if (problems.length > 1 && part("overview-view").hidden) {
+    list.push({
+      text: `${problems.length} problems need a look.`,
+      tone: "bad",
+      action: ["Show", async () => location.assign("#overview")],
+    });
+  } else {
+    list.push(...problems.map(({ message }) => ({ text: message, tone: "bad" })));
+  }
   const down = upstreams.filter(({ up }) => !up).map(({ name }) => name);
   if (down.length > 0) {
     list.push({ text: `Not answering: ${down.join(", ")}.`, tone: "bad" });
@@ -83,7 +94,7 @@ function tick() {
   const left = (/** @type {number} */ seconds) =>
     countdown(seconds - (performance.now() - receivedAt) / 1000);
   const fields = part("notices").querySelectorAll(".countdown");
-  notices(status).forEach(({ seconds }, index) => {
+  shown.forEach(({ seconds }, index) => {
     fields[index].textContent = seconds === undefined ? "" : left(seconds);
   });
   const everyone = status.pauses.find(({ client }) => client === null);

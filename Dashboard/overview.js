@@ -1,10 +1,12 @@
 // The figures, the chart and the top counts.
 import { request } from "./api.js";
 import { drawChart } from "./chart.js";
+import { refreshChecklist } from "./checklist.js";
 import { devicePage } from "./directory.js";
 import { address, attempt, element, link, markCurrent, part, show } from "./dom.js";
 import { count, counted, milliseconds, percent } from "./format.js";
 import { noQueries, notRecorded, showRanking, showTopNames } from "./rankings.js";
+import { refreshRequests } from "./requests.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
@@ -33,6 +35,7 @@ export async function refreshOverview(status) {
   const { since } = period;
   /** @type {import("./api.js").Activity} */
   const activity = await request("GET", "activity", { since });
+  await Promise.all([refreshRequests(status), refreshChecklist(status, activity.queries)]);
   if (since !== period.since) return;
   drawChart(activity, period.label, noQueries(status));
   showFigures(activity, status);

@@ -13,6 +13,8 @@ import { askForRule } from "./rule-dialog.js";
 /** @typedef {{queries: Query[], next: number | null}} Page */
 
 const pageSize = 50;
+/** Milliseconds after a touch in which another is likely. */
+const touchInterval = 5000;
 /** @type {Record<string, string>} */
 const tones = {
   blocked: "bad", forwarded: "good", cached: "good", stale: "warning", failed: "warning",
@@ -22,12 +24,16 @@ const form = find("filters", HTMLFormElement);
 const live = find("live", HTMLInputElement);
 const rows = part("query-rows");
 const older = part("older");
+const newer = part("newer");
 
 /** The filters that the rows on show were fetched with, or null to fetch again. */
 let fetchedWith = /** @type {string | null} */ (null);
 /** Where the next older page starts. */
 let next = /** @type {number | null} */ (null);
+/** The ID of the first row on show. */
+let newest = /** @type {number | undefined} */ (undefined);
 let typingTimer = 0;
+let touchedAt = -Infinity;
 
 /** @param {URLSearchParams} parameters */
 export function openQueries(parameters) {
@@ -45,19 +51,41 @@ function fetchPage(range) {
   return request("GET", "queries", { ...formValues(form), ...range, limit: `${pageSize}` });
 }
 
-/** Rows must not move under a pointer or a keyboard that is about to press one of them. */
+/** A finger, unlike a pointer, gives no warning before it comes down. */
+const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;
+
+/**
+ * Whether a pointer, a finger or the keyboard is at these rows, which then must not move.
+ * @param {HTMLElement} body
+ */
+function isInUse(body) {
+  const isPointedAt = matchMedia("(hover: hover)").matches && body.matches(":hover");
+  return isPointedAt || performance.now() - touchedAt < touchInterval ||
+    body.querySelector(":focus-visible") !== null;
+}
+
+/**
+ * Whether rows that have no Live switch must stay as they are.
+ * @param {HTMLElement} body
+ */
+export function couldBeTapped(body) {
+  const { top, bottom } = body.getBoundingClientRect();
+  const isInSight = top < innerHeight && bottom > 0;
+  return body.childElementCount > 0 && isInSight && (isTouchScreen() || isInUse(body));
+}
+
 function isHeld() {
-  const isPointedAt = matchMedia("(hover: hover)").matches && rows.matches(":hover");
   const isAsking = document.querySelector("dialog[open]") !== null;
-  return !live.checked || isAsking || isPointedAt ||
-    rows.querySelector(":focus-visible") !== null || rows.getBoundingClientRect().top < -100;
+  return rows.childElementCount > 0 &&
+    (!live.checked || isAsking || isInUse(rows) || rows.getBoundingClientRect().top < -100);
 }
 
 /** @param {import("./api.js").Status} status */
 export async function refreshQueries(status) {
   const wanted = filters();
-  const mustWait = () => wanted !== filters() || (wanted === fetchedWith && isHeld());
-  if (mustWait()) return;
+  const download = find("download-log", HTMLAnchorElement);
+  download.href = address("", formValues(form)).replace("#", "api/v1/queries.csv");
+  download.hidden = status.query_log.mode === "off";
   const isFiltered = Object.values(formValues(form)).some((value) => value);
   /** @type {[string, string]} */
   let whenEmpty = isFiltered && status.query_log.mode !== "off"
@@ -67,7 +95,11 @@ export async function refreshQueries(status) {
     whenEmpty = ["Nothing matches", error.message];
     return { queries: [], next: null };
   });
-  if (mustWait()) return;
+  if (wanted !== filters()) return;
+  const mustWait = wanted === fetchedWith && isHeld();
+  newer.hidden = !mustWait || page.queries[0]?.id === newest;
+  if (mustWait) return;
+  newest = page.queries[0]?.id;
   // Older pages may have been added, so a fresh start always redraws.
   const start = wanted === fetchedWith || Date.now();
   fetchedWith = wanted;
@@ -92,8 +124,8 @@ export function queryRow(query) {
   const type = query.type === "A" ? "" : query.type;
   const result = element("td", "result",
     badge(capitalised(query.result), tones[query.result] || ""), " ",
-    element("small", "", detail(query)));
-  result.title = detail(query);
+    element("small", "", detail(query)),
+    query.rule !== null && element("code", "", query.rule));
   const asker = element("td", "client", client === null ? element("span", "muted", "hidden")
     : link(devicePage(client), query.device || query.client_name || query.client));
   asker.title = query.client || "";
@@ -102,7 +134,8 @@ export function queryRow(query) {
     element("td", "name",
       name === null ? element("span", "muted", "hidden")
         : link(address("why", { name: exact(name), client: client || "", type }), name),
-      " ", element("small", "", query.type)),
+      " ", element("small", "", query.type),
+      query.alias !== null && element("small", "alias", `via ${query.alias}`)),
     asker,
     result,
     element("td", "number muted", milliseconds(query.duration_ms)),
@@ -110,10 +143,9 @@ export function queryRow(query) {
 }
 
 /** @param {Query} query */
-function detail({ list, cause, rule, alias, upstream, response_code: code }) {
+function detail({ list, cause, upstream, response_code: code }) {
   const reason = list || (cause || "").replace("_", " ");
-  return [upstream, reason, rule, alias && `via ${alias}`, code !== "NOERROR" && code]
-    .filter((text) => text).join(" · ");
+  return [upstream, reason, code !== "NOERROR" && code].filter((text) => text).join(" · ");
 }
 
 /**
@@ -137,10 +169,18 @@ older.addEventListener("click", () => attempt(async () => {
   offerOlder(page);
 }));
 
-live.addEventListener("change", () => {
-  if (live.checked) fetchedWith = null;
+function showNewest() {
+  fetchedWith = null;
   dispatchEvent(new Event("pinion-change"));
-});
+}
+
+// On a touch screen, new rows wait for a tap unless the user asks for them live.
+live.checked = !isTouchScreen();
+live.addEventListener("change", () => live.checked && showNewest());
+newer.addEventListener("click", showNewest);
+for (const kind of ["touchstart", "touchmove", "touchend"]) {
+  rows.addEventListener(kind, () => touchedAt = performance.now(), { passive: true });
+}
 
 form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", () => {

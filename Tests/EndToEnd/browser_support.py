@@ -60,13 +60,40 @@ class Browser(webdriver.Chrome):
     def chosen(self, selector):
         return Select(self.see(selector)).first_selected_option.text
 
+    def open_setting(self, title):
+        self.press("nav a", "Settings")
+        self.press("#settings-view b", title)
+
+    def field(self, key):
+        return self.see(f"#form-dialog [name={key}]")
+
+    def type(self, key, text):
+        """Types over what a field of the open form holds."""
+        self.field(key).send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+
+    def save(self):
+        """Confirms the open form, and waits for it to close."""
+        self.press("#form-dialog .primary")
+        self.until(lambda: not self.all("#form-dialog[open]") or self.all("#form-dialog .problem:not(:empty)"))
+        assert [node.text for node in self.all("#form-dialog[open] .problem:not(:empty)")] == []
+
+    def download(self, selector, folder):
+        """Presses a link, and returns the file that it saves in a new folder."""
+        folder.mkdir()
+        self.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+        self.press(selector)
+        return self.until(lambda: next((path for path in folder.glob("[!.]*") if path.suffix != ".crdownload"), None))
+
+    def tab(self, times):
+        webdriver.ActionChains(self, duration=0).send_keys(Keys.TAB * times).perform()
+
     def all(self, selector):
         return self.find_elements(By.CSS_SELECTOR, selector)
 
     def fits(self):
-        """Whether the page and its tabs need no sideways scrolling."""
+        """Whether the page, its tabs and an open form need no sideways scrolling."""
         return self.execute_script(
-            "return [document.documentElement, document.querySelector('nav')]"
+            "return [document.documentElement, ...document.querySelectorAll('nav, .form-body')]"
             ".every((node) => node.scrollWidth <= node.clientWidth)")
 
     def sign_in(self, proxy):

@@ -3,7 +3,7 @@
 from browser_support import Keys
 
 ADS = "ads.example"
-VIEWS = ["overview", "devices", "queries", "why", "rules", "upstreams", "lists"]
+VIEWS = ["overview", "devices", "queries", "why", "rules", "settings"]
 
 
 def test_a_broken_site_is_fixed_from_a_phone(world, browser):

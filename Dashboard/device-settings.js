@@ -1,0 +1,104 @@
+// Naming devices and putting them in groups.
+import { devicePage } from "./directory.js";
+import { attempt, button, element, emptyState, part, show } from "./dom.js";
+import {
+  addEntry, canEdit, changeEntry, editEntry, entryRow, loadEntries, showHiddenEdits,
+} from "./entries.js";
+import { linesField, switchInput } from "./fields.js";
+import { plainClient } from "./format.js";
+import { clientFor, isClient, newGroupButtons } from "./groups.js";
+
+/** @typedef {import("./api.js").Device} Device */
+/** @typedef {import("./api.js").Entry} Entry */
+
+/** @type {import("./entries.js").Editor} */
+const editor = {
+  kind: "devices",
+  title: "Name a device",
+  nameHint: "Such as Emma's iPad. It cannot be changed later.",
+  fields: ({ match }) => [linesField({
+    key: "match",
+    label: "Recognise it by",
+    hint: "One a line: a MAC address, an IP address or device:NAME. A MAC address is best, if " +
+      "the device is set to keep it. An IP address needs a reservation on the router.",
+  }, match?.map(plainClient), "aa:bb:cc:dd:ee:ff")],
+};
+
+export async function refreshDeviceSettings() {
+  const devices = await loadEntries("devices");
+  show("named-rows", devices, () => devices.length > 0
+    ? devices.map((device) => entryRow(device.name, device.value.match.map(plainClient).join(", "),
+      device, () => editEntry(editor, device)))
+    : [emptyState("No device has a name yet",
+      "Open one under Devices to name it, with its address filled in.")]);
+  await showHiddenEdits("named-edits", "devices");
+}
+
+/**
+ * The parts of a device's page that change its settings.
+ * @param {Device} device
+ * @param {Entry[]} groups
+ */
+export function showDeviceSettings(device, groups) {
+  const { id, configured, name, mac, tag, addresses } = device;
+  show("device-edit", [id, configured, name, mac, tag, addresses], () => [configured
+    ? button("Edit…", "small edits", () => editDevice(device), "Edit this device")
+    : button("Name this device", "primary edits", () => nameDevice(device))]);
+  const rows = groups.map((group) => ({ group, isMember: isMember(device, group) }));
+  show("device-groups", [id, rows, device.groups, canEdit()],
+    () => groups.map((group) => membershipRow(device, group)));
+  show("device-new-group", [clientFor(device), groups.map((group) => group.name)],
+    () => newGroupButtons([clientFor(device)], groups));
+  part("device-groups-card").hidden = groups.length === 0 && !canEdit();
+}
+
+/** @param {Device} device */
+function nameDevice({ name, mac, tag, addresses }) {
+  // A device that names itself may be anywhere, and its present address someone else's tomorrow.
+  const known = [...mac ? [mac] : [], ...tag ? [`device:${tag}`] : []];
+  const onSaved = (/** @type {string} */ saved) => location.replace(devicePage(saved));
+  return addEntry({ ...editor, onSaved }, name ?? "",
+    { match: known.length > 0 ? known : addresses });
+}
+
+/** @param {Device} device */
+async function editDevice({ id }) {
+  const entry = (await loadEntries("devices")).find(({ name }) => name === id);
+  if (!entry) throw new Error(`${id} is no longer among the named devices.`);
+  await editEntry(editor, entry);
+}
+
+/**
+ * @param {Device} device
+ * @param {Entry} group
+ */
+const isMember = (device, { value }) =>
+  value.clients.some((/** @type {string} */ client) => isClient(client, device));
+
+/**
+ * @param {Device} device
+ * @param {Entry} group
+ */
+function membershipRow(device, group) {
+  const { name, value } = group;
+  const isListed = isMember(device, group);
+  const isInRange = !isListed && device.groups.includes(name);
+  const input = switchInput(isListed || isInRange);
+  input.disabled = isInRange || !canEdit();
+  input.addEventListener("click", (event) => {
+    // The switch moves once the change is in force.
+    event.preventDefault();
+    const others = value.clients
+      .filter((/** @type {string} */ client) => !isClient(client, device));
+    const clients = isListed ? others : [...others, clientFor(device)];
+    attempt(() => changeEntry("groups", group, { clients },
+      `${isListed ? "Taken out of" : "Put in"} the group ${name}.`));
+  });
+  const isOverridden = isListed && !value.schedule && !device.groups.includes(name);
+  const note = isInRange ? "through a range of addresses"
+    : isOverridden ? "no effect now: an earlier group has this device" : value.schedule ?? "always";
+  return element("label", "row switch",
+    element("span", "what", element("b", "", name), element("span", "muted", note)), input);
+}
+
+part("add-device").addEventListener("click", () => attempt(() => addEntry(editor)));
