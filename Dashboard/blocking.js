@@ -1,6 +1,6 @@
 // The settings under `blocking`, which hold for every device that no group says otherwise for.
 import { loadCatalogue, loadServices, serviceTitle } from "./directory.js";
-import { element, emptyState, show } from "./dom.js";
+import { element, show } from "./dom.js";
 import { editEntry, entryRow, loadEntries, showHiddenEdits } from "./entries.js";
 import {
   choiceField, choiceText, linesField, servicesField, switchField, textField,
@@ -154,19 +154,18 @@ export async function refreshBlocking() {
 export async function showConfiguredRules(editGroup) {
   const [settings, general, groups] = await Promise.all(
     [loadBlockingSettings(), loadEntries("blocking"), loadEntries("groups")]);
-  const entry = general.find(({ name }) => name === "rules");
-  show("configured-rules", [entry, groups], () => {
-    if (!entry) return [emptyState("None", "")];
-    return [
+  const entries = general.filter(({ name }) => name === "rules");
+  show("configured-rules", [entries, groups], () => [
+    ...entries.flatMap((entry) => [
       settingRow({ ...settings.rules, label: "Rules for everyone" }, entry),
-      ...ruleLines(entry.value ?? []),
-      ...groups.filter(({ value }) => value.rules?.length).flatMap((group) => [
-        entryRow(`Rules for the group ${group.name}`, settings.rules.describe(group.value.rules),
-          group, () => editGroup(group)),
-        ...ruleLines(group.value.rules),
-      ]),
-    ];
-  });
+      ...ruleLines(entry.value),
+    ]),
+    ...groups.filter(({ value }) => value.rules?.length).flatMap((group) => [
+      entryRow(`Rules for the group ${group.name}`, settings.rules.describe(group.value.rules),
+        group, () => editGroup(group)),
+      ...ruleLines(group.value.rules),
+    ]),
+  ]);
 }
 
 /** @param {string[]} rules */

@@ -2,10 +2,10 @@
 import { devicePage } from "./directory.js";
 import { attempt, button, element, emptyState, part, show } from "./dom.js";
 import {
-  addEntry, canEdit, changeEntry, editEntry, entryRow, loadEntries, showHiddenEdits,
+  addEntry, askToRemove, canEdit, editEntry, entryRow, entrySwitch, loadEntries, showHiddenEdits,
 } from "./entries.js";
 import { linesField, switchInput } from "./fields.js";
-import { plainClient } from "./format.js";
+import { listed, plainClient } from "./format.js";
 import { clientFor, isClient, newGroupButtons } from "./groups.js";
 
 /** @typedef {import("./api.js").Device} Device */
@@ -24,11 +24,21 @@ const editor = {
   }, match?.map(plainClient), "aa:bb:cc:dd:ee:ff")],
 };
 
+/** @param {Entry} entry */
+async function openEntry(entry) {
+  const isNamed = (/** @type {string} */ client) =>
+    client.toLowerCase() === entry.name.toLowerCase();
+  const groups = (await loadEntries("groups")).filter(({ value }) => value.clients.some(isNamed));
+  const intro = [groups.length > 0 && element("p", "muted note",
+    `To remove it, first take it out of ${listed(groups.map(({ name }) => name))}.`)];
+  await editEntry({ ...editor, intro }, entry);
+}
+
 export async function refreshDeviceSettings() {
   const devices = await loadEntries("devices");
   show("named-rows", devices, () => devices.length > 0
     ? devices.map((device) => entryRow(device.name, device.value.match.map(plainClient).join(", "),
-      device, () => editEntry(editor, device)))
+      device, () => openEntry(device)))
     : [emptyState("No device has a name yet",
       "Open one under Devices to name it, with its address filled in.")]);
   await showHiddenEdits("named-edits", "devices");
@@ -65,7 +75,7 @@ function nameDevice({ name, mac, tag, addresses }) {
 async function editDevice({ id }) {
   const entry = (await loadEntries("devices")).find(({ name }) => name === id);
   if (!entry) throw new Error(`${id} is no longer among the named devices.`);
-  await editEntry(editor, entry);
+  await openEntry(entry);
 }
 
 /**
@@ -83,22 +93,31 @@ function membershipRow(device, group) {
   const { name, value } = group;
   const isListed = isMember(device, group);
   const isInRange = !isListed && device.groups.includes(name);
-  const input = switchInput(isListed || isInRange);
-  input.disabled = isInRange || !canEdit();
-  input.addEventListener("click", (event) => {
-    // The switch moves once the change is in force.
-    event.preventDefault();
-    const others = value.clients
-      .filter((/** @type {string} */ client) => !isClient(client, device));
-    const clients = isListed ? others : [...others, clientFor(device)];
-    attempt(() => changeEntry("groups", group, { clients },
-      `${isListed ? "Taken out of" : "Put in"} the group ${name}.`));
-  });
+  const others = value.clients.filter((/** @type {string} */ client) => !isClient(client, device));
+  const clients = isListed ? others : [...others, clientFor(device)];
+  const input = clients.length === 0 ? lastMemberSwitch(group)
+    : entrySwitch("groups", group, isListed || isInRange, { clients },
+      `${isListed ? "Taken out of" : "Put in"} the group ${name}.`);
+  if (isInRange) input.disabled = true;
   const isOverridden = isListed && !value.schedule && !device.groups.includes(name);
   const note = isInRange ? "through a range of addresses"
     : isOverridden ? "no effect now: an earlier group has this device" : value.schedule ?? "always";
   return element("label", "row switch",
     element("span", "what", element("b", "", name), element("span", "muted", note)), input);
+}
+
+/**
+ * A group needs a device, so taking the last one out removes the group.
+ * @param {Entry} group
+ */
+function lastMemberSwitch(group) {
+  const input = switchInput(true);
+  input.disabled = !canEdit();
+  input.addEventListener("click", (event) => {
+    event.preventDefault();
+    attempt(() => askToRemove("groups", group, "This is the group's only device."));
+  });
+  return input;
 }
 
 part("add-device").addEventListener("click", () => attempt(() => addEntry(editor)));

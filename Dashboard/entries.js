@@ -1,8 +1,8 @@
 // What every kind of setting has in common: where an entry comes from, and how it is saved,
 // removed and reset.
 import { request, RequestError, send } from "./api.js";
-import { badge, button, element, show, toast } from "./dom.js";
-import { textField } from "./fields.js";
+import { attempt, badge, button, element, show, toast } from "./dom.js";
+import { switchInput, textField } from "./fields.js";
 import { confirmFirst, Conflict, openForm } from "./form.js";
 import { ago } from "./format.js";
 
@@ -119,14 +119,25 @@ async function noticingConflict(kind, { name, revision }, change) {
 }
 
 /**
- * Changes some keys of an entry without a form, as a switch does.
+ * A switch that changes some keys of an entry without a form. It moves once the change is in force.
  * @param {string} kind
  * @param {Entry} entry
+ * @param {boolean} isOn
  * @param {Values} changes
  * @param {string} outcome
  */
-export const changeEntry = (kind, entry, changes, outcome) =>
-  report(outcome, saveEntry(kind, entry, { ...entry.value, ...changes }));
+export function entrySwitch(kind, entry, isOn, changes, outcome) {
+  const input = switchInput(isOn);
+  input.disabled = !isEditable;
+  input.addEventListener("click", (event) => {
+    event.preventDefault();
+    if (input.hasAttribute("aria-busy")) return;
+    input.setAttribute("aria-busy", "true");
+    attempt(() => report(outcome, saveEntry(kind, entry, { ...entry.value, ...changes }))
+      .finally(() => input.removeAttribute("aria-busy")));
+  });
+  return input;
+}
 
 /**
  * @param {string} kind
@@ -214,13 +225,15 @@ export async function editEntry(editor, entry) {
 /**
  * @param {string} kind
  * @param {Entry} entry
+ * @param {string} reason Why the question comes up, if the user did not ask for it.
  */
-function askToRemove(kind, { name, origin, revision, hides_file: hidesFile }) {
+export function askToRemove(kind, entry, reason = "") {
+  const { name, origin, revision, hides_file: hidesFile } = entry;
   const consequence = origin === "edit" && !hidesFile ? "This cannot be undone."
     : "It stays in the configuration file, and you can bring that version back.";
-  return confirmFirst(`Remove ${name}?`, consequence, "Remove", () =>
+  return confirmFirst(`Remove ${name}?`, `${reason} ${consequence}`.trim(), "Remove", () =>
     report(`Removed ${name}.`,
-      noticingConflict(kind, { name, revision }, send("DELETE", route(kind, name), { revision }))));
+      noticingConflict(kind, entry, send("DELETE", route(kind, name), { revision }))));
 }
 
 /**

@@ -5,10 +5,10 @@ import {
   attempt, badge, button, element, emptyState, facts, link, part, show, toast,
 } from "./dom.js";
 import {
-  addEntry, canEdit, changeEntry, editEntry, loadEntries, originBadge, report, saveEntry,
+  addEntry, canEdit, editEntry, entrySwitch, loadEntries, originBadge, report, saveEntry,
   showHiddenEdits,
 } from "./entries.js";
-import { choiceField, switchInput, textField } from "./fields.js";
+import { choiceField, textField } from "./fields.js";
 import { openForm } from "./form.js";
 import { count, counted, fileName, length } from "./format.js";
 
@@ -126,15 +126,9 @@ function tableRow(kind, { name, entry, list }) {
  */
 function listSwitch(kind, entry) {
   const isOn = entry.value.enabled !== false;
-  const input = switchInput(isOn);
+  const input = entrySwitch(kind, entry, isOn, { enabled: !isOn },
+    `Switched ${entry.name} ${isOn ? "off" : "on"}.`);
   input.setAttribute("aria-label", `Use ${entry.name}`);
-  input.disabled = !canEdit();
-  input.addEventListener("click", (event) => {
-    // The switch moves once the change is in force.
-    event.preventDefault();
-    attempt(() => changeEntry(kind, entry, { enabled: !isOn },
-      `Switched ${entry.name} ${isOn ? "off" : "on"}.`));
-  });
   return input;
 }
 

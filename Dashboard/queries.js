@@ -177,7 +177,10 @@ function showNewest() {
 // On a touch screen, new rows wait for a tap unless the user asks for them live.
 live.checked = !isTouchScreen();
 live.addEventListener("change", () => live.checked && showNewest());
-newer.addEventListener("click", showNewest);
+newer.addEventListener("click", () => {
+  scrollTo(0, 0);
+  showNewest();
+});
 for (const kind of ["touchstart", "touchmove", "touchend"]) {
   rows.addEventListener(kind, () => touchedAt = performance.now(), { passive: true });
 }

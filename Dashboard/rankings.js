@@ -26,8 +26,9 @@ export function notRecorded({ query_log: { mode, privacy } }, ...subjects) {
  * @returns {Absence}
  */
 export function noQueries(status) {
+  const place = status.addresses[0] ?? status.listen[0].replace(/^(0\.0\.0\.0|\[::\]):/, "port ");
   return notRecorded(status) ??
-    ["No queries yet", `They appear once a device sends its DNS to ${status.listen[0]}.`];
+    ["No queries yet", `They appear once a device sends its DNS to ${place}.`];
 }
 
 /**

@@ -203,6 +203,13 @@ def test_a_device_joins_and_leaves_a_group_with_one_tap(home, browser):
     browser.see("#device-groups input:not(:checked)")
     assert home.resolves("tiktok.com", source=LAPTOP) and home.blocks("tiktok.com", source=TABLET)
 
+    browser.press("nav a", "Devices")
+    browser.press("#device-rows a", "Tablet")
+    browser.press("#device-groups input:checked")
+    browser.see("#form-dialog", "the group's only device")
+    browser.save()
+    assert home.resolves("tiktok.com", source=TABLET)
+
 
 def test_the_general_settings_and_rules_are_edited(home, browser):
     browser.open_setting("Blocking")
