@@ -7,6 +7,7 @@ import pytest
 
 from browser_support import Keys
 from harness import values, wait_until
+from lan_support import LAN, SERVER
 
 TABLET, LAPTOP = "127.0.0.11", "127.0.0.13"
 # Taken for HTML, the name would not show as it is written. It also needs coding in a path.
@@ -83,6 +84,26 @@ def test_from_a_fresh_install_to_a_tablet_with_bedtime_and_safe_search(world, br
     proxy.env = {"TZ": zone_where_it_is(12)}
     assert proxy.restart().resolves(SCHOOL, source=TABLET)
     assert is_searching_safely(proxy, TABLET) and proxy.blocks("tiktok.com", source=TABLET)
+
+
+def test_a_device_on_the_network_is_named_by_its_mac(network, world, browser):
+    lan = LAN(world)
+    tablet, proxy = lan.device(20), lan.proxy()
+    browser.sign_in(proxy)
+    browser.see("#checklist code", SERVER[4])
+    assert tablet.resolves(SCHOOL, source=tablet.v4)
+    wait_until(lambda: any(device["mac"] for device in proxy.api("devices").json()["devices"]))
+    browser.press("#checklist a", tablet.v4)
+    browser.see("#device-facts", tablet.mac)
+    browser.press("#device-edit button")
+    assert browser.field("match").get_attribute("value") == tablet.mac
+    browser.type("name", "Tablet")
+    browser.save()
+    browser.see("#device-name", "Tablet")
+    browser.press("#device-new-group button", "Bedtime")
+    browser.press("#form-dialog button", "Always")
+    browser.save()
+    assert tablet.blocked_on(SCHOOL) == [4, 6] and proxy.resolves(SCHOOL)
 
 
 def test_a_refused_form_keeps_what_was_typed_and_says_why_beside_the_field(home, browser):
