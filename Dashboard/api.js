@@ -54,7 +54,8 @@
  * }} Query
  * @typedef {{
  *   name: string | null, service: string | null, action: string, group: string | null,
- *   client: string | null, client_name: string | null, remaining_seconds: number | null
+ *   client: string | null, client_name: string | null, remaining_seconds: number | null,
+ *   self_service: boolean
  * }} Rule
  * @typedef {{
  *   name: string, verdict: string, reason: string, rule: string | null, list: string | null,

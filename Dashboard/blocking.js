@@ -84,7 +84,8 @@ export async function loadBlockingSettings() {
     self_service: {
       key: "self_service",
       label: "Self-service",
-      hint: `What a device can do at ${new URL("help", location.href)} when a list breaks a site.`,
+      hint: `What a device can do at ${new URL("help", location.href)} when a list breaks a ` +
+        "site. A device in a group has it only if the group says so.",
       ...oneOf([["off", "Off"], ["ask", "Ask me"], ["allow", "Allow it for an hour"]],
         (value) => value || "off"),
     },

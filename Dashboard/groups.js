@@ -193,7 +193,8 @@ async function loadEditor() {
         describe: describeLists,
       }),
       inherited(settings.rules),
-      selfService.field(selfService, value.self_service),
+      choiceField(selfService, value.self_service ?? undefined,
+        [[undefined, "Not set here"], ...selfService.choices]),
       additive,
     ];
   }
@@ -269,7 +270,7 @@ function groupCard(group, members, isInForce, settings) {
       ["Allowlists", names(value.allowlists)],
       ["Rules", describe(settings.rules)],
       ["Safe search", describe(settings.safe_search)],
-      ["Self-service", value.self_service !== "off" && describe(settings.self_service)],
+      ["Self-service", describe(settings.self_service)],
       ["When", value.schedule],
     ]),
     Boolean(value.schedule) && drawWeek(value.schedule));

@@ -1,7 +1,8 @@
 // What the family has asked for on the help page.
 import { request } from "./api.js";
 import { devicePage } from "./directory.js";
-import { address, button, element, link, part, show, toast } from "./dom.js";
+import { address, button, element, link, part, show } from "./dom.js";
+import { report } from "./entries.js";
 import { ago, exact } from "./format.js";
 
 /** @typedef {import("./api.js").AllowRequest} AllowRequest */
@@ -25,8 +26,8 @@ export async function refreshRequests(status) {
 function row({ id, name, device_id: client, device, time }) {
   const who = device || client;
   const grant = async () => {
-    await request("POST", "requests/grant", { id, duration: "1h" });
-    toast(`Allowed ${name} for ${who}, for 1 hour.`);
+    await report(`Allowed ${name} for ${who}, for 1 hour.`,
+      request("POST", "requests/grant", { id, duration: "1h" }));
   };
   return element("div", "row request",
     element("span", "what stacked",

@@ -90,9 +90,11 @@ async function replaceRules(rule, wanted) {
   if (!wanted.some(isLasting) && sharingKey(await loadRules(), rule).length > 0) {
     answer = await request("DELETE", "rules", key(rule));
   }
-  for (const { action, remaining_seconds: seconds } of wanted) {
+  for (const { action, remaining_seconds: seconds, self_service: isSelfService } of wanted) {
     const duration = seconds === null ? "" : `${Math.max(seconds, 1)}s`;
-    answer = await request("POST", "rules", { ...key(rule), action, duration });
+    // Without its mark, a self-service rule would come back as one that beats a bedtime.
+    answer = await request("POST", "rules",
+      { ...key(rule), action, duration, self_service: isSelfService ? "true" : "" });
   }
   return answer.save_error;
 }
@@ -108,7 +110,8 @@ export async function refreshRules() {
  * @param {[string, string]} whenEmpty
  */
 export function showRules(id, rules, whenEmpty) {
-  show(id, rules.map((rule) => [key(rule), rule.action, scope(rule), term(rule)]),
+  show(id,
+    rules.map((rule) => [key(rule), rule.action, scope(rule), term(rule), rule.self_service]),
     () => rules.length > 0 ? rules.map(ruleRow) : [emptyState(...whenEmpty)]);
 }
 
@@ -120,7 +123,8 @@ function ruleRow(rule) {
   const whom = client === null ? capitalised(scope(rule)) : link(devicePage(client), scope(rule));
   return element("div", "row manual-rule",
     badge(verdict(rule), rule.action === "allow" ? "good" : "bad"),
-    element("span", "what", what, element("span", "muted", whom, ` · ${term(rule)}`)),
+    element("span", "what", what, element("span", "muted", whom, ` · ${term(rule)}`,
+      rule.self_service && " · self-service")),
     button("Remove", "small", () => removeRule(rule),
       `Remove the rule that ${rule.action}s ${target(rule)} for ${scope(rule)}`));
 }

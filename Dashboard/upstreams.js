@@ -89,7 +89,7 @@ function card(upstream, entry) {
   const health = !upstream.up ? badge("Down", "bad")
     : upstream.queries ? badge("Up", "good") : badge("Not used yet", "");
   /** @type {[string, number | null][]} */
-  const timings = [["Query", query], ["Connect", connect], ["TLS handshake", tls]];
+  const timings = [["Query", query], ["Connect", connect], ["TLS", tls]];
   return element("article", "card item",
     element("div", "heading",
       element("div", "", element("h2", "", name), element("p", "muted", upstream.url),

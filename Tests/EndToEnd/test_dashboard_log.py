@@ -61,4 +61,12 @@ def test_a_request_is_granted_or_dismissed_in_one_tap(world, browser):
     browser.press("button[aria-label='Dismiss the request of <b>Emma for game.example']")
     browser.until(lambda: not browser.all("#requests")[0].is_displayed())
     assert proxy.resolves("shop.example", source=TABLET) and proxy.blocks("shop.example")
-    assert proxy.blocks("game.example", source=TABLET) and browser.complaints() == []
+    assert proxy.blocks("game.example", source=TABLET)
+
+    browser.press("nav a", "Rules")
+    browser.see("#rule-rows", "self-service")
+    browser.press("#rule-rows button", "Remove")
+    browser.press("#toast button", "Undo")
+    browser.see("#toast", "Undone")
+    assert [rule["self_service"] for rule in proxy.api("rules").json()["rules"]] == [True]
+    assert browser.complaints() == []
