@@ -39,7 +39,7 @@ public struct Answer: Sendable {
   ///   - age: the seconds that it has spent in an HTTP cache.
   ///   - scratch: working space, so that the answer itself is the only allocation.
   public init(
-    reading message: Span<UInt8>, to question: Question, age: UInt32 = 0,
+    reading message: Span<UInt8>, to question: @_addressable Question, age: UInt32 = 0,
     bounds: TTLBounds, scratch: inout ByteBuffer
   ) throws(WireError) {
     var header = try Header(reading: message)

@@ -42,7 +42,8 @@ public struct Reply: ~Copyable {
 
   /// Starts from a message's header and question, which keeps the client's ID and letter case.
   /// `answers` records may follow the question, when this resumes a reply that had to wait.
-  public mutating func begin(_ start: Span<UInt8>, to query: Query, answers: Int = 0) {
+  public mutating func begin(_ start: Span<UInt8>, to query: @_addressable Query, answers: Int = 0)
+  {
     begin(start, echoing: query.header)
     header.answerCount = UInt16(truncatingIfNeeded: answers)
     questionEnd = query.question.end

@@ -54,8 +54,7 @@ final class ForwardedQuery {
   }
 
   func endAttempts() {
-    for attempt in attempts { attempt.upstream.attemptCount -= 1 }
-    attempts.removeAll(keepingCapacity: true)
+    while let attempt = attempts.popLast() { attempt.upstream.attemptCount -= 1 }
     asked.removeAll(keepingCapacity: true)
     heldFailure = nil
     lastResort = nil

@@ -45,9 +45,12 @@ struct PendingQueries {
   var active: [PendingQuery] { all.filter(\.isActive) }
 
   func find(_ question: @_addressable Question, _ key: CacheKey, route: Int) -> PendingQuery? {
-    table.first(hash: key.hash) {
-      all[$0].key == key && all[$0].route == route && all[$0].question == question
-    }.map { all[$0] }
+    var candidates = table.candidates(hash: key.hash)
+    while let index = table.next(of: &candidates) {
+      let query = all[index]
+      if query.key == key, query.route == route, query.question == question { return query }
+    }
+    return nil
   }
 
   mutating func add(

@@ -272,11 +272,11 @@ struct Pipeline: ~Copyable {
     _ question: @_addressable Question, _ key: CacheKey, route: Int, for request: inout Request
   ) -> Step? {
     guard let index = cache.use(question, key) else { return nil }
-    let entry = cache[index]
-    let age = now - entry.storedAt
-    let lifetime = Interval.seconds(Int(entry.answer.lifetime))
+    let answer = cache[index].answer
+    let age = now - cache[index].storedAt
+    let lifetime = Interval.seconds(Int(answer.lifetime))
     guard age < lifetime else { return nil }
-    if lifetime - age <= lifetime / 10, !entry.isBeingRefreshed,
+    if lifetime - age <= lifetime / 10, !cache[index].isBeingRefreshed,
       evaluator.policy.settings.cache.prefetch
     {
       cache.markAsBeingRefreshed(index)
@@ -285,9 +285,9 @@ struct Pipeline: ~Copyable {
         _ = try? ask(question, key, route: route, share: share)
       }
     }
-    let outcome = Outcome(result: .cached, code: entry.answer.responseCode)
+    let outcome = Outcome(result: .cached, code: answer.responseCode)
     return serve(
-      entry.answer, to: question, route: route, .by(seconds: age.asTTL), outcome, for: &request)
+      answer, to: question, route: route, .by(seconds: age.asTTL), outcome, for: &request)
   }
 
   /// Has the request wait for the upstreams, unless a recent failure, a limit or an outage says not to.
@@ -462,12 +462,8 @@ struct Pipeline: ~Copyable {
     var waiters = exchange(&query.waiters, with: [])
     var kept = 0
     for index in waiters.indices {
-      let start = waiters[index].replySoFar
-      reply.begin(start.span, to: waiters[index].request.query, answers: waiters[index].answerCount)
-      if let step = proceed(&self, &waiters[index].request) {
+      if resume(&waiters[index], proceed) {
         waiterCount -= 1
-        if let share = waiters[index].share { inFlight.release(share) }
-        conclude(step, waiters[index].request, sink: waiters[index].sink)
       } else {
         waiters.swapAt(kept, index)
         kept += 1
@@ -476,6 +472,17 @@ struct Pipeline: ~Copyable {
     waiters.removeLast(waiters.count - kept)
     waiters += query.waiters
     query.waiters = waiters
+  }
+
+  private mutating func resume(
+    _ waiter: inout Waiter, _ proceed: (inout Pipeline, inout Request) -> Step?
+  ) -> Bool {
+    let start = waiter.replySoFar
+    reply.begin(start.span, to: waiter.request.query, answers: waiter.answerCount)
+    guard let step = proceed(&self, &waiter.request) else { return false }
+    if let share = waiter.share { inFlight.release(share) }
+    conclude(step, waiter.request, sink: waiter.sink)
+    return true
   }
 
   private mutating func serveStale(

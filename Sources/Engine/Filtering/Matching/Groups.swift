@@ -96,7 +96,8 @@ package final class Groups: Sendable {
   /// The primary group's name, if there is one, then the additive ones'.
   package func names(of groups: GroupSet) -> [String] {
     var found: [String] = []
-    forEach(in: groups) { if $0 > 0 { found.append(names[$0]) } }
+    var rest = groups
+    while let number = takeFirst(of: &rest) { if number > 0 { found.append(names[number]) } }
     return found
   }
 
@@ -106,20 +107,22 @@ package final class Groups: Sendable {
 
   /// Whether a name belongs to a service that one of these groups blocks, whichever rule wins.
   package func blocksAsService(_ name: Name, in groups: GroupSet) -> Bool {
-    var isBlocked = false
-    forEach(in: groups) { number in
-      isBlocked = isBlocked || Service.isAny(of: all[number].serviceNames, covering: name)
+    var rest = groups
+    while let number = takeFirst(of: &rest) {
+      if Service.isAny(of: all[number].serviceNames, covering: name) { return true }
     }
-    return isBlocked
+    return false
   }
 
-  @inline(always) func forEach(in groups: GroupSet, _ visit: (Int) -> Void) {
-    if groups.primary >= 0 { visit(Int(groups.primary)) }
-    var bits = groups.additive
-    while bits != 0 {
-      visit(additiveNumbers[bits.trailingZeroBitCount])
-      bits &= bits &- 1
+  /// Removes a group from a set, and gives its number. A closure would copy the name that it is about.
+  @inline(always) func takeFirst(of groups: inout GroupSet) -> Int? {
+    if groups.primary >= 0 {
+      defer { groups.primary = -1 }
+      return Int(groups.primary)
     }
+    guard groups.additive != 0 else { return nil }
+    defer { groups.additive &= groups.additive &- 1 }
+    return additiveNumbers[groups.additive.trailingZeroBitCount]
   }
 
   private func addGroups(

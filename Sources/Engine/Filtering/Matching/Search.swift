@@ -75,11 +75,12 @@ struct Search: ~Copyable {
     typeDependence = .none
     labelCount = nil
     var hasPatterns = false
-    filter.groups.forEach(in: groups) { number in
+    var rest = groups
+    while let number = filter.groups.takeFirst(of: &rest) {
       let selection = filter.selections[number]
       findNames(name.span.extracting(droppingLast: 1), in: filter, for: selection)
       // Resolvers ask about the root to see whether a server works, so not even `*` covers it.
-      guard selection.hasPatterns, !name.isRoot else { return }
+      guard selection.hasPatterns, !name.isRoot else { continue }
       if !hasPatterns { beginPatterns() }
       hasPatterns = true
       findPatterns(name, type: type, client: client, in: filter, for: selection)
@@ -102,9 +103,10 @@ struct Search: ~Copyable {
     client: @_addressable ClientIdentity
   ) -> Verdict {
     best = Candidate()
-    filter.groups.forEach(in: groups) {
+    var rest = groups
+    while let number = filter.groups.takeFirst(of: &rest) {
       findNetworks(
-        around: address, type: type, client: client, in: filter, for: filter.selections[$0])
+        around: address, type: type, client: client, in: filter, for: filter.selections[number])
     }
     return best.verdict
   }

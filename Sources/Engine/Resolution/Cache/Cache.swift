@@ -61,7 +61,7 @@ struct Cache {
   }
 
   /// Valid until the next insertion or removal.
-  subscript(index: Int) -> Entry { entries[index] }
+  subscript(index: Int) -> Entry { @inline(always) get { entries[index] } }
 
   /// Call a little before `use`, whose first read would otherwise wait for memory.
   func expect(_ key: CacheKey) { table.prefetch(hash: key.hash) }
@@ -119,7 +119,11 @@ struct Cache {
   private static func cost(of answer: Answer) -> Int { answer.byteCount + overhead }
 
   private func find(_ question: @_addressable Question, _ key: CacheKey) -> Int? {
-    table.first(hash: key.hash) { entries[$0].key == key && entries[$0].answer.isFor(question) }
+    var candidates = table.candidates(hash: key.hash)
+    while let index = table.next(of: &candidates) {
+      if entries[index].key == key, entries[index].answer.isFor(question) { return index }
+    }
+    return nil
   }
 
   private mutating func evict(toFit cost: Int) {

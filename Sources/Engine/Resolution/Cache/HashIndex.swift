@@ -15,9 +15,22 @@ struct HashIndex {
   private var slots = [Slot](repeating: Slot(), count: 16)
   private var count = 0
 
+  /// A search among the places with one hash. A closure would copy the question that it compares.
+  struct Candidates {
+    fileprivate let hash: UInt32
+    fileprivate var position: Int
+  }
+
+  func candidates(hash: UInt32) -> Candidates { Candidates(hash: hash, position: Int(hash)) }
+
   @inline(always)
-  func first(hash: UInt32, where isMatch: (Int) -> Bool) -> Int? {
-    position(hash: hash, where: isMatch).map { Int(slots[$0].place) }
+  func next(of candidates: inout Candidates) -> Int? {
+    while true {
+      let slot = slots[wrapped(candidates.position)]
+      guard !slot.isEmpty else { return nil }
+      candidates.position &+= 1
+      if slot.hash == candidates.hash { return Int(slot.place) }
+    }
   }
 
   func prefetch(hash: UInt32) { slots.prefetch(at: wrapped(Int(hash))) }
@@ -32,13 +45,13 @@ struct HashIndex {
   }
 
   mutating func move(_ place: Int, to other: Int, hash: UInt32) {
-    if let position = position(hash: hash, where: { $0 == place }) {
+    if let position = position(of: place, hash: hash) {
       slots[position].place = Int32(other)
     }
   }
 
   mutating func remove(_ place: Int, hash: UInt32) {
-    guard var hole = position(hash: hash, where: { $0 == place }) else { return }
+    guard var hole = position(of: place, hash: hash) else { return }
     count -= 1
     // Each later slot that had to pass the hole moves into it, so that no search stops early.
     var next = wrapped(hole &+ 1)
@@ -54,12 +67,10 @@ struct HashIndex {
 
   private func wrapped(_ position: Int) -> Int { position & (slots.count &- 1) }
 
-  @inline(always)
-  private func position(hash: UInt32, where isMatch: (Int) -> Bool) -> Int? {
-    var position = wrapped(Int(hash))
-    while !slots[position].isEmpty {
-      if slots[position].hash == hash, isMatch(Int(slots[position].place)) { return position }
-      position = wrapped(position &+ 1)
+  private func position(of place: Int, hash: UInt32) -> Int? {
+    var candidates = candidates(hash: hash)
+    while let found = next(of: &candidates) {
+      if found == place { return wrapped(candidates.position &- 1) }
     }
     return nil
   }

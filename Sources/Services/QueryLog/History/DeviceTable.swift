@@ -87,7 +87,9 @@ final class DeviceTable {
   private(set) var directory = DeviceDirectory.empty
   var removals: [Removal] = []
   /// By a hash of the address and the tag, because asking the directory allocates.
-  private var memo: [UInt64: Entry] = [:]
+  private var memo: [UInt64: Entry] = [:] { didSet { latest = nil } }
+  /// The last of `memo` that was used. A device's queries come in bursts.
+  private var latest: (key: UInt64, entry: Entry)?
   private let hash = SeededHash(seed: .random(in: 0...UInt64.max))
 
   func replaceAll(with stored: [Entry], at now: Timestamp) {
@@ -111,7 +113,11 @@ final class DeviceTable {
   private func entry(for address: IPAddress, tag: Span<UInt8>, at time: Timestamp) -> Entry {
     let addressKey = hash(address.high, address.low)
     let key = tag.isEmpty ? addressKey : hash(tag, salt: addressKey)
-    if let entry = memo[key] { return entry }
+    if let latest, latest.key == key { return latest.entry }
+    if let entry = memo[key] {
+      latest = (key, entry)
+      return entry
+    }
     let client = ClientIdentity(address: address, device: DeviceName(String(decoding: tag)))
     let entry = entry(for: directory.device(of: client), at: time)
     entry.device.tag = client.device?.description ?? entry.device.tag
