@@ -1,3 +1,4 @@
+import Configuration
 import DNSWire
 import Lists
 import PinUpdates
@@ -32,6 +33,7 @@ package final class Controller {
   let loop: EventLoop
   package let stateFolder: StateFolder
   let ruleStore: RuleStore
+  private var editGuard: OverwriteGuard
   private lazy var recovery = RetryTimer(on: loop) { [unowned self] in recover() }
   private lazy var expiry = Timer(on: loop) { [unowned self] in note(.expire) }
   private lazy var reminder = Timer(on: loop) { [unowned self] in logWarnings() }
@@ -47,6 +49,8 @@ package final class Controller {
     self.loops = loops
     self.loop = loop
     self.stateFolder = stateFolder
+    editGuard = OverwriteGuard(
+      of: "edits", at: EditFile.path(in: stateFolder.path), in: stateFolder)
     pins = PinUpdater(stateFolder: stateFolder.path, loop: loop, resolve: resolve)
     pins.configure(settings.pinUpdates)
     lists = try ListManager(
@@ -135,6 +139,15 @@ package final class Controller {
         { [lists = lists.lists] in ExplanationReport(explanation, lists: lists) },
         completion: completion)
     }
+  }
+
+  /// Why the edits in force are not those of the state folder, or cannot be saved there.
+  func editRefusal() -> Failure? { state.edited.damage ?? editGuard.refusal() }
+
+  /// Why the state folder may hold edits that this process has not read.
+  func unreadEdits() -> Failure? {
+    _ = editGuard.refusal()
+    return state.edited.damage ?? editGuard.damage
   }
 
   /// Logs the warnings now and each day, since pins and certificates near their end as time passes.

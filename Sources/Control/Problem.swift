@@ -78,6 +78,7 @@ extension Controller {
     let message =
       ruleStore.failure.map { "Manual rules are not being saved: \($0)" }
       ?? stateFolder.failure.map { "\(StateFolder.consequence) The cause: \($0)" }
+      ?? (state.edited.damage == nil ? unreadEdits() : nil).map { "No edit can be made: \($0)" }
     return message.map { [Problem(kind: .notSaved, message: $0)] } ?? []
   }
 }

@@ -41,7 +41,9 @@ extension Reloader {
         if value == nil, entry == nil {
           throw .noSuchEntry(Self.absence(of: key, among: entries.map(\.key)))
         }
-        let edit = Edit(key, value: value, time: Clock.wall, origin: Environment.hostName)
+        let edit = edited.unmasking([
+          Edit(key, value: value, time: Clock.wall, origin: Environment.hostName)
+        ])[0]
         do throws(Failure) {
           let isReset = value == nil && key.kind == .blocking
           next = try next.replacingEdits(
@@ -71,14 +73,9 @@ extension Reloader {
     try replaceEdits(rules: backup.rules, completion: completion) {
       [controller] edited throws(EditRefusal) in
       if let refusal = controller.ruleStore.refusal() { throw .notSaved(refusal) }
-      let restored = EditedSettings(file: edited.file, edits: backup.edits(for: edited.file))
+      let (edits, leftOut) = backup.edits(for: edited)
       do throws(Failure) {
-        if let problem = restored.edits.lazy.compactMap({ edit in
-          restored.misfits[edit.key].map { "\(edit.key): \($0)" }
-        }).first {
-          throw .usage(problem)
-        }
-        return try edited.replacingEdits(with: restored.edits)
+        return try edited.restoring(edits, excusing: leftOut)
       } catch {
         throw .invalid(
           error.within("this backup does not fit the configuration, and nothing has changed"))
@@ -102,7 +99,7 @@ extension Reloader {
       do throws(EditRefusal) {
         let state = controller.state
         guard state.settings.admin.allowsEditing else { throw .editingIsOff }
-        if let obstacle = state.edited.damage ?? controller.stateFolder.failure {
+        if let obstacle = controller.editRefusal() {
           throw .notSaved(obstacle)
         }
         let next = try change(state.edited)
@@ -126,14 +123,26 @@ extension Reloader {
   ) {
     let edits = loaded.edited.edits
     let known = Set(controller.state.warnings(at: Clock.wall))
-    save(EditFile(edits: edits, restoredRules: rules.map(RuleFile.document) ?? .null)) {
+    let store = controller.ruleStore
+    let restore = rules.map {
+      RuleFile.document(of: $0, restoreID: UInt64.random(in: 0 ... .max).padded(to: 16, radix: 16))
+    }
+    save(EditFile(edits: edits, restoredRules: restore ?? store.unsavedRestore())) {
       [unowned self] failure in
       if let failure { return completion(.failure(.notSaved(failure))) }
+      if let restore { store.beginRestore(restore) }
       do throws(Failure) {
         try commit(loaded, controller.state.admin, lists, rules: rules) {
           [unowned self] rulesNotSaved in
-          let warnings = controller.state.warnings(at: Clock.wall).filter { !known.contains($0) }
-          guard rules != nil, rulesNotSaved == nil else { return completion(.success(warnings)) }
+          // A restore names all that it leaves out, also what was left out before it.
+          let old = restore == nil ? known : known.subtracting(loaded.edited.problems)
+          let warnings = controller.state.warnings(at: Clock.wall).filter { !old.contains($0) }
+          guard restore != nil else { return completion(.success(warnings)) }
+          if let rulesNotSaved {
+            let warning =
+              "the restored rules are kept, but later changes to manual rules are not being saved: \(rulesNotSaved)"
+            return completion(.success(warnings + [warning]))
+          }
           save(EditFile(edits: edits)) { _ in completion(.success(warnings)) }
         }
       } catch { completion(.failure(.invalid(error))) }

@@ -14,19 +14,31 @@ package enum RuleFile {
 
   /// The saved rules, of which there are none before the file exists.
   package static func read(stateFolder: String) throws(Failure) -> [ManualRule] {
+    try readWithRestoreID(stateFolder: stateFolder).rules
+  }
+
+  /// The saved rules, and the last restore that they come after.
+  static func readWithRestoreID(stateFolder: String) throws(Failure) -> (
+    rules: [ManualRule], restoreID: String?
+  ) {
     let path = path(in: stateFolder)
-    guard StateFolder.mayHold(path, in: stateFolder) else { return [] }
+    guard StateFolder.mayHold(path, in: stateFolder) else { return ([], nil) }
     let content = try Files.read(path, limit: sizeLimit)
-    do { return try rules(in: JSON(parsing: content)) } catch { throw error.within(path.printable) }
+    do throws(Failure) {
+      let document = try JSON(parsing: content)
+      return (try rules(in: document), restoreID(in: document))
+    } catch { throw error.within(path.printable) }
   }
 
   /// Saves the rules, which are on disk when this returns.
-  static func write(_ rules: [ManualRule], stateFolder: String) throws(Failure) {
-    try Files.write(Array((document(of: rules).prettyText + "\n").utf8), to: path(in: stateFolder))
+  static func write(_ rules: [ManualRule], restoreID: String?, stateFolder: String) throws(Failure)
+  {
+    let text = document(of: rules, restoreID: restoreID).prettyText + "\n"
+    try Files.write(Array(text.utf8), to: path(in: stateFolder))
   }
 
   /// The file's content, which a backup holds too.
-  static func document(of rules: [ManualRule]) -> JSON {
+  static func document(of rules: [ManualRule], restoreID: String? = nil) -> JSON {
     let entries = rules.map { rule in
       let fields: JSON = [
         "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
@@ -36,8 +48,10 @@ package enum RuleFile {
       ]
       return JSON.object((fields.members ?? []).filter { $0.value != .null })
     }
-    return ["version": version, "saved": Clock.wall, "rules": entries]
+    return ["version": version, "saved": Clock.wall, "restore": restoreID, "rules": entries]
   }
+
+  static func restoreID(in document: JSON) -> String? { document["restore"].string }
 
   static func path(in folder: String) -> String { Files.join(folder, "rules.json") }
 

@@ -12,13 +12,8 @@ final class StateFileWriter {
 
   /// What the file holds, in the plural, for messages.
   private let subject: String
-  private let path: String
-  private let folder: StateFolder
   private let loop: EventLoop
-  /// Why the file has not been read. Saving would overwrite what may yet be recovered.
-  private var damage: Failure?
-  /// Whether there was no file to read while the folder could not be used, as before a late mount.
-  private var mayHaveMissedFile: Bool
+  private var overwriteGuard: OverwriteGuard
   private var unsaved: Write?
   private var waiting: [(Failure?) -> Void] = []
   private var isWriting = false
@@ -27,11 +22,12 @@ final class StateFileWriter {
   /// Make it just before reading the file.
   init(of subject: String, at path: String, in folder: StateFolder, loop: EventLoop) {
     self.subject = subject
-    self.path = path
-    self.folder = folder
     self.loop = loop
-    mayHaveMissedFile = folder.failure != nil && !StateFolder.mayHold(path, in: folder.path)
+    overwriteGuard = OverwriteGuard(of: subject, at: path, in: folder)
   }
+
+  /// Whether every write that was asked for is on disk.
+  var isSaved: Bool { unsaved == nil && !isWriting && failure == nil }
 
   /// Calls `completion` once this write or a later one has ended, with the reason if it failed.
   func save(_ write: @escaping Write, completion: @escaping (Failure?) -> Void) {
@@ -48,20 +44,12 @@ final class StateFileWriter {
 
   /// Leaves the file as it is until pinion restarts.
   func preserveFile(because damage: Failure) {
-    self.damage = damage
+    overwriteGuard.damage = damage
     failure = damage
   }
 
   /// Why the file must not be written now.
-  func refusal() -> Failure? {
-    if mayHaveMissedFile, folder.failure == nil {
-      mayHaveMissedFile = false
-      if StateFolder.mayHold(path, in: folder.path) {
-        damage = Failure("the saved \(subject) were out of reach when pinion started. Restart it")
-      }
-    }
-    return damage ?? folder.failure
-  }
+  func refusal() -> Failure? { overwriteGuard.refusal() }
 
   private func writeNext() {
     guard !isWriting, let write = unsaved.take() else { return }
@@ -79,7 +67,7 @@ final class StateFileWriter {
       let isSuperseded = unsaved != nil || isWriting
       guard failure != nil, !isSuperseded else { return writeNext() }
       unsaved = write
-      if damage == nil { retry.failed() }
+      if overwriteGuard.damage == nil { retry.failed() }
     }
   }
 

@@ -1,3 +1,4 @@
+import DNSWire
 import Primitives
 
 /// A change to the configuration that was made through the API. It adds, replaces or removes one entry,
@@ -20,8 +21,7 @@ package struct Edit: Equatable, Sendable {
     package init(_ kind: Kind, _ name: String) {
       let name = name.trimmed
       self.kind = kind
-      self.name =
-        kind == .records ? String(name.lowercased().dropLast(name.hasSuffix(".") ? 1 : 0)) : name
+      self.name = kind == .records ? Name(name)?.description ?? name : name
       folded = kind == .devices ? NameDigest.folded(name) : self.name
     }
 
@@ -65,10 +65,22 @@ extension Edit: JSONConvertible {
     guard let entries = json.array else { throw .usage("the edits are missing") }
     var keys: Set<Key> = []
     let edits = try entries.enumerated().map { index, entry throws(Failure) in
-      guard let kind = entry["kind"].string.flatMap(Kind.init), let name = entry["name"].string,
-        let time = entry["time"].string.flatMap({ Timestamp($0) }),
-        entry["removed"] == .boolean(entry["value"] == .null), keys.insert(Key(kind, name)).inserted
-      else { throw .usage("edit \(index + 1) is not valid") }
+      func invalid(_ problem: String) -> Failure {
+        .usage("edit \(index + 1) is not valid: \(problem)")
+      }
+      guard let kind = entry["kind"].string.flatMap(Kind.init) else {
+        throw invalid("\"kind\" must be \(Kind.allCases.map(\.rawValue).alternatives)")
+      }
+      guard let name = entry["name"].string else { throw invalid("\"name\" must be text") }
+      guard let time = entry["time"].string.flatMap({ Timestamp($0) }) else {
+        throw invalid("\"time\" must be a date and a time")
+      }
+      guard entry["removed"] == .boolean(entry["value"] == .null) else {
+        throw invalid("\"removed\" must be false if there is a \"value\", and otherwise true")
+      }
+      guard keys.insert(Key(kind, name)).inserted else {
+        throw invalid("\"name\" repeats \(Key(kind, name))")
+      }
       return Edit(
         Key(kind, name), value: entry["value"] == .null ? nil : entry["value"], time: time,
         origin: entry["origin"].string ?? "")

@@ -2,11 +2,12 @@
 
 import json
 import signal
+import subprocess
 from urllib.parse import quote
 
 import pytest
 
-from harness import concurrently, status, values, wait_until
+from harness import BINARY, concurrently, status, values, wait_until
 
 TABLET = "127.0.0.21"
 
@@ -220,3 +221,134 @@ def test_a_bad_backup_is_refused_whole(world, backup):
         result = new.run("restore", world.file("bad.json", content))
         assert result.returncode == 2 and cause in result.stderr, cause
     assert list(edits(new)) == ["records/a.lan"] and new.blocks("old.example")
+
+
+def store_edits(proxy, *made, **more):
+    stored = [{"kind": kind, "name": name, "value": value, "removed": value is None, "time": "2026-01-01T00:00:00Z"}
+              for kind, name, value in made]
+    (proxy.state_dir / "edits.json").write_text(json.dumps({"version": 1, "edits": stored, **more}))
+
+
+def test_edits_in_a_folder_that_is_mounted_late_are_not_overwritten(world):
+    proxy = used_proxy(world)
+    proxy.stop()
+    saved, token = (proxy.state_dir / "edits.json").read_text(), proxy.token
+    cover = 'mount -t tmpfs disk "$0" && echo "$1" > "$0/admin.token" && chmod 600 "$0"/* && shift && exec "$@"'
+    proxy.wrapper = ["unshare", "--mount", "sh", "-c", cover, proxy.state_dir, token]
+    proxy.start()
+    subprocess.run(["nsenter", "--mount", "--target", str(proxy.process.pid), "umount", "--lazy", proxy.state_dir],
+                   check=True)
+    answer = put(proxy, "records", "b.lan", {"records": ["A 10.0.0.2"]})
+    assert answer.status == 409 and "out of reach" in answer.text and "out of reach" in proxy.api("status").text
+    assert (proxy.state_dir / "edits.json").read_text() == saved and proxy.api("backup").status != 200
+
+
+def test_a_finished_restore_does_not_undo_later_rules(world, backup):
+    new = used_proxy(world)
+    new.run("restore", world.folder / "backup.json")
+    new.run("block", "later.example")
+    new.stop()
+    restore = json.loads((new.state_dir / "rules.json").read_text())["restore"]
+    store_edits(new, restored_rules=backup["manual_rules"] | {"restore": restore})
+    assert new.start().blocks("later.example")
+
+
+def test_restored_rules_that_cannot_be_saved_outlast_later_edits(world, backup):
+    new = used_proxy(world)
+    rules = new.state_dir / "rules.json"
+    before = rules.read_text()
+    rules.unlink()
+    rules.mkdir()
+    assert "not being saved" in new.run("restore", world.folder / "backup.json").stderr
+    assert put(new, "records", "b.lan", {"records": ["A 10.0.0.2"]}).status == 200
+    new.stop(signal.SIGKILL)
+    rules.rmdir()
+    rules.write_text(before)
+    assert new.start().blocks("games.example", source=TABLET) and new.resolves("old.example")
+
+
+def test_among_many_edits_only_the_misfits_are_left_out_and_they_survive_a_backup(world):
+    proxy = world.proxy(records=[f"file{number}.lan A 10.0.0.1" for number in range(2000)])
+    proxy.stop()
+    store_edits(
+        proxy, ("groups", "lost", {"clients": ["nobody"]}),
+        *[("records", f"n{number}.lan", {"records": ["A 10.0.0.2"]}) for number in range(1000)],
+        *[("groups", f"g{number}", {"clients": [f"10.1.0.{number}"]}) for number in range(200)])
+    assert values(proxy.start().ask("n999.lan")) == ["10.0.0.2"]
+    assert list(entries(proxy, "groups")) == [f"g{number}" for number in range(200)]
+    new = world.proxy()
+    answer = new.api("restore", "POST", proxy.api("backup").json())
+    assert answer.status == 200 and "groups/lost no longer fits" in answer.text
+    assert [key for key, edit in edits(new).items() if edit["problem"]] == ["groups/lost"]
+
+
+@pytest.mark.parametrize("syntax", ["regex", "auto"])
+def test_a_page_that_passes_for_patterns_is_not_shown(world, syntax):
+    page = "".join(f"^line{number}.*|SECRET\n" for number in range(30)) + "(SECRET\n"
+    proxy = world.proxy()
+    put(proxy, "lists", "page", {"source": world.file_server({"/page": page}).url("/page"), "format": syntax})
+    wait_until(lambda: proxy.blocks("line7.example"))
+    shown = "".join(proxy.api(route).text for route in ("lists", "explain?name=line7.example", "queries"))
+    assert "secret" not in shown.lower() and proxy.api("explain?name=line7.example").json()["line"] == 8
+
+
+def test_the_keys_of_edits_are_masked_kept_and_never_taken_literally(world):
+    server = world.file_server({"/a?key=SECRET": "a.example\n"})
+    url, masked = server.url("/a?key=SECRET"), server.url("/a?***")
+    proxy = world.proxy()
+    put(proxy, "lists", "mine", {"source": url})
+    put(proxy, "upstreams", "next", {"url": "nextdns-dot:secret"})
+    assert put(proxy, "groups", "kids", {"clients": [TABLET], "lists": [masked]}).status == 200
+    for route in ("edits", "settings/lists", "settings/groups", "settings/upstreams", "status", "backup"):
+        assert "secret" not in proxy.api(route).text.lower(), route
+    assert [proxy.run("lists", verb, "mine").returncode for verb in ("disable", "enable")] == [0, 0]
+    backup = proxy.api("backup").json()
+    assert proxy.api("restore", "POST", backup).json()["warnings"] == []
+    assert (proxy.state_dir / "edits.json").read_text().count("key=SECRET") == 2
+    wait_until(lambda: proxy.blocks("a.example", source=TABLET))
+    assert put(proxy, "lists", "other", {"source": server.url("/b?***")}).json()["field"] == "source"
+    assert world.proxy().api("restore", "POST", backup).text.count("Give it in full") == 3
+
+
+def test_a_list_and_an_allowlist_cannot_share_a_name(world):
+    proxy = world.proxy(blocking={"lists": [world.file("mine", "a.example\n")]})
+    answer = put(proxy, "allowlists", "mine", {"source": "builtin"})
+    assert (answer.status, answer.json()["field"]) == (400, "name") and edits(proxy) == {}
+
+
+def test_check_asks_for_sudo_when_it_may_not_read_the_edits(world):
+    proxy = used_proxy(world)
+    proxy.stop()
+    (proxy.state_dir / "edits.json").chmod(0)
+    command = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", BINARY, "check", "--config", proxy.config_file]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "with sudo" in said and "Mend" not in said
+
+
+@pytest.mark.parametrize("cause", ["the edits cannot be read", "admin.editing is false"])
+def test_dns_starts_although_a_group_needs_a_device_from_an_edit_that_is_not_in_force(world, cause):
+    proxy = world.proxy()
+    put(proxy, "devices", "tablet", {"match": [TABLET]})
+    proxy.stop()
+    proxy.configure(groups=[{"name": "kids", "clients": ["tablet", "127.0.0.22"], "rules": ["games.example"]}])
+    if "read" in cause:
+        (proxy.state_dir / "edits.json").write_text("{")
+    else:
+        proxy.env = {"PINION_ADMIN_EDITING": "false"}
+    assert proxy.start().blocks("games.example", source="127.0.0.22") and cause in proxy.log
+
+
+def test_a_record_has_one_key_however_it_is_spelt_and_a_bad_edit_names_its_field(world, backup):
+    proxy = world.proxy(records=["a.lan A 10.0.0.1"])
+    put(proxy, "records", "\\097.lan", {"records": ["A 10.0.0.2"]})
+    assert list(edits(proxy)) == ["records/a.lan"] and values(proxy.ask("a.lan")) == ["10.0.0.2"]
+    backup["edits"][0]["time"] = "noon"
+    assert 'edit 1 is not valid: "time"' in proxy.api("restore", "POST", backup).json()["error"]
+
+
+def test_a_url_with_a_port_and_an_at_sign_works_and_shows_no_possible_password(world):
+    server = world.file_server({"/SECRET@v2/a.txt": "a.example\n"})
+    proxy = world.proxy(blocking={"lists": [server.url("/SECRET@v2/a.txt")]})
+    wait_until(lambda: proxy.blocks("a.example"))
+    assert "SECRET" not in "".join(proxy.api(route).text for route in ("lists", "settings/lists", "backup"))
+    assert proxy.run("lists", "disable", "a.txt").returncode == 0 and proxy.resolves("a.example")

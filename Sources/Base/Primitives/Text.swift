@@ -15,7 +15,7 @@ extension StringProtocol {
   public var printable: String {
     var result = ""
     for scalar in unicodeScalars {
-      if scalar.isUnprintable {
+      if scalar.isUnprintable, !scalar.joinsEmoji(after: result.unicodeScalars.last) {
         result += "\\u{\(String(scalar.value, radix: 16))}"
       } else {
         result.unicodeScalars.append(scalar)
@@ -32,6 +32,12 @@ extension StringProtocol {
 }
 
 extension Unicode.Scalar {
+  /// Whether it is the zero-width joiner within an emoji, such as that of a family.
+  fileprivate func joinsEmoji(after previous: Unicode.Scalar?) -> Bool {
+    guard value == 0x200D, let previous, !previous.isASCII else { return false }
+    return previous.value == 0xFE0F || previous.properties.isEmoji
+  }
+
   /// Control characters, and the marks that reorder or hide text.
   var isUnprintable: Bool {
     switch value {

@@ -53,8 +53,7 @@ package struct SettingsSource: Sendable {
       do throws(Failure) {
         if previous == nil { stored = try EditFile(in: settings.stateFolder) }
       } catch { damage = error }
-      edited = EditedSettings(file: settings, edits: stored.edits)
-      edited.damage = damage
+      edited = EditedSettings(file: settings, edits: stored.edits, damage: damage)
       settings = edited.settings
     }
     _ = try load(parse(readFile()), as: format.validated)

@@ -38,7 +38,7 @@ struct PlannedList: Equatable, Sendable {
 
   /// A URL's query string may hold a key.
   var shownSource: String {
-    url.map { String($0.description.prefix { $0 != "?" }) } ?? options.source
+    url.map { String($0.description.prefix { $0 != "?" }).withoutDoubtfulLogin } ?? options.source
   }
 }
 

@@ -44,7 +44,8 @@ package struct ListSet: Sendable {
     next.inForce = plan.lists.map { loaded[$0.key]?.compiled }
     let nothing = try CompiledList(text: MemoryStore(), options: ListSource(source: ""))
     let lists = zip(plan.lists, next.inForce).map { ($0.name, $1 ?? nothing) }
-    next.filter = try Filter(lists: lists, selections: plan.selections)
+    let concealed = lists.indices.filter { !plan.lists[$0].showsText(of: lists[$0].1) }
+    next.filter = try Filter(lists: lists, selections: plan.selections, concealing: Set(concealed))
     return next
   }
 
@@ -110,9 +111,15 @@ extension PlannedList {
     status.format = compiled.format
     status.rules = compiled.rules
     status.skipped = compiled.skipped
-    // Otherwise the API could be used to read any page that this host can reach.
-    let isList = compiled.skipped * 10 <= compiled.rules
-    status.examples = options.isFromEdit && !isList ? [] : compiled.examples
+    status.examples = showsText(of: compiled) ? compiled.examples : []
     return status
+  }
+
+  /// Whether its lines may be shown. Otherwise an edit could be used to read any page that this host
+  /// can reach. Almost any line is a valid pattern, so only names prove a download to be a list.
+  fileprivate func showsText(of compiled: CompiledList) -> Bool {
+    guard options.isFromEdit, url != nil else { return true }
+    let names = compiled.rules - compiled.patternCount
+    return options.format != .regex && (compiled.skipped + compiled.patternCount) * 10 <= names
   }
 }

@@ -50,10 +50,7 @@ extension ListSource {
     if isFile { return .file(source) }
     if source.hasPrefix("file:///") { return .file(String(source.dropFirst("file://".count))) }
     guard let url = WebAddress(catalogueEntry?.url ?? source),
-      ["http", "https"].contains(url.scheme),
-      // What stands before a slash in a password could pass for a host, or for a host and a port.
-      !url.path.contains("@")
-        || (url.host.contains(".") && url.origin == "\(url.scheme)://\(url.host)")
+      ["http", "https"].contains(url.scheme)
     else {
       // The text is not shown, because it may hold a password.
       throw .usage(
@@ -62,6 +59,17 @@ extension ListSource {
       )
     }
     return .subscription(url)
+  }
+}
+
+extension String {
+  /// A URL without what could be a login. In `https://me:123/456@lists.example/a`, a password with a
+  /// slash passes for a port and a path.
+  package var withoutDoubtfulLogin: String {
+    guard let url = WebAddress(self), url.explicitPort != nil || !url.host.contains("."),
+      let at = prefix(while: { $0 != "?" && $0 != "#" }).lastIndex(of: "@")
+    else { return self }
+    return "\(url.scheme)://***\(self[at...])"
   }
 }
 

@@ -51,6 +51,8 @@ package struct GroupSettings: Hashable, Sendable {
   package var rules: [String]?
   /// Outside its schedule, a group matches nobody.
   package var schedule: Schedule?
+  /// Whether the file has `schedule:` with nothing after it, which is likely a slip.
+  package var hasEmptySchedule = false
   package var services: [String]?
   package var safeSearch: [String]?
   package var selfService: SelfServiceMode?

@@ -49,7 +49,7 @@ package struct ListSource: Hashable, Sendable {
       source = newValue
       userInfo = nil
       // With an @ beyond the host too, a password's end could pass for the host. The URL then stays
-      // whole, and is refused.
+      // whole.
       guard let start = source.startOfAuthority, let at = source.lastIndex(of: "@"), at >= start,
         !source[start..<at].contains(where: { "/?#".contains($0) })
       else { return }

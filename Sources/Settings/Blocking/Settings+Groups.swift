@@ -12,7 +12,28 @@ extension Settings {
       }
       if !group.isAdditive { taken.add(group) }
     }
-    return warnings
+    let unscheduled = groups.filter(\.hasEmptySchedule).map {
+      "the group \($0.name.quoted) has an empty schedule, so it always applies. Give times, or remove that key."
+    }
+    return warnings + unscheduled + unownedTagWarnings
+  }
+
+  /// A configured device may use only its own `device:` names, or it could choose its group. So
+  /// configuring a device takes it out of a group that knows it by another.
+  private var unownedTagWarnings: [String] {
+    func isTag(_ matcher: ClientMatcher) -> Bool {
+      if case .device = matcher { true } else { false }
+    }
+    let owned = Set(devices.flatMap(\.match))
+    guard encrypted != nil, devices.contains(where: { !$0.match.contains(where: isTag) }) else {
+      return []
+    }
+    return groups.compactMap { group in
+      group.clients.first { isTag($0) && !owned.contains($0) }.map {
+        "the group \(group.name.quoted) has \($0), which is in no device's match, and so does not count for "
+          + "any of \"devices\". Add it to the match of the device that uses it."
+      }
+    }
   }
 
   private func obstacle(

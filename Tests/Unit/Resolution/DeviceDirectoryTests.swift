@@ -17,7 +17,7 @@ import Testing
       blocking: {lists: [], rules: [games.net, "@@||games.net^$client=Dad"]}
       devices:
         - {name: Emma, match: [10.0.0.11]}
-        - {name: Dad, match: ["aa:00:00:00:00:02"]}
+        - {name: Dad, match: ["aa:00:00:00:00:02", "device:dads-phone"]}
       groups:
         - {name: adults, clients: ["device:grown-up"]}
         - {name: kids, clients: [10.0.0.8/29]}
@@ -50,6 +50,29 @@ import Testing
     for address in ["10.0.0.11", "10.0.0.99"] {
       #expect(try explain(address, as: "dad", in: Neighbourhood()).verdict == .blocked)
     }
+  }
+
+  @Test func aDeviceKnownByItsAddressCannotTakeAnothersTag() throws {
+    let known = neighbourhood("10.0.0.11", "fd00::11")
+    let devices = try ["10.0.0.11", "fd00::11", "10.0.0.99"].map {
+      try explain($0, as: "dads-phone", in: known).device
+    }
+    #expect(devices == ["Emma", "Emma", "Dad"])
+  }
+
+  @Test func slipsInGroupsAreWarnedOfAndEmojiAreNames() throws {
+    let settings = try loadSettings(
+      """
+      encrypted: {doh_plain: "127.0.0.1:8053", trusted_proxies: 127.0.0.1}
+      devices: [{name: "👩\u{200D}💻 Mum", match: 10.0.0.11}]
+      groups:
+        - name: kids
+          clients: ["device:emma"]
+          schedule:
+      """)
+    #expect(settings.warnings.count { $0.contains("in no device's match") } == 1)
+    #expect(settings.warnings.count { $0.contains("empty schedule") } == 1)
+    #expect("a\u{200D}b".printable == "a\\u{200d}b")
   }
 
   @Test func aDeviceKeepsItsIPv6AddressesAndItsRangesGroupWhileItsIPv4RowIsGone() throws {

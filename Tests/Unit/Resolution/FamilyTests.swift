@@ -110,6 +110,9 @@ import Testing
     ]
     try adopt(rules: blocks, pauses: [pause])
     #expect(blocked(for: emma) == "games youtube")
+    let lifted = ManualRule(.block, try domain("games.net"), for: .device(tablet))
+    try adopt(rules: blocks + [lifted], pauses: [pause])
+    #expect(blocked(for: emma) == "games youtube")
     try adopt(
       rules: [ManualRule(.allow, .service("youtube"), for: .device(tablet))], pauses: [pause])
     #expect(blocked(for: emma) == "")

@@ -12,6 +12,8 @@ package final class CompiledList: Sendable {
 
   /// Distinct rules.
   package var rules: Int { layout.rules }
+  /// The rules that are more than a name.
+  package var patternCount: Int { patterns.count }
   package var skipped: Int { layout.skipped }
   package var format: ListFormat { layout.format }
   /// Of the text that it was compiled from.

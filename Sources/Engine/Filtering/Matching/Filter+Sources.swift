@@ -17,7 +17,11 @@ extension Filter {
   ) throws(Failure) -> [RuleMatch: RuleOrigin] {
     let finder = LineFinder(name: name, wanted: matches.map { ($0, pattern(of: $0)?.text) })
     try ListReader.read(text, options: options, into: finder)
-    return finder.found
+    var origins = finder.found
+    for match in matches where concealed.contains(match.list) {
+      origins[match]?.text = self.text(of: match, for: name) ?? ""
+    }
+    return origins
   }
 
   /// For each list, how many of its rules no other list has. Two rules for the same name count as

@@ -26,6 +26,8 @@ package final class Filter: Sendable {
   package let hasAddressRules: Bool
 
   let lists: [CompiledList]
+  /// The lists whose text is never shown.
+  let concealed: Set<Int>
   let tables: [NameTable]
   let bloomFilter: CombinedBloomFilter
   /// The default, then the groups in order.
@@ -38,7 +40,7 @@ package final class Filter: Sendable {
   /// The first selection is for the clients in no group.
   package convenience init(
     lists named: [(name: String, list: CompiledList)], selections: [ListSelection],
-    budget: Int = usualBudget
+    concealing concealed: Set<Int> = [], budget: Int = usualBudget
   ) throws(Failure) {
     let lists = named.map(\.list)
     let bloomFilter = try CombinedBloomFilter(lists)
@@ -50,13 +52,14 @@ package final class Filter: Sendable {
     }
     self.init(
       names: named.map(\.name), lists: lists, tables: tables, bloomFilter: bloomFilter,
-      selections: selections)
+      selections: selections, concealed: concealed)
   }
 
   private init(
     names: [String], lists: [CompiledList], tables: [NameTable], bloomFilter: CombinedBloomFilter,
-    selections: [ListSelection]
+    selections: [ListSelection], concealed: Set<Int> = []
   ) {
+    self.concealed = concealed
     let patterns = lists.indices.flatMap { list in
       lists[list].patterns.indices.map { PatternPlace(list: list, number: $0) }
     }
@@ -79,7 +82,10 @@ package final class Filter: Sendable {
   /// The rule in its usual spelling, given the name that it matched, or the reverse name of the
   /// address. The text is untrusted.
   package func text(of match: RuleMatch, for name: borrowing Name) -> String? {
-    guard let form = match.form else { return pattern(of: match)?.text }
+    guard let form = match.form else {
+      return concealed.contains(match.list)
+        ? "(a pattern that is not shown)" : pattern(of: match)?.text
+    }
     if match.isNetwork { return match.network(for: name).map { form.text(name: $0.listedText) } }
     return Name(wire: name.span.extracting(last: match.detail + 1)).map { form.text(name: "\($0)") }
   }

@@ -40,12 +40,12 @@ final class ConfiguredDevices: Sendable {
     self.networks = networks.sorted { $0.network.prefixLength > $1.network.prefixLength }
   }
 
-  /// The MAC address comes first, because it takes more to forge than a name in a URL. `sibling` is the
-  /// device that has another address with the client's MAC.
+  /// The MAC and the exact address come first, because they take more to forge than a name in a URL.
+  /// `sibling` is the device that has another address with the client's MAC.
   func device(of client: ClientIdentity, sibling: Int?) -> Int? {
     if let address = client.hardwareAddress, let index = byHardwareAddress[address] { return index }
-    if let tag = client.device, let index = byTag[tag] { return index }
     if let index = byAddress[client.address] ?? sibling { return index }
+    if let tag = client.device, let index = byTag[tag] { return index }
     for (network, index) in networks where network.contains(client.address) { return index }
     return nil
   }

@@ -106,7 +106,8 @@ package final class Overrides: Sendable {
     return latest
   }
 
-  /// The narrowest scope wins, then the closest domain, then the latest rule.
+  /// The narrowest scope wins, then the closest domain, then the latest rule. A block that a pause or
+  /// an exception has lifted takes no part.
   func rule(for name: @_addressable Name, _ evaluation: @_addressable Evaluation, groups: Groups)
     -> Entry?
   {
@@ -116,6 +117,10 @@ package final class Overrides: Sendable {
       where evaluation.time < entry.expires
         && entry.scope.narrowness > found?.scope.narrowness ?? -1
       {
+        let isLifted =
+          evaluation.exemption == .fromBlocks && entry.action != .allow
+          && !entry.isForGroup(in: evaluation.keptGroups, of: groups)
+        if isLifted { continue }
         switch entry.scope {
         case .everyone: found = entry
         case .group(let number):

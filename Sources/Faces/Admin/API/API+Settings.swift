@@ -44,7 +44,7 @@ extension API {
           "content-disposition": "attachment; filename=\"\(name)\"",
         ]
         call.respond(
-          HTTPResponse(headers: headers, body: try Backup.bytes(of: api.controller.state)))
+          HTTPResponse(headers: headers, body: try Backup.bytes(of: api.controller)))
       },
       Operation("POST", "restore", takesDocument: true) { api, call throws(Failure) in
         try api.restore(call)

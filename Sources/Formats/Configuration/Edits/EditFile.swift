@@ -22,6 +22,19 @@ package struct EditFile: Sendable {
   package init(in stateFolder: String) throws(Failure) {
     let path = Self.path(in: stateFolder)
     guard Files.status(of: stateFolder)?.isFolder == true, Files.mayExist(path) else { return }
+    do { try Files.checkReadable(path) } catch {
+      if error == .permissionDenied {
+        throw Failure(
+          "cannot read \(path.printable): \(error). Run commands with sudo, and pinion as the owner of that folder"
+        )
+      }
+    }
+    do { try read(path) } catch {
+      throw Failure("\(error). Mend or remove that file, and restart pinion")
+    }
+  }
+
+  private mutating func read(_ path: String) throws(Failure) {
     let content = try Files.read(path, limit: Self.sizeLimit)
     do throws(Failure) {
       let document = try JSON(parsing: content)
@@ -39,5 +52,5 @@ package struct EditFile: Sendable {
     try Files.write(Array((document.prettyText + "\n").utf8), to: Self.path(in: stateFolder))
   }
 
-  private static func path(in folder: String) -> String { Files.join(folder, "edits.json") }
+  package static func path(in folder: String) -> String { Files.join(folder, "edits.json") }
 }

@@ -7,23 +7,22 @@ import Settings
 /// a request, a backup or the state folder, so this is where the API's limits are kept: it cannot change
 /// how upstreams are verified, or reach the host's files.
 struct Overlay {
-  typealias Change = (inout Settings) -> Void
+  typealias Change = (inout Patch) -> Void
+
+  private static let maskAdvice =
+    "the *** stands for a secret that is not shown, and not in a backup. Give it in full."
 
   /// The file's settings, with a name for every list.
   let base: Settings
   /// It opens no file.
   private let table = KeyTable()
 
-  init(on file: Settings) { base = file.namingLists }
+  /// The file's lists, by their source as it is shown.
+  private let writtenLists: [String: [ListSource]]
 
-  func applying(_ changes: [Change]) throws(Failure) -> Settings {
-    var settings = base
-    for change in changes { change(&settings) }
-    do { try settings.validate() } catch {
-      let field = error.keys.first?.last.flatMap { Int($0) == nil ? $0 : nil }
-      throw .usage(field.map { "\($0): \(error.message)" } ?? error.message)
-    }
-    return settings
+  init(on file: Settings) {
+    base = file.namingLists
+    writtenLists = Dictionary(grouping: base.allLists, by: \.withoutSecrets.writtenSource)
   }
 
   func change(for edit: Edit) throws(Failure) -> Change {
@@ -31,32 +30,34 @@ struct Overlay {
     switch key.kind {
     case .lists, .allowlists:
       let list = try read(edit, as: table.list).map(admit)
-      let path =
-        key.kind == .lists
-        ? \Settings.blocking.sources.lists : \Settings.blocking.sources.allowlists
-      return { $0[keyPath: path].replace(with: list) { $0.name == key.name } }
+      if key.kind == .lists { return { $0.lists.set(key.name, to: list) } }
+      return { $0.allowlists.set(key.name, to: list) }
     case .devices:
       let device = try read(edit, as: table.device)
-      return { $0.devices.replace(with: device) { $0.name == DeviceLabel(key.name) } }
+      let name = DeviceLabel(key.name)
+      return { $0.devices.set(name, to: device) }
     case .groups:
       var group = try read(edit, as: table.group)
       let (lists, allowlists) = (group?.lists, group?.allowlists)
       group?.lists = try lists?.map(admit)
       group?.allowlists = try allowlists?.map(admit)
-      return { [group] in $0.groups.replace(with: group) { $0.name == key.name } }
+      return { [group] in $0.groups.set(key.name, to: group) }
     case .upstreams:
+      guard !edit.isMasked else { throw .usage("url: \(Self.maskAdvice)") }
       let upstream = try read(edit, as: table.upstream).map(admit)
-      return { $0.upstreams.replace(with: upstream) { $0.name == key.name } }
+      return { $0.upstreams.set(key.name, to: upstream) }
     case .records:
-      let records = try edit.value.map { value throws(Failure) in
-        try self.records(of: key.name, in: value)
+      let isWildcard = key.name.hasPrefix("*.")
+      guard let name = Name(key.name.dropFirst(isWildcard ? 2 : 0)) else {
+        throw .usage(
+          "name: \(key.name.quoted) is not a domain name. Write one like nas.home.arpa, in ASCII.")
       }
-      return { settings in
-        let place =
-          settings.records.firstIndex { $0.ownerText == key.name } ?? settings.records.count
-        settings.records.removeAll { $0.ownerText == key.name }
-        settings.records.insert(contentsOf: records ?? [], at: place)
-      }
+      let owner = RecordOwner(name: CompactName(name), isWildcard: isWildcard)
+      let records =
+        try edit.value.map { value throws(Failure) in
+          try self.records(of: key.name, in: value)
+        } ?? []
+      return { $0.records.set(owner, to: records) }
     case .blocking: return try change(ofBlockingKey: key.name, to: edit.value)
     }
   }
@@ -74,10 +75,6 @@ struct Overlay {
   }
 
   private func records(of owner: String, in value: JSON) throws(Failure) -> [LocalRecord] {
-    guard Name(owner) != nil else {
-      throw .usage(
-        "name: \(owner.quoted) is not a domain name. Write one like nas.home.arpa, in ASCII.")
-    }
     let record = Format<LocalRecord>.scalar("a record, such as \"A 192.168.1.5\"") {
       text throws(Failure) in
       try LocalRecord(parsing: "\(owner) \(text)")
@@ -104,22 +101,20 @@ struct Overlay {
     node.path = name
     var read = BlockingSettings()
     try key.read(node, &read)
-    return { [read] in key.copy(read, &$0.blocking) }
+    return { [read] patch in patch.blocking.append { key.copy(read, &$0) } }
   }
 
   /// A list that the file has may be named again, or switched off, whatever it is. Any other must be
   /// a plain subscription, or part of the binary.
   private func admit(_ list: ListSource) throws(Failure) -> ListSource {
-    let sources = base.blocking.sources
-    let written =
-      sources.lists + sources.allowlists
-      + base.groups.flatMap { ($0.lists ?? []) + ($0.allowlists ?? []) }
+    let written = writtenLists[list.writtenSource] ?? []
     // Two of them may look the same without their secrets, and then the name tells them apart.
     for var known in written.filter({ $0.name == list.name }) + written {
       known.name = list.name
       known.isEnabled = list.isEnabled
       if table.list.write(known.withoutSecrets) == table.list.write(list) { return known }
     }
+    guard !list.writtenSource.isMasked else { throw .usage("source: \(Self.maskAdvice)") }
     let onlyInFile = "can only be given in the configuration file."
     guard !list.trusted else { throw .usage("trusted: a trusted list \(onlyInFile)") }
     guard !list.hasCredentials, list.passwordFile == nil else {
@@ -162,14 +157,5 @@ struct Overlay {
           + "or 168.192.in-addr.arpa. Put any other in the configuration file.")
     }
     return upstream
-  }
-}
-
-extension Array {
-  /// Puts an element in the place of the one that matches, or else at the end.
-  fileprivate mutating func replace(with element: Element?, where matches: (Element) -> Bool) {
-    let place = firstIndex(where: matches) ?? count
-    removeAll(where: matches)
-    if let element { insert(element, at: place) }
   }
 }

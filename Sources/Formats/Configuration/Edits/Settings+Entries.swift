@@ -40,9 +40,10 @@ extension Settings {
   package var yamlWithoutSecrets: String {
     var shown = withoutListSecrets
     for path in [\Settings.upstreams, \Settings.bootstrap] {
-      for index in shown[keyPath: path].indices
-      where !["", "/dns-query"].contains(shown[keyPath: path][index].url.path) {
-        shown[keyPath: path][index].url.path = "/***"
+      for (index, upstream) in shown[keyPath: path].enumerated() {
+        let url = upstream.url.withoutSecrets
+        shown[keyPath: path][index].url = url
+        if upstream.name == upstream.url.host { shown[keyPath: path][index].name = url.host }
       }
     }
     if let source = pinUpdates?.source { shown.pinUpdates?.source = source.withoutQuery }
@@ -59,6 +60,11 @@ extension Settings {
       }
     }
     return named
+  }
+
+  var allLists: [ListSource] {
+    blocking.sources.lists + blocking.sources.allowlists
+      + groups.flatMap { ($0.lists ?? []) + ($0.allowlists ?? []) }
   }
 
   private var withoutListSecrets: Settings {
@@ -95,15 +101,6 @@ extension KeyTable {
   }
 }
 
-extension ListSource {
-  /// A URL's query string may hold a key. One from an edit is shown, since it has to be sent again.
-  var withoutSecrets: ListSource {
-    var shown = self
-    if !isFile, !isFromEdit { shown.source = source.withoutQuery }
-    return shown
-  }
-}
-
 extension UpstreamSettings {
   /// The preset that it is in all but its name.
   var preset: Preset? {
@@ -125,7 +122,7 @@ extension UpstreamSettings {
     let domains =
       matchDomains.isEmpty
       ? [] : [JSON.Member("match_domains", matchDomains.map(\.description).json)]
-    return .object([JSON.Member("url", .string(known ?? url.origin))] + domains)
+    return .object([JSON.Member("url", .string(known ?? url.withoutSecrets.origin))] + domains)
   }
 }
 
@@ -138,8 +135,4 @@ extension WebAddress {
 
 extension LocalRecord {
   var ownerText: String { "\(isWildcard ? "*." : "")\(owner)" }
-}
-
-extension String {
-  fileprivate var withoutQuery: String { contains("?") ? prefix { $0 != "?" } + "?***" : self }
 }

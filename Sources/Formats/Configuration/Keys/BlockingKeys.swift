@@ -51,7 +51,10 @@ extension KeyTable {
       Key("additive", \.isAdditive, .boolean, "Add to what else applies, instead of replacing it"),
       Key("schedule", \.schedule, schedule.optional, "When it applies: mon-fri 21:00-07:00"),
     ]
-    return .mapping(GroupSettings(), keys)
+    return Format.mapping(GroupSettings(), keys).then { group, node in
+      guard case .file = node.origin else { return }
+      group.hasEmptySchedule = node["schedule"]?.isNull == true
+    }
   }
 
   var records: Format<[LocalRecord]> {
