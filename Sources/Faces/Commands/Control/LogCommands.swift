@@ -81,14 +81,14 @@ extension Option {
 }
 
 extension Invocation {
-  fileprivate func count(_ name: String, upTo limit: Int) throws(Failure) -> Int? {
+  func count(_ name: String, upTo limit: Int) throws(Failure) -> Int? {
     try value(name, as: "a number from 1 to \(limit)") {
       Int($0).flatMap { (1...limit).contains($0) ? $0 : nil }
     }
   }
 }
 
-private struct LogReader {
+struct LogReader {
   /// The most entries in one listing, which is held in memory. For more, read queries.db with sqlite3.
   static let longestRun = 100_000
 
