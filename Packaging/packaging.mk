@@ -21,6 +21,7 @@ GENERATED := man:share/man/man8/pinion.8 schema:share/pinion/pinion.schema.json 
 install: $(BUILT) ## Installs under PREFIX (/usr/local), within DESTDIR
 	@test -x "$(PINION)" || { echo 'There is no binary. Run "make release" first.'; exit 1; }
 	install -D "$(PINION)" "$(TARGET)/bin/pinion"
+	install -t "$(TARGET)/bin" Packaging/pinion-lan
 	@set -e; umask 022; for pair in $(GENERATED); do \
 	  file="$(TARGET)/$${pair#*:}"; mkdir -p "$${file%/*}"; \
 	  "$(PINION)" generate "$${pair%%:*}" > "$$file"; \
@@ -36,8 +37,8 @@ ifneq ($(IS_SYSTEM_WIDE),)
 endif
 
 uninstall: ## Removes what install put under PREFIX; the configuration and state stay
-	cd "$(TARGET)" && rm -rf bin/pinion share/doc/pinion share/pinion lib/sysusers.d/pinion.conf \
-	  lib/systemd/system/pinion.service lib/systemd/system/pinion.socket \
+	cd "$(TARGET)" && rm -rf bin/pinion bin/pinion-lan share/doc/pinion share/pinion \
+	  lib/sysusers.d/pinion.conf lib/systemd/system/pinion.service lib/systemd/system/pinion.socket \
 	  $(foreach pair,$(GENERATED),$(lastword $(subst :, ,$(pair))))
 
 deb: $(BUILT) ## Builds a Debian package in .build/deb, or in DEB_FOLDER

@@ -7,7 +7,8 @@
 user: pinion
 state_dir: /var/lib/pinion
 
-# By default only this host can ask. To serve a network (see lan.md), use:
+# By default only this host can ask. To serve a network, run "sudo pinion-lan" (see lan.md). It
+# takes the "#" off this line, and off "admin" below.
 #listen: ["0.0.0.0:53", "[::]:53"]
 
 # Who may ask. "private" covers loopback and the address ranges of local networks.

@@ -25,7 +25,7 @@ def files(root):
 
 def test_installing_again_keeps_the_configuration_and_uninstalling_leaves_only_that(tmp_path):
     make("install", f"DESTDIR={tmp_path}")
-    expected = ["bin/pinion", "share/man/man8/pinion.8", "share/bash-completion/completions/pinion",
+    expected = ["bin/pinion", "bin/pinion-lan", "share/man/man8/pinion.8", "share/bash-completion/completions/pinion",
                 "share/zsh/site-functions/_pinion", "share/fish/vendor_completions.d/pinion.fish",
                 "share/pinion/pinion.schema.json", "share/doc/pinion/configuration.md", "lib/sysusers.d/pinion.conf"]
     assert set(expected) <= files(tmp_path / "usr/local")

@@ -340,9 +340,8 @@ def test_not_everyone_can_be_a_trusted_proxy(world):
     assert result.returncode == 2 and "only your reverse proxy" in result.stderr
 
 
-def test_the_install_message_names_lines_that_the_configuration_has():
+def test_the_first_install_says_how_to_sign_in():
     script = ["sh", REPOSITORY / "Packaging/debian/postinst", "configure"]
     message = subprocess.check_output(script, text=True)
-    lines = {line.strip() for line in message.splitlines() if line.strip().startswith("#")}
-    assert len(lines) == 3 and lines <= set((REPOSITORY / "Packaging/pinion.yaml").read_text().splitlines())
-    assert "sudo pinion login" in message and subprocess.check_output([*script, "1.0"]) == b""
+    assert "sudo pinion-lan" in message and "sudo pinion login" in message
+    assert subprocess.check_output([*script, "1.0"]) == b""

@@ -1,3 +1,4 @@
+import Configuration
 import Control
 import Platform
 import Primitives
@@ -16,17 +17,25 @@ extension Command {
         .json,
       ]
     ) { invocation throws(Failure) in
-      let answer = try invocation.admin().call("POST", "login", ["url": invocation.value("url")])
+      let proxy = try invocation.admin()
+      let answer = try proxy.call("POST", "login", ["url": invocation.value("url")])
+      let isForThisHost = answer["warning"] != .null
+      let how = isForThisHost ? "Open this link on this host" : "Scan the code or open this link"
       invocation.report(answer) {
         let code = TerminalQRCode(rows: answer["qr"].elements.map(\.shown))
         return """
           \(code.text(coloured: Terminal.showsColour))
 
-          Scan the code or open this link. It signs one browser in, within ten minutes.
+          \(how). It signs one browser in, within ten minutes.
           \(answer["url"].shown)
           """
       }
-      if answer["warning"] != .null { Terminal.printError("warning: \(answer["warning"].shown)") }
+      guard isForThisHost else { return 0 }
+      Terminal.printError("warning: \(answer["warning"].shown)")
+      let isInstalled = invocation.settingsSource.path == SettingsSource.systemPath
+      if isInstalled, proxy.settings.listen.allSatisfy(\.address.isLoopback) {
+        Terminal.printError("To serve your network and sign a phone in, run \"sudo pinion-lan\".")
+      }
       return 0
     }
   }
