@@ -1,6 +1,6 @@
 // Who can open the dashboard: the password, the sessions, and a link for another phone.
 import { request, RequestError } from "./api.js";
-import { attempt, badge, button, element, emptyState, part, show, toast } from "./dom.js";
+import { badge, button, element, emptyState, onPress, part, show, toast } from "./dom.js";
 import { textField } from "./fields.js";
 import { openForm } from "./form.js";
 import { ago, date } from "./format.js";
@@ -87,5 +87,5 @@ async function showLoginLink() {
   });
 }
 
-part("set-password").addEventListener("click", () => attempt(askForPassword));
-part("show-login-link").addEventListener("click", () => attempt(showLoginLink));
+onPress("set-password", askForPassword);
+onPress("show-login-link", showLoginLink);

@@ -82,6 +82,12 @@
  * }} AllowRequest
  */
 
+/**
+ * Every refresh starts with `status`, which is quick. A host that has lost power refuses nothing,
+ * so without this limit the page would look well for minutes.
+ */
+const statusSeconds = 10;
+
 /** A request that the proxy refused, or (with status 0) never answered. */
 export class RequestError extends Error {
   /**
@@ -119,18 +125,33 @@ export function request(method, route, values = {}) {
  */
 export async function send(method, route, parameters, body) {
   const query = new URLSearchParams(parameters).toString();
+  const unanswered = () => {
+    throw new RequestError(0, method === "GET" ? "pinion is not answering."
+      : "pinion did not answer, so the change may not have been made.");
+  };
   const response = await fetch(`api/v1/${route}${query && "?"}${query}`, {
     method,
     // Another site cannot send this header, so it shows that a change comes from this page.
     headers: { "X-Pinion-Dashboard": "1", "Content-Type": "application/json" },
     body: body instanceof Blob ? body : JSON.stringify(body),
-  }).catch(() => {
-    throw new RequestError(0, "pinion is not answering.");
-  });
-  const answer = await response.json().catch(() => ({}));
+    signal: route === "status" ? timeout(statusSeconds) : null,
+  }).catch(unanswered);
+  const isJSON = response.headers.get("Content-Type")?.includes("json");
+  const answer = isJSON ? await response.json().catch(unanswered) : {};
   if (!response.ok) {
-    throw new RequestError(response.status, answer.error || response.statusText, answer.field);
+    const reason = answer.error || `The server answered with status ${response.status}.`;
+    throw new RequestError(response.status, reason, answer.field);
   }
-  if (method !== "GET") dispatchEvent(new Event("pinion-change"));
+  if (method !== "GET") refreshView();
   return answer;
 }
+
+/** @param {number} seconds */
+function timeout(seconds) {
+  const controller = new AbortController();
+  setTimeout(() => controller.abort(), seconds * 1000);
+  return controller.signal;
+}
+
+/** Has the open view fetch its data again now. */
+export const refreshView = () => dispatchEvent(new Event("pinion-change"));

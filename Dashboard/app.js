@@ -6,7 +6,7 @@ import { refreshBlocking, showConfiguredRules } from "./blocking.js";
 import { refreshDeviceSettings } from "./device-settings.js";
 import { openDevice, openedDevice, refreshDevice } from "./device.js";
 import { openDevices, refreshDevices } from "./devices.js";
-import { attempt, markCurrent, part } from "./dom.js";
+import { markCurrent, onPress, part } from "./dom.js";
 import { readOnlyReason, setEditable } from "./entries.js";
 import { capitalised, length } from "./format.js";
 import { editGroup, refreshGroups } from "./groups.js";
@@ -68,7 +68,8 @@ async function navigate() {
   }
   markCurrent("nav a", `#${views.get(current)?.tab ?? current}`);
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-  document.title = `${capitalised(current)} · pinion`;
+  const title = part(`${current}-view`).querySelector("h1:not([id])")?.textContent;
+  document.title = `${title ?? capitalised(current)} · pinion`;
   scrollTo(0, 0);
   refresh();
 }
@@ -89,7 +90,7 @@ async function refresh() {
     setEditable(status.editing);
     part("read-only").hidden = status.editing || view.tab !== "settings" || current === "access";
     part("about").textContent = `pinion ${status.version} · up ${length(status.uptime_seconds)}` +
-      ` · ${Math.round(status.memory_bytes / 1e6)} MB`;
+      ` · ${Math.round(status.memory_bytes / 1e6)}\u00a0MB`;
     await view.refresh(status);
     if (turn === turns) part(`${current}-view`).removeAttribute("aria-busy");
     showProblem("");
@@ -117,15 +118,16 @@ function refreshAfter(seconds) {
 /** @param {string} message */
 function showProblem(message) {
   Object.assign(part("offline"), { textContent: message, hidden: !message });
+  // The badge would go on saying that pinion is blocking.
+  part("state").classList.toggle("unknown", message !== "");
 }
 
 part("read-only").textContent = readOnlyReason;
-part("pause").addEventListener("click", () => attempt(() => askForPause(openedDevice())));
+onPress("pause", () => askForPause(openedDevice()));
 for (const action of ["allow", "block"]) {
-  part(`rules-${action}`).addEventListener("click",
-    () => attempt(() => askForRule(action, { client: "" })));
+  onPress(`rules-${action}`, () => askForRule(action, { client: "" }));
 }
-part("sign-out").addEventListener("click", () => attempt(() => request("DELETE", "session")));
+onPress("sign-out", () => request("DELETE", "session"));
 addEventListener("hashchange", navigate);
 addEventListener("pinion-change", refresh);
 document.addEventListener("visibilitychange", refresh);

@@ -1,6 +1,6 @@
 // Every edit in one place, and the backup that holds them.
 import { request, send } from "./api.js";
-import { attempt, emptyState, find, part, show } from "./dom.js";
+import { attempt, emptyState, find, onPress, part, show } from "./dom.js";
 import { editRow, loadEdits, report } from "./entries.js";
 import { confirmFirst } from "./form.js";
 import { ago, counted } from "./format.js";
@@ -31,6 +31,6 @@ picker.addEventListener("change", () => {
     "Its edits and rules take the place of all the present ones. To be able to go back, " +
     "download a backup first.", "Restore", () => restore(file)));
 });
-part("reset-all").addEventListener("click", () => attempt(() => confirmFirst("Reset every edit?",
+onPress("reset-all", () => confirmFirst("Reset every edit?",
   "All that was added, changed or removed here goes back to what the configuration file says.",
-  "Reset all", () => report("Reset every edit.", request("DELETE", "edits", { all: "true" })))));
+  "Reset all", () => report("Reset every edit.", request("DELETE", "edits", { all: "true" }))));

@@ -1,8 +1,8 @@
-// The first steps after installing, on an overview that has nothing else to show yet.
+// The first steps after installing, at the top of the overview.
 import { askForPassword } from "./access.js";
 import { deviceName, devicePage, loadDevices } from "./directory.js";
 import { button, element, link, part, show } from "./dom.js";
-import { openCatalogue } from "./lists.js";
+import { isRealList, openCatalogue } from "./lists.js";
 import { notRecorded } from "./rankings.js";
 
 /** @typedef {import("./api.js").Device} Device */
@@ -44,11 +44,14 @@ export async function refreshChecklist(status, queries) {
   const hasArrived = Boolean(first) || (queries > 0 && notRecorded(status, "clients") !== null);
   // On a laptop, the host's own queries are all that will ever come.
   const isInUse = hasArrived || (queries > 0 && isLoopbackOnly(status));
-  part("checklist").hidden = isInUse && state !== "open";
-  if (isInUse && state !== "open") return;
+  // Where pinion takes another server's place, devices arrive before anyone has signed in.
+  const lacksPassword = !status.has_password && status.editing && !isLoopbackOnly(status);
+  const isWanted = state === "open" || !isInUse || lacksPassword;
+  part("checklist").hidden = !isWanted;
+  if (!isWanted) return;
   remembered("open");
 
-  const hasLists = status.lists.some(({ source }) => !["builtin", "everything"].includes(source));
+  const hasLists = status.lists.some((list) => isRealList(list) && list.source !== "builtin");
   const { has_password: hasPassword, addresses, listen, editing } = status;
   const version = [hasPassword, hasLists, hasArrived, first?.id, addresses, listen, editing];
   show("checklist-steps", version, () => [
@@ -87,9 +90,8 @@ function routerAdvice(status) {
   if (isLoopbackOnly(status)) {
     return [
       element("p", "", "pinion answers only its own machine so far, which is right for a laptop. " +
-        "To serve a network, put this in /etc/pinion/pinion.yaml, and run " +
-        "sudo systemctl restart pinion:"),
-      element("code", "effect", "listen: [\"0.0.0.0:53\", \"[::]:53\"]"),
+        "To serve a network, run this on it:"),
+      element("code", "effect", "sudo pinion-lan"),
     ];
   }
   return [

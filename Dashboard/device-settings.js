@@ -1,6 +1,6 @@
 // Naming devices and putting them in groups.
 import { devicePage } from "./directory.js";
-import { attempt, button, element, emptyState, part, show } from "./dom.js";
+import { attempt, button, element, emptyState, onPress, part, show } from "./dom.js";
 import {
   addEntry, askToRemove, canEdit, editEntry, entryRow, entrySwitch, loadEntries, showHiddenEdits,
 } from "./entries.js";
@@ -54,8 +54,7 @@ export function showDeviceSettings(device, groups) {
   show("device-edit", [id, configured, name, mac, tag, addresses], () => [configured
     ? button("Edit…", "small edits", () => editDevice(device), "Edit this device")
     : button("Name this device", "primary edits", () => nameDevice(device))]);
-  const rows = groups.map((group) => ({ group, isMember: isMember(device, group) }));
-  show("device-groups", [id, rows, device.groups, canEdit()],
+  show("device-groups", [id, mac, tag, addresses, device.groups, groups, canEdit()],
     () => groups.map((group) => membershipRow(device, group)));
   show("device-new-group", [clientFor(device), groups.map((group) => group.name)],
     () => newGroupButtons([clientFor(device)], groups));
@@ -82,18 +81,11 @@ async function editDevice({ id }) {
  * @param {Device} device
  * @param {Entry} group
  */
-const isMember = (device, { value }) =>
-  value.clients.some((/** @type {string} */ client) => isClient(client, device));
-
-/**
- * @param {Device} device
- * @param {Entry} group
- */
 function membershipRow(device, group) {
   const { name, value } = group;
-  const isListed = isMember(device, group);
-  const isInRange = !isListed && device.groups.includes(name);
   const others = value.clients.filter((/** @type {string} */ client) => !isClient(client, device));
+  const isListed = others.length < value.clients.length;
+  const isInRange = !isListed && device.groups.includes(name);
   const clients = isListed ? others : [...others, clientFor(device)];
   const input = clients.length === 0 ? lastMemberSwitch(group)
     : entrySwitch("groups", group, isListed || isInRange, { clients },
@@ -120,4 +112,4 @@ function lastMemberSwitch(group) {
   return input;
 }
 
-part("add-device").addEventListener("click", () => attempt(() => addEntry(editor)));
+onPress("add-device", () => addEntry(editor));

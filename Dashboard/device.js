@@ -4,7 +4,7 @@ import { showDeviceSettings } from "./device-settings.js";
 import { isPaused, lastActivity } from "./devices.js";
 import { deviceName, findDevice, findService, loadDevices, stopsService } from "./directory.js";
 import {
-  address, attempt, badge, button, element, emptyState, facts, find, part, show,
+  address, badge, button, element, facts, find, onPress, part, show, showEmptyState,
 } from "./dom.js";
 import { loadEntries } from "./entries.js";
 import { ago, capitalised, count, counted } from "./format.js";
@@ -55,8 +55,8 @@ export async function refreshDevice(status) {
     () => [element("span", "", name), ...paused ? [badge("Paused", "warning")] : []]);
   part("device-edit").hidden = !device;
   if (!device) {
-    show("no-device", wanted, () => [emptyState("No such device",
-      "It may have another name now, or not have been seen for a long time.")]);
+    showEmptyState("no-device",
+      ["No such device", "It may have another name now, or not have been seen for a long time."]);
     return;
   }
   const own = rules.filter((rule) => rule.client === device.id);
@@ -161,12 +161,10 @@ async function extend(device, service) {
 function showLog(device, queries, status) {
   if (couldBeTapped(part("device-queries"))) return;
   const isEmpty = queries.length === 0;
-  const whenEmpty = isEmpty &&
-    (notRecorded(status, "clients") ?? ["No queries", "The log has none from this device."]);
   show("device-queries", queries, () => queries.map(queryRow));
   part("device-query-table").hidden = isEmpty;
-  show("device-no-queries", whenEmpty,
-    () => whenEmpty ? [emptyState(whenEmpty[0], whenEmpty[1])] : []);
+  showEmptyState("device-no-queries", isEmpty &&
+    (notRecorded(status, "clients") ?? ["No queries", "The log has none from this device."]));
   const all = find("device-log", HTMLAnchorElement);
   all.href = address("queries", { client: device.id });
   all.hidden = isEmpty;
@@ -186,8 +184,7 @@ function showProfile({ tag, configured }, protocols) {
   show("device-profile-links", [tag, protocols], () => tag ? profileLinks(protocols, tag) : []);
 }
 
-part("device-pause").addEventListener("click", () => attempt(() => askForPause(client)));
+onPress("device-pause", () => askForPause(client));
 for (const action of ["allow", "block"]) {
-  part(`device-${action}`).addEventListener("click",
-    () => attempt(() => askForRule(action, { client })));
+  onPress(`device-${action}`, () => askForRule(action, { client }));
 }

@@ -1,7 +1,7 @@
 // The table of devices.
 import { deviceName, devicePage, loadDevices } from "./directory.js";
 import {
-  address, badge, element, emptyState, fillForm, find, formValues, link, part, show,
+  address, badge, element, fillForm, find, formValues, link, part, show, showEmptyState,
 } from "./dom.js";
 import { ago, count, counted } from "./format.js";
 import { noQueries, notRecorded } from "./rankings.js";
@@ -69,8 +69,7 @@ function draw() {
     ? `Only configured devices are listed. ${absence[1]}`
     : `${search ? `${count(matching.length)} of ${total}` : total} · counts of 24 hours`;
   part("device-count").hidden = devices.length === 0;
-  const whenEmpty = matching.length === 0 && emptiness(devices, status);
-  show("no-devices", whenEmpty, () => whenEmpty ? [emptyState(...whenEmpty)] : []);
+  showEmptyState("no-devices", matching.length === 0 && emptiness(devices, status));
 }
 
 /**

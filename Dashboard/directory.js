@@ -1,6 +1,7 @@
 // The devices, groups and services that rules and pauses can name.
 import { request } from "./api.js";
 import { address, show } from "./dom.js";
+import { capitalised } from "./format.js";
 
 /** @typedef {import("./api.js").Device} Device */
 /** @typedef {import("./api.js").Service} Service */
@@ -51,6 +52,17 @@ export const findService = (name) => services.get(name);
 
 /** @param {string} name */
 export const serviceTitle = (name) => findService(name)?.title ?? name;
+
+/**
+ * Services under the titles of their categories, in the order of those.
+ * @param {Service[]} all
+ */
+export function byCategory(all) {
+  return [...new Set(all.map(({ category }) => category))].sort().map((category) => ({
+    title: category === "ai" ? "AI" : capitalised(category),
+    members: all.filter((service) => service.category === category),
+  }));
+}
 
 /**
  * Whether a rule stops a service. One for a name below its domains, such as its ads', does not.

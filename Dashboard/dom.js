@@ -99,6 +99,15 @@ export function attempt(action) {
 }
 
 /**
+ * Gives a button of the page its action.
+ * @param {string} id
+ * @param {() => Promise<unknown>} action
+ */
+export function onPress(id, action) {
+  part(id).addEventListener("click", () => attempt(action));
+}
+
+/**
  * @param {string} text
  * @param {string} className
  * @param {() => Promise<unknown>} action
@@ -124,6 +133,15 @@ export const badge = (text, tone) => element("span", `badge ${tone}`, text);
  */
 export function emptyState(title, advice) {
   return element("p", "empty", element("strong", "", title), element("span", "", advice));
+}
+
+/**
+ * Fills the part that stands in for an empty table.
+ * @param {string} id
+ * @param {[title: string, advice: string] | false} state False while the table has rows.
+ */
+export function showEmptyState(id, state) {
+  show(id, state, () => state ? [emptyState(...state)] : []);
 }
 
 /**

@@ -1,6 +1,6 @@
 // What every kind of setting has in common: where an entry comes from, and how it is saved,
 // removed and reset.
-import { request, RequestError, send } from "./api.js";
+import { refreshView, request, RequestError, send } from "./api.js";
 import { attempt, badge, button, element, show, toast } from "./dom.js";
 import { switchInput, textField } from "./fields.js";
 import { confirmFirst, Conflict, openForm } from "./form.js";
@@ -113,7 +113,7 @@ async function noticingConflict(kind, { name, revision }, change) {
     if (!(error instanceof RequestError) || error.status !== 409) throw error;
     const latest = (await loadEntries(kind)).find((entry) => entry.name === name);
     if ((latest?.revision ?? "new") === revision) throw error;
-    dispatchEvent(new Event("pinion-change"));
+    refreshView();
     throw new OutdatedEntry(name, latest);
   }
 }

@@ -1,6 +1,7 @@
 // The kinds of field that forms are made of.
+import { byCategory } from "./directory.js";
 import { button, element } from "./dom.js";
-import { capitalised, listed } from "./format.js";
+import { listed } from "./format.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./form.js").Field} Field */
@@ -206,12 +207,10 @@ export function inheritedField(build, own, general) {
 export function servicesField(caption, chosen, services) {
   const chips = services.map((service) =>
     ({ service, ...chip(service.title, chosen.includes(service.name)) }));
-  const categories = [...new Set(services.map(({ category }) => category))].sort();
-  const folds = categories.map((category) => {
-    const members = chips.filter(({ service }) => service.category === category);
+  const folds = byCategory(services).map(({ title, members: listing }) => {
+    const members = chips.filter(({ service }) => listing.includes(service));
     const picked = () => members.filter(({ input }) => input.checked);
     const isWhole = () => picked().length === members.length;
-    const title = category === "ai" ? "AI" : capitalised(category);
     const all = chip(`All ${members.length}`, isWhole());
     all.input.setAttribute("aria-label", `All ${members.length} under ${title}`);
     const holder = element("div", "chips", all.node, ...members.map(({ node }) => node));

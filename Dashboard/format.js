@@ -39,12 +39,12 @@ export function length(seconds) {
 
 /**
  * "just now", or "3 hours ago".
- * @param {string} time
+ * @param {number} seconds
  */
-export function ago(time) {
-  const seconds = (Date.now() - Date.parse(time)) / 1000;
-  return seconds < 90 ? "just now" : `${length(seconds)} ago`;
-}
+export const elapsed = (seconds) => seconds < 90 ? "just now" : `${length(seconds)} ago`;
+
+/** @param {string} time */
+export const ago = (time) => elapsed((Date.now() - Date.parse(time)) / 1000);
 
 /**
  * "a, b and c", or "a, b, c and 9 others".

@@ -40,6 +40,15 @@ const listName = (list) => (typeof list !== "string" && list.name) || fileName(s
 const isEverything = (list) => sourceOf(list) === everything;
 
 /**
+ * @param {ListSource[]} lists
+ * @returns {Choice[]}
+ */
+const asChoices = (lists) => lists.map((list) => [list, listName(list)]);
+
+/** @param {ListSource[]} lists */
+const describeLists = (lists) => listed(lists.map(listName)) || "None";
+
+/**
  * How a group or a device's entry best names a device. An address may pass to another one.
  * @param {Device} device
  */
@@ -91,9 +100,8 @@ function membersField(clients, devices) {
  */
 function listsField(caption, chosen, offered) {
   // A chosen list keeps its own keys, such as its format.
-  const own = chosen.map((list) => /** @type {Choice} */ ([list, listName(list)]));
   const sources = new Set();
-  const choices = [...own, ...offered].filter(([list]) => {
+  const choices = [...asChoices(chosen), ...offered].filter(([list]) => {
     const source = sourceOf(/** @type {ListSource} */ (list));
     return !sources.has(source) && sources.add(source);
   });
@@ -120,12 +128,8 @@ async function loadEditor() {
     lists: enabledLists(lists).filter((list) => !isEverything(list)),
     allowlists: enabledLists(allowlists),
   };
-  const asChoices = (/** @type {ListSource[]} */ sources) =>
-    sources.map((list) => /** @type {Choice} */ ([list, listName(list)]));
   /** @type {Choice[]} */
   const published = catalogue.lists.map(({ name, covers }) => [name, `${name}: ${covers}`]);
-  const describeLists = (/** @type {ListSource[]} */ sources) =>
-    listed(sources.map(listName)) || "None";
   /** @type {() => ListSource[] | undefined} */
   let readLists = () => undefined;
 
@@ -255,7 +259,7 @@ function groupCard(group, members, isInForce, settings) {
   const describe = (/** @type {import("./blocking.js").Setting} */ { key, describe }) =>
     value[key] !== undefined && describe(value[key]);
   const names = (/** @type {ListSource[] | undefined} */ lists) =>
-    lists !== undefined && (listed(lists.map(listName)) || "None");
+    lists !== undefined && describeLists(lists);
   const blocksAll = value.lists?.some(isEverything);
   return element("article", "card item",
     element("div", "heading",

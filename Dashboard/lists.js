@@ -1,8 +1,8 @@
 // Blocklists and allowlists, and the catalogue to pick them from.
-import { request } from "./api.js";
+import { refreshView, request } from "./api.js";
 import { loadCatalogue } from "./directory.js";
 import {
-  attempt, badge, button, element, emptyState, facts, link, part, show, toast,
+  badge, button, element, emptyState, facts, link, onPress, part, show, toast,
 } from "./dom.js";
 import {
   addEntry, canEdit, editEntry, entrySwitch, loadEntries, originBadge, report, saveEntry,
@@ -10,7 +10,7 @@ import {
 } from "./entries.js";
 import { choiceField, textField } from "./fields.js";
 import { openForm } from "./form.js";
-import { count, counted, fileName, length } from "./format.js";
+import { count, counted, elapsed, fileName } from "./format.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
 /** @typedef {import("./api.js").List} List */
@@ -20,6 +20,17 @@ const formats = ["hosts", "names", "wildcard", "adblock", "dnsmasq", "unbound", 
 
 /** Counting the rules that no other list has is slow, so it waits until a list has changed. */
 const uniqueRules = { version: "", counts: new Map() };
+
+/** The catalogue's list for someone who does not know which to take. */
+const suggested = "hagezi-pro";
+
+/**
+ * Whether someone chose this as a list. The proxy also counts the settings' rules, the blocked
+ * services and addresses, and "Block everything" as lists.
+ * @param {List} list
+ */
+export const isRealList = ({ source }) =>
+  !/^(everything|addresses|(rules|services)(:.*)?)$/.test(source);
 
 /**
  * @param {string} kind
@@ -47,7 +58,7 @@ export async function refreshLists({ lists }) {
   const withState = (/** @type {Entry} */ entry) =>
     ({ name: entry.name, entry, list: lists.find(({ name }) => name === entry.name) });
   const general = new Set([...blocklists, ...allowlists].map(({ name }) => name));
-  const ofGroups = lists.filter(({ name }) => !general.has(name))
+  const ofGroups = lists.filter((list) => isRealList(list) && !general.has(list.name))
     .map((list) => ({ name: list.name, list }));
   showTable("lists", blocklists.map(withState),
     ["No blocklists", "Pick one from the catalogue to block ads and trackers."]);
@@ -63,7 +74,7 @@ export async function refreshLists({ lists }) {
   const answer = await request("GET", "lists", { unique: "true" });
   const counts = new Map(answer.lists.map((list) => [list.name, list.unique]));
   Object.assign(uniqueRules, { version, counts });
-  dispatchEvent(new Event("pinion-change"));
+  refreshView();
 }
 
 /**
@@ -85,8 +96,7 @@ function showTable(kind, rows, whenEmpty) {
 }
 
 /** @param {List} list */
-const age = ({ age_seconds: seconds }) =>
-  seconds === null ? "" : seconds < 90 ? "just now" : `${length(seconds)} ago`;
+const age = ({ age_seconds: seconds }) => seconds === null ? "" : elapsed(seconds);
 
 /** @param {List | undefined} list */
 function health(list) {
@@ -147,6 +157,7 @@ function editList(kind, entry, list) {
 
 export async function openCatalogue() {
   const [{ lists }, entries] = await Promise.all([loadCatalogue(), loadEntries("lists")]);
+  lists.sort((left, right) => Number(right.name === suggested) - Number(left.name === suggested));
   const rows = lists.map(({ name, url, covers, home, terms }) => {
     const added = badge("Added", "good");
     added.tabIndex = -1;
@@ -172,17 +183,18 @@ export async function openCatalogue() {
     title: "Catalogue",
     intro: [
       element("p", "muted note", "pinion downloads a list from its publisher, and keeps it up to " +
-        "date. These are for everyone; a group can have others. One list for ads is enough."),
+        "date. These are for everyone; a group can have others. One list for ads is enough. " +
+        "If in doubt, take the first."),
       element("div", "catalogue", ...rows),
     ],
   });
 }
 
-part("open-catalogue").addEventListener("click", () => attempt(openCatalogue));
+onPress("open-catalogue", openCatalogue);
 for (const kind of ["lists", "allowlists"]) {
-  part(`add-${kind}`).addEventListener("click", () => attempt(() => addEntry(editor(kind))));
+  onPress(`add-${kind}`, () => addEntry(editor(kind)));
 }
-part("update-lists").addEventListener("click", () => attempt(async () => {
+onPress("update-lists", async () => {
   await request("POST", "lists/update");
   toast("Checking the subscribed lists for updates.");
-}));
+});

@@ -100,7 +100,8 @@ function tick() {
   const everyone = status.pauses.find(({ client }) => client === null);
   const state = part("state");
   state.textContent = everyone ? `Paused ${left(everyone.remaining_seconds)}` : "Blocking";
-  state.className = `badge ${everyone ? "warning" : "good"}`;
+  state.classList.toggle("warning", Boolean(everyone));
+  state.classList.toggle("good", !everyone);
 }
 
 setInterval(tick, 250);

@@ -1,9 +1,9 @@
 // The live query log.
-import { request, RequestError } from "./api.js";
+import { refreshView, request, RequestError } from "./api.js";
 import { devicePage, refreshSuggestions } from "./directory.js";
 import {
-  address, attempt, badge, button, element, emptyState, fillForm, find, formValues, link, part,
-  show,
+  address, badge, button, element, fillForm, find, formValues, link, onPress, part, show,
+  showEmptyState,
 } from "./dom.js";
 import { capitalised, exact, milliseconds, moment } from "./format.js";
 import { noQueries } from "./rankings.js";
@@ -106,7 +106,7 @@ export async function refreshQueries(status) {
   show("query-rows", [page.queries, start], () => page.queries.map(queryRow));
   const isEmpty = page.queries.length === 0;
   part("query-table").hidden = isEmpty;
-  show("no-queries", isEmpty && whenEmpty, () => isEmpty ? [emptyState(...whenEmpty)] : []);
+  showEmptyState("no-queries", isEmpty && whenEmpty);
   offerOlder(page);
   await refreshSuggestions();
 }
@@ -160,18 +160,18 @@ function actionButton(query, name) {
     () => askForRule(action, { client, name, service, rule }), `${capitalised(action)} ${name}`);
 }
 
-older.addEventListener("click", () => attempt(async () => {
+onPress("older", async () => {
   live.checked = false;
   const [wanted, before] = [filters(), next];
   const page = await fetchPage({ before: `${before}` });
   if (wanted !== fetchedWith || before !== next) return;
   rows.append(...page.queries.map(queryRow));
   offerOlder(page);
-}));
+});
 
 function showNewest() {
   fetchedWith = null;
-  dispatchEvent(new Event("pinion-change"));
+  refreshView();
 }
 
 // On a touch screen, new rows wait for a tap unless the user asks for them live.
@@ -189,5 +189,5 @@ form.addEventListener("submit", (event) => event.preventDefault());
 form.addEventListener("input", () => {
   history.replaceState(null, "", address("queries", formValues(form)));
   clearTimeout(typingTimer);
-  typingTimer = setTimeout(() => dispatchEvent(new Event("pinion-change")), 200);
+  typingTimer = setTimeout(refreshView, 200);
 });

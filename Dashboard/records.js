@@ -1,5 +1,5 @@
 // Local records: names that pinion answers itself.
-import { attempt, emptyState, part, show } from "./dom.js";
+import { emptyState, onPress, show } from "./dom.js";
 import { addEntry, editEntry, entryRow, loadEntries, showHiddenEdits } from "./entries.js";
 import { linesField } from "./fields.js";
 
@@ -31,4 +31,4 @@ export async function refreshRecords() {
   await showHiddenEdits("record-edits", "records");
 }
 
-part("add-record").addEventListener("click", () => attempt(() => addEntry(editor)));
+onPress("add-record", () => addEntry(editor));

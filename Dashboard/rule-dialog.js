@@ -1,5 +1,5 @@
 // Asks what to allow or block, for whom and for how long, and says what that will do.
-import { findService, loadServices, serviceTitle, stopsService } from "./directory.js";
+import { byCategory, findService, loadServices, serviceTitle, stopsService } from "./directory.js";
 import { find, optionGroup, part } from "./dom.js";
 import { capitalised, exact, listed } from "./format.js";
 import { addRule } from "./rules.js";
@@ -59,11 +59,8 @@ function targetsOf({ name, service: serviceName = null, rule = null }) {
 
 /** @param {Service[]} services */
 function allTargets(services) {
-  const categories = [...new Set(services.map(({ category }) => category))];
-  return [new Option("A site", ""), ...categories.flatMap((wanted) => optionGroup(
-    wanted === "ai" ? "AI" : capitalised(wanted),
-    services.filter(({ category }) => category === wanted)
-      .map(({ name, title }) => new Option(title, name))))];
+  return [new Option("A site", ""), ...byCategory(services).flatMap(({ title, members }) =>
+    optionGroup(title, members.map((service) => new Option(service.title, service.name))))];
 }
 
 function describe() {

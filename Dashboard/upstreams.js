@@ -1,7 +1,7 @@
 // Where queries go: the upstreams' health, and adding a provider or the router.
 import { request } from "./api.js";
 import { loadCatalogue } from "./directory.js";
-import { attempt, badge, button, element, facts, part, show, toast } from "./dom.js";
+import { badge, button, element, facts, onPress, show, toast } from "./dom.js";
 import { addEntry, editEntry, loadEntries, originBadge, showHiddenEdits } from "./entries.js";
 import { choiceField, linesField, textField } from "./fields.js";
 import { count, counted, date, milliseconds } from "./format.js";
@@ -118,9 +118,9 @@ function pinStatus({ encrypted, pins }) {
     pins.failures > 0 && element("span", "problem", ` · ${counted(pins.failures, "failure")}`));
 }
 
-part("add-provider").addEventListener("click", () => attempt(addProvider));
-part("add-router").addEventListener("click", () => attempt(addRouter));
-part("flush").addEventListener("click", () => attempt(async () => {
+onPress("add-provider", addProvider);
+onPress("add-router", addRouter);
+onPress("flush", async () => {
   const { removed } = await request("POST", "flush");
   toast(`Removed ${counted(removed, "answer")} from the cache.`);
-}));
+});

@@ -1,6 +1,7 @@
 """Changing settings in the dashboard on a phone, and the DNS answers that follow."""
 
 import json
+import signal
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -104,6 +105,64 @@ def test_a_device_on_the_network_is_named_by_its_mac(network, world, browser):
     browser.press("#form-dialog button", "Always")
     browser.save()
     assert tablet.blocked_on(SCHOOL) == [4, 6] and proxy.resolves(SCHOOL)
+
+
+def test_the_checklist_shows_where_devices_came_before_the_password(network, world, browser):
+    lan = LAN(world)
+    tablet, proxy = lan.device(20), lan.proxy(blocking={"rules": [ADS], "services": ["tiktok"]})
+    assert tablet.resolves(SCHOOL, source=tablet.v4)
+    wait_until(lambda: proxy.api("devices").json()["devices"])
+    browser.sign_in(proxy)
+    browser.see("#checklist .done", "The first device has arrived")
+    browser.see("#checklist button", "Set a password")
+    # Rules and services are not lists.
+    browser.press("#checklist button", "Open the catalogue")
+    assert "hagezi-pro" in browser.see(".catalogue .row").text
+
+
+def test_changing_one_field_keeps_the_others(world, home, browser):
+    server = world.file_server({"/more.txt": "more.example\n"})
+    more = {"name": "more", "source": server.url("/more.txt"), "subdomains": False, "format": "names"}
+    home.reload(blocking={"lists": [more]}, groups=[{
+        "name": "kids", "clients": ["10.0.0.0/24", "Tablet"], "services": [], "safe_search": ["bing"],
+        "lists": [{"name": "own", "source": world.file("own.txt", "own.example\n"), "trusted": True}],
+        "allowlists": [], "rules": ["games.example"], "schedule": "daily", "self_service": "off"}])
+    group, listed = entry(home, "groups", "kids")["value"], entry(home, "lists", "more")["value"]
+    browser.open_setting("Groups")
+    browser.press("button[aria-label='Open kids']")
+    browser.choose("[name=self_service]", "Ask me")
+    browser.save()
+    assert entry(home, "groups", "kids")["value"] == group | {"self_service": "ask"}
+
+    browser.open_setting("Lists")
+    browser.see("#group-lists-table", "own")
+    assert len(browser.all("#group-lists-table tbody tr")) == 1
+    browser.press("input[aria-label='Use more']")
+    browser.see("#lists-table .off")
+    assert entry(home, "lists", "more")["value"] == listed | {"enabled": False}
+
+
+def test_a_lost_connection_is_shown_and_loses_nothing_that_was_typed(home, browser):
+    browser.open_setting("Local names")
+    browser.press("#add-record")
+    browser.type("name", "tv.lan")
+    browser.type("records", "192.168.1.7")
+    assert home.stop() == 0
+    browser.press("#form-dialog .primary")
+    browser.see("#form-problem", "did not answer")
+    home.start().http("/healthz")
+    browser.save()
+    assert values(home.ask("tv.lan")) == ["192.168.1.7"]
+
+    # Like a host without power, a frozen one refuses nothing.
+    home.process.send_signal(signal.SIGSTOP)
+    try:
+        browser.press("nav a", "Rules")
+        browser.see("#offline", "not answering")
+        assert not browser.all("#state")[0].is_displayed()
+    finally:
+        home.process.send_signal(signal.SIGCONT)
+    browser.see("#state", "Blocking")
 
 
 def test_a_refused_form_keeps_what_was_typed_and_says_why_beside_the_field(home, browser):

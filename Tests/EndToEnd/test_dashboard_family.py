@@ -178,7 +178,7 @@ def test_a_device_that_named_itself_is_one_row_and_its_rule_covers_every_address
     open_device(browser, name)
     assert len(browser.all("#device-rows tr")) == 1
     facts = browser.see("#device-facts", child.mac).text
-    assert child.v4 in facts and child.v6 in facts and "To name it" in facts
+    assert child.v4 in facts and child.v6 in facts and browser.see("#device-edit", "Name this device")
     browser.press("#device-services button")
     browser.see("#toast", f"Allowed YouTube for {name}")
     assert child.blocked_on(YOUTUBE) == [] and parent.blocked_on(YOUTUBE) == [4, 6]

@@ -25,6 +25,11 @@ def test_a_row_shows_its_whole_rule_and_alias_and_waits_for_a_finger(world, brow
         assert browser.execute_script(
             "const cell = arguments[0].closest('td'); return cell.scrollWidth <= cell.clientWidth", node)
     assert browser.fits()
+    browser.resize(1200, 740)
+    assert browser.execute_script(
+        "const box = arguments[0]; box.value = '2001:db8:1234:1:abcd:12ff:fe34:5678';"
+        "const fits = box.scrollWidth <= box.clientWidth; box.value = ''; return fits",
+        browser.see("#filters [name=client]"))
 
     assert proxy.resolves("later.example")
     browser.see("#newer")
