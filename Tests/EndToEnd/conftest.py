@@ -48,6 +48,12 @@ def browser():
         yield browser
 
 
+@pytest.fixture
+def neighbour(lan):
+    """A device on `lan`. Name it before `browser`: Chromium drops its requests when a link appears."""
+    return lan.device(20)
+
+
 @pytest.fixture(params=["dot", "doh"])
 def transport(request):
     return request.param

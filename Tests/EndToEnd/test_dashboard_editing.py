@@ -8,7 +8,7 @@ import pytest
 
 from browser_support import Keys
 from harness import values, wait_until
-from lan_support import LAN, SERVER
+from lan_support import SERVER
 
 TABLET, LAPTOP = "127.0.0.11", "127.0.0.13"
 # Taken for HTML, the name would not show as it is written. It also needs coding in a path.
@@ -87,9 +87,8 @@ def test_from_a_fresh_install_to_a_tablet_with_bedtime_and_safe_search(world, br
     assert is_searching_safely(proxy, TABLET) and proxy.blocks("tiktok.com", source=TABLET)
 
 
-def test_a_device_on_the_network_is_named_by_its_mac(network, world, browser):
-    lan = LAN(world)
-    tablet, proxy = lan.device(20), lan.proxy()
+def test_a_device_on_the_network_is_named_by_its_mac(network, lan, neighbour, browser):
+    tablet, proxy = neighbour, lan.proxy()
     browser.sign_in(proxy)
     browser.see("#checklist code", SERVER[4])
     assert tablet.resolves(SCHOOL, source=tablet.v4)
@@ -107,9 +106,8 @@ def test_a_device_on_the_network_is_named_by_its_mac(network, world, browser):
     assert tablet.blocked_on(SCHOOL) == [4, 6] and proxy.resolves(SCHOOL)
 
 
-def test_the_checklist_shows_where_devices_came_before_the_password(network, world, browser):
-    lan = LAN(world)
-    tablet, proxy = lan.device(20), lan.proxy(blocking={"rules": [ADS], "services": ["tiktok"]})
+def test_the_checklist_shows_where_devices_came_before_the_password(network, lan, neighbour, browser):
+    tablet, proxy = neighbour, lan.proxy(blocking={"rules": [ADS], "services": ["tiktok"]})
     assert tablet.resolves(SCHOOL, source=tablet.v4)
     wait_until(lambda: proxy.api("devices").json()["devices"])
     browser.sign_in(proxy)
