@@ -168,8 +168,14 @@ def test_a_device_has_its_own_apple_profile(home, browser, tmp_path):
     assert settings["ServerURL"].endswith("/emma-k3x9q7w2")
 
 
-def test_a_device_that_named_itself_is_one_row_and_its_rule_covers_every_address(world, lan, browser):
-    child, parent = lan.device(2), lan.device(3)
+@pytest.fixture
+def household(lan):
+    """Two devices, which like `neighbour` must exist before the browser does."""
+    return lan.device(2), lan.device(3)
+
+
+def test_a_device_that_named_itself_is_one_row_and_its_rule_covers_every_address(world, lan, household, browser):
+    child, parent = household
     name = "<img/src=x/onerror=alert(1)>"
     proxy = lan.proxy(blocking={"services": ["youtube"]},
                       lease_files=[world.file("leases", f"0 {child.mac} {child.v4} {name} *\n")])

@@ -310,6 +310,14 @@ def test_the_keys_of_edits_are_masked_kept_and_never_taken_literally(world):
     assert world.proxy().api("restore", "POST", backup).text.count("Give it in full") == 3
 
 
+def test_a_query_string_that_only_picks_a_form_comes_back_on_a_new_box(world):
+    url = world.file_server({"/a?hostformat=hosts&showintro=0": "a.example\n"}).url("/a?hostformat=hosts&showintro=0")
+    old, new = world.proxy(), world.proxy()
+    put(old, "lists", "mine", {"source": url})
+    assert new.api("restore", "POST", old.api("backup").json()).json()["warnings"] == []
+    wait_until(lambda: new.blocks("a.example"))
+
+
 def test_a_list_and_an_allowlist_cannot_share_a_name(world):
     proxy = world.proxy(blocking={"lists": [world.file("mine", "a.example\n")]})
     answer = put(proxy, "allowlists", "mine", {"source": "builtin"})

@@ -87,6 +87,7 @@ final class LogStore {
     expiryDue = database == nil ? nil : now
     mayBeTooLarge = database != nil
     history.configure(next, lastRowID: lastID, at: Clock.wall)
+    retryHistory(at: now)
   }
 
   /// Entries keep the device that the old directory gave them. Only the latest are corrected, since
@@ -116,7 +117,7 @@ final class LogStore {
         // The batch may have been made just before the privacy setting changed.
         let countsNames = settings.privacy != .hideNames
         history.add(whole) { if countsNames { topNames.add($0, of: whole) } }
-        saveDue = saveDue ?? now + History.saveDelay
+        saveDue = saveDue ?? now + history.saveDelay
       }
       let batch = whole.withoutIgnored
       guard batch.count > 0 else { continue }
@@ -301,6 +302,12 @@ final class LogStore {
     if isOnDisk { settle(at: now) }
     saveDue = nil
     history.save(lastRowID: lastID, at: Clock.wall)
+    retryHistory(at: now)
+  }
+
+  private func retryHistory(at now: Instant) {
+    guard history.error != nil else { return }
+    saveDue = min(saveDue ?? .distantFuture, now + history.saveDelay)
   }
 
   private func prune(at now: Instant) throws(SQLite.Error) {
@@ -340,7 +347,7 @@ final class LogStore {
     history.gaps.removeLast()
     if let last = entries.last {
       history.gaps.append(.init(after: gap.after, before: last.id))
-      saveDue = saveDue ?? now + History.saveDelay
+      saveDue = saveDue ?? now + history.saveDelay
     } else {
       history.devices.reconcile(at: Clock.wall)
     }

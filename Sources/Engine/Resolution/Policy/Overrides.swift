@@ -13,7 +13,7 @@ package final class Overrides: Sendable {
     var nameLength: UInt8
     fileprivate var scope: Scope
 
-    func isForGroup(in some: GroupSet?, of groups: Groups) -> Bool {
+    fileprivate func isForGroup(in some: GroupSet?, of groups: Groups) -> Bool {
       guard let some, case .group(let number) = scope else { return false }
       return groups.contains(Int(number), in: some)
     }

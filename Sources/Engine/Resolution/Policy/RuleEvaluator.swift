@@ -243,8 +243,7 @@ final class RuleEvaluator {
   ) -> Decision {
     var isExempt = evaluation.exemption == .fromBlocks
     if hasOverrides, !isExempt || evaluation.keptGroups != nil,
-      let rule = policy.overrides.rule(for: question.name, evaluation, groups: groups),
-      !isExempt || rule.action == .allow || rule.isForGroup(in: evaluation.keptGroups, of: groups)
+      let rule = policy.overrides.rule(for: question.name, evaluation, groups: groups)
     {
       evaluation.cause = rule.action == .allow ? .manualAllow : .manualBlock
       evaluation.detail = UInt64(rule.nameLength)

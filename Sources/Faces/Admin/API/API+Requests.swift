@@ -27,14 +27,15 @@ extension API {
   }
 
   private func describe(_ requests: [AllowRequest]) -> [JSON] {
- let names = devices.namesByID
- return requests.map { describe($0, among: names) }
- }
+    let names = devices.namesByID
+    return requests.map { describe($0, among: names) }
+  }
 
- private func describe(_ request: AllowRequest, among names: [ClientMatcher: String]) -> JSON {
- [
+  private func describe(_ request: AllowRequest, among names: [ClientMatcher: String]) -> JSON {
+    [
       "id": request.id, "name": request.name.description, "device_id": request.device.idText,
-      "device": devices.name(of: request.device, among: names) ?? request.deviceName, "time": request.time,
+      "device": devices.name(of: request.device, among: names) ?? request.deviceName,
+      "time": request.time,
     ]
   }
 

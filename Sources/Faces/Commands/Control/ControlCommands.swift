@@ -5,7 +5,8 @@ import Settings
 
 extension Command {
   static let control: [Command] = [
-    status, log, top, devices, pause, resume, allow, block, rules, services, flush, reload, portal, edits, backup, restore,
+    status, log, top, devices, pause, resume, allow, block, rules, services, flush, reload, portal,
+    edits, backup, restore,
   ]
 
   private static var pause: Command {

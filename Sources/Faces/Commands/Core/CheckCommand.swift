@@ -46,7 +46,7 @@ private func check(_ invocation: Invocation) throws(Failure) {
   ) {
     let origin = source.path.map { "Read \($0.printable)" } ?? "There is no configuration file"
     let parts = [summary(of: edited), lists.isEmpty ? [] : summary(of: lists)]
- let comments = parts.flatMap { $0.isEmpty ? [] : [""] + $0.map { "# \($0)" } }
+    let comments = parts.flatMap { $0.isEmpty ? [] : [""] + $0.map { "# \($0)" } }
     return (["# \(origin). The effective settings:", settings.yaml] + comments)
       .joined(separator: "\n")
   }

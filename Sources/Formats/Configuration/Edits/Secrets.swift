@@ -119,8 +119,15 @@ extension WebAddress {
 }
 
 extension String {
+  /// A query string is kept only if it does nothing but choose a list's form, as some well-known
+  /// lists' do. Otherwise a restore on a new box would have to leave those out.
   var withoutQuery: String {
-    firstIndex { $0 == "?" || $0 == "#" }.map { self[...$0] + "***" } ?? self
+    guard let start = firstIndex(where: { $0 == "?" || $0 == "#" }) else { return self }
+    let names = self[start...].dropFirst().fields("&").map { $0.prefix { $0 != "=" } }
+    let harmless: Set<Substring> = [
+      "format", "hostformat", "mimetype", "showintro", "useip", "raw", "inline", "ref_type",
+    ]
+    return !contains("#") && names.allSatisfy(harmless.contains) ? self : self[...start] + "***"
   }
 
   var isMasked: Bool { indices.contains { self[$0...].hasPrefix("***") } }

@@ -12,8 +12,7 @@ import Settings
 /// or the slot ends, and only `save` writes to the disk.
 final class History {
   static let retention = Interval.days(90)
-  /// The most that a crash loses. Each save writes a few pages.
-  static let saveDelay = Interval.minutes(5)
+
   /// A full table of devices, each active in every hour, takes about this much.
   private static let sizeOnDisk = 32 << 20
   private static let sizeInMemory = 512 << 10
@@ -33,6 +32,10 @@ final class History {
   private var countsDevices = true
 
   init(path: String) { self.path = path }
+
+  /// The most that a crash loses, since each save writes a few pages. After a failure, `status` should
+  /// soon stop showing one that has passed.
+  var saveDelay: Interval { error == nil ? .minutes(5) : .seconds(10) }
 
   /// Opens, erases or removes the file, as the settings ask. `lastRowID` is the log's latest.
   func configure(_ settings: QueryLogSettings, lastRowID: Int, at now: Timestamp) {
