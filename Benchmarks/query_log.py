@@ -1,18 +1,16 @@
 """Measures what the query log costs a cache hit, and how fast a million rows on disk are searched."""
 
 import argparse
-import re
 import statistics
-import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from harness import Proxy, World, isolate
-from servers import FOR_LOAD, FOR_PROXY, on_processors
+from harness import World, isolate
+from paired import TURN_LENGTH, TURNS, compare_hits, load
+from servers import FOR_PROXY, on_processors
 from workloads import invented_names
 
-TURNS, TURN_LENGTH = 120, 20_000
 SEARCHES = {
     "newest page": "",
     "oldest page": "before={early}",
@@ -24,33 +22,11 @@ SEARCHES = {
 }
 
 
-def load(proxy: Proxy, queries: Path, *options: object) -> int:
-    """Returns how many queries were answered."""
-    command = ["dnsperf", "-s", proxy.host, "-p", proxy.port, "-d", queries, "-c", 8, "-q", 64, "-b", 4096, *options]
-    report = subprocess.run(on_processors(FOR_LOAD, command), capture_output=True, text=True, check=True).stdout
-    return int(re.findall(r"Queries completed:\s+(\d+)", report)[0])
-
-
 def cost(world: World) -> None:
-    """Two proxies take short turns, because the machine's speed drifts by more than the difference."""
-    queries = world.file("popular", "".join(f"popular{number}.example A\n" for number in range(1000)))
-    proxies = {mode: world.proxy(wrapper=on_processors(FOR_PROXY, []), query_log={"mode": mode})
+    proxies = {f"log {mode}": world.proxy(wrapper=on_processors(FOR_PROXY, []), query_log={"mode": mode})
                for mode in ("off", "memory")}
-    for proxy in proxies.values():
-        load(proxy, queries, "-n", 2)
-    costs: dict[str, list[float]] = {mode: [] for mode in proxies}
-    for turn in range(TURNS):
-        for mode in sorted(proxies, reverse=turn % 2 == 1):
-            before = proxies[mode].processor_seconds()
-            answered = load(proxies[mode], queries, "-n", TURN_LENGTH // 1000)
-            costs[mode].append((proxies[mode].processor_seconds() - before) / answered * 1e6)
-    for mode, figures in costs.items():
-        print(f"CPU for each cache hit, log {mode}: {statistics.median(figures):.2f} µs")
-    added = sorted(on - off for off, on in zip(*costs.values()))
-    margin = round(TURNS ** 0.5)  # The ranks that bound a median with 95% confidence.
-    print(f"added by the log: {statistics.median(added):.2f} µs "
-          f"({added[TURNS // 2 - margin]:.2f} to {added[TURNS // 2 + margin]:.2f})")
-    nanoseconds = int((proxies["memory"].threads("pinion-queries")[0] / "schedstat").read_text().split()[0])
+    compare_hits(world, proxies)
+    nanoseconds = int((proxies["log memory"].threads("pinion-queries")[0] / "schedstat").read_text().split()[0])
     print(f"of which on the log's own thread: {nanoseconds / 1000 / TURNS / TURN_LENGTH:.2f} µs")
 
 

@@ -1,5 +1,6 @@
 """The pinion binary under test."""
 
+import contextlib
 import http.client
 import json
 import os
@@ -123,12 +124,16 @@ class Proxy(Client):
 
     def start(self, wait: bool = True, timeout: float = 30) -> "Proxy":
         command = [*self.wrapper, BINARY, "serve", "--config", self.config_file, *self.arguments]
+        starts = self.log.count("is listening")
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen([str(word) for word in command], stdin=subprocess.DEVNULL, stdout=log,
                                             stderr=log, cwd=self.folder, env=environment(self.folder, self.env))
         self._needs_stopping = True
         if wait:
             wait_until(lambda: self._accepts(self.host, self.port), timeout, interval=0.005)
+            # A thread of its own writes the log, a little later. At a quieter level this line never comes.
+            with contextlib.suppress(AssertionError):
+                wait_until(lambda: self.log.count("is listening") > starts, timeout=1, interval=0.005)
         return self
 
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
