@@ -2,7 +2,7 @@
 
 LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
   libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev libqrencode-dev \
-  ca-certificates
+  libminizip-dev libtomlplusplus-dev ca-certificates
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
@@ -29,7 +29,7 @@ starting_with = $(shell awk 'FNR == 1 && /$(1)/ { print FILENAME } { nextfile }'
 SWIFT_SOURCES := Package.swift Plugins Sources Tests
 # Strict memory safety still admits code that is marked `unsafe`.
 SAFE_SOURCES := $(filter-out Sources/Base Sources/Bindings,$(wildcard Sources/*)) Sources/Base/DNSWire
-C_SOURCES = $(call sources,-name '*.[ch]')
+C_SOURCES = $(call sources,-name '*.[ch]' -o -name '*.cpp')
 SHELL_SOURCES = $(call starting_with,^.!.*[\/ ](ba)?sh( |$$))
 TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
 

@@ -54,6 +54,8 @@ let package = Package(
     safe("DNSWire", in: .base, ["Primitives"], neverReentered),
 
     .target(name: "CPinion", path: Layer.bindings.path(of: "CPinion")),
+    .target(name: "CTOML", path: Layer.bindings.path(of: "CTOML")),
+    wrapper("Archives", in: .bindings, ["CPinion", "Primitives", "TextTools"], cold),
     wrapper("Assets", in: .bindings, ["CPinion"], cold),
     wrapper("Curl", in: .bindings, ["CPinion", "OpenSSL", "Platform", "Primitives"]),
     wrapper("HTTPCodecs", in: .bindings, ["CPinion", "Primitives"]),
@@ -61,6 +63,7 @@ let package = Package(
     wrapper("PropertyLists", in: .bindings, ["CPinion", "Primitives"], cold),
     wrapper("SQLite", in: .bindings, ["CPinion"]),
     wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
+    wrapper("TOML", in: .bindings, ["CTOML", "Primitives", "TextTools"], cold),
     wrapper("YAML", in: .bindings, ["CPinion"], cold),
 
     safe("Settings", in: .settings, ["DNSWire", "Primitives"]),
@@ -111,6 +114,12 @@ let package = Package(
         "YAML",
       ], cold
     ),
+    safe(
+      "Importers", in: .formats,
+      [
+        "Archives", "Configuration", "DNSWire", "Filtering", "Lists", "Platform", "Primitives",
+        "SQLite", "Settings", "TOML", "TextTools",
+      ], cold),
 
     safe(
       "Control", in: .control,
@@ -136,7 +145,8 @@ let package = Package(
     safe(
       "Commands", in: .faces,
       [
-        "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding", "HTTP", "Lists",
+        "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding", "HTTP",
+        "Importers", "Lists",
         "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",
       ], cold),
@@ -152,7 +162,8 @@ let package = Package(
     .target(
       name: "FuzzTargets",
       dependencies: [
-        "Configuration", "DNSWire", "Filtering", "Forwarding", "Primitives", "Resolution",
+        "Archives", "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers",
+        "Primitives", "Resolution",
         "Settings", "TextTools",
       ], path: "Tests/Fuzz/Targets",
       swiftSettings: common, plugins: ["CheckImports"]),
@@ -166,7 +177,8 @@ let package = Package(
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),
   ],
-  cLanguageStandard: .gnu2x
+  cLanguageStandard: .gnu2x,
+  cxxLanguageStandard: .cxx17
 )
 
 // It has no `main` of its own, so it links only in the build that Tests/Fuzz/run asks for.

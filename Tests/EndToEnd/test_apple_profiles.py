@@ -164,7 +164,7 @@ def test_files_that_are_not_profiles(world, proxy):
     signed, binary = profile(proxy, "--sign"), document(settings(), form=plistlib.FMT_BINARY)
     for content, cause in [
         (b"", "empty"),
-        (b"upstreams: [quad9]", "not a property list"),
+        (b"upstreams: [quad9]", "or an Apple profile"),
         (profile(proxy)[:400], "not a property list"),
         (binary[:-9], "damaged"),
         (doubling_arrays(30), "no profile has"),

@@ -23,6 +23,12 @@ package final class SQLite {
 
     package func integer(_ column: Int32) -> Int { Int(sqlite3_column_int64(statement, column)) }
 
+    package var columnNames: [String] {
+      (0..<sqlite3_column_count(statement)).map {
+        sqlite3_column_name(statement, $0).map { String(cString: $0) } ?? ""
+      }
+    }
+
     package func text(_ column: Int32) -> String? {
       sqlite3_column_text(statement, column).map { String(cString: $0) }
     }
@@ -36,12 +42,51 @@ package final class SQLite {
     try check(sqlite3_open_v2(path, &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
   }
 
+  /// Opens another program's database, for reading only.
+  package init(untrustedPath path: String) throws(Error) {
+    try check(sqlite3_open_v2(path, &connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, nil))
+    try distrust()
+  }
+
+  /// The same for a database's bytes, without any file.
+  package init(untrustedImage image: [UInt8]) throws(Error) {
+    try check(sqlite3_open_v2(":memory:", &connection, SQLITE_OPEN_READWRITE, nil))
+    let size = Int64(image.count)
+    guard size >= 100, let copy = sqlite3_malloc64(UInt64(size)) else {
+      throw Error(message: "file is not a database", isCorruption: true)
+    }
+    copy.copyMemory(from: image, byteCount: image.count)
+    let bytes = copy.assumingMemoryBound(to: UInt8.self)
+    // These two bytes may ask for a write-ahead log, which an image cannot have.
+    (bytes + 18).update(repeating: 1, count: 2)
+    let flags = UInt32(SQLITE_DESERIALIZE_FREEONCLOSE | SQLITE_DESERIALIZE_READONLY)
+    try check(sqlite3_deserialize(connection, "main", bytes, size, size, flags))
+    try distrust()
+  }
+
+  /// Follows SQLite's advice for hostile files. Without views and virtual tables, a query reads
+  /// only what is stored.
+  private func distrust() throws(Error) {
+    try check(pinion_sqlite_switch(connection, SQLITE_DBCONFIG_DEFENSIVE, 1))
+    try check(pinion_sqlite_switch(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0))
+    try check(pinion_sqlite_switch(connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0))
+    try check(sqlite3_drop_modules(connection, nil))
+    sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, 64 << 10)
+    sqlite3_busy_timeout(connection, 5000)
+    // The handler is first called after this many steps of one statement, and ends it.
+    sqlite3_progress_handler(connection, 10_000_000, { _ in 1 }, nil)
+    try execute("PRAGMA cell_size_check = ON")
+  }
+
   deinit {
     for statement in statements.values { sqlite3_finalize(statement) }
     sqlite3_close(connection)
   }
 
   package var isInTransaction: Bool { sqlite3_get_autocommit(connection) == 0 }
+
+  /// Ends the statement that is running, with an error.
+  package func interrupt() { sqlite3_interrupt(connection) }
 
   /// Any number of statements, without values.
   package func execute(_ script: String) throws(Error) {

@@ -16,8 +16,19 @@ package struct ProfileImport {
 
   package init() {}
 
+  /// Whether a file starts as a property list or a signed message does.
+  package static func recognizes(_ bytes: [UInt8]) -> Bool {
+    let isDER = bytes.count > 1 && bytes[0] == 0x30 && bytes[1] >= 0x80
+    if isDER || bytes.starts(with: "bplist".utf8) { return true }
+    let start = (try? TextDecoder.utf8(of: Array(bytes.prefix(4096)))) ?? []
+    return start.indices.contains { start[$0...].starts(with: "<plist".utf8) }
+  }
+
   package mutating func add(_ bytes: [UInt8]) throws(Failure) {
     guard !bytes.isEmpty else { throw .usage("it is empty.") }
+    guard bytes.count <= Self.sizeLimit else {
+      throw .usage("it is larger than the limit of \(Self.sizeLimit >> 20) MiB.")
+    }
     let signed = try SignedMessage(opening: bytes)
     let root = try PropertyList(parsing: signed?.content ?? bytes)
     for signer in signed?.signers ?? [] {

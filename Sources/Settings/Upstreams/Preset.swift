@@ -32,6 +32,32 @@ package struct Preset: Hashable, Sendable {
     trust.pinsExpire = Self.pinsExpire
     self.trust = trust
   }
+
+  /// The preset for the service at a URL, which may give a host name or an address. A `tls://` URL
+  /// gets the DoT form, and any other the DoH form.
+  package init?(serving url: WebAddress) {
+    guard url.port == WebAddress(scheme: url.scheme, host: url.host).port else { return nil }
+    let suffix = url.scheme == "tls" ? "-dot" : ""
+    if let profile = url.nextDNSProfile {
+      self.init(named: "nextdns\(suffix):\(profile)")
+      return
+    }
+    guard let resolver = Provider.all.flatMap(\.resolvers).first(where: { $0.serves(url) }) else {
+      return nil
+    }
+    self.init(named: resolver.name + suffix)
+  }
+
+  /// As a configuration names it, with a NextDNS profile.
+  package var spelling: String { name + (url.nextDNSProfile.map { ":\($0)" } ?? "") }
+}
+
+extension WebAddress {
+  fileprivate var nextDNSProfile: Substring? {
+    let domain = "dns.nextdns.io"
+    if host.hasSuffix("." + domain) { return host.dropLast(domain.count + 1) }
+    return host == domain && path != "/dns-query" ? path.dropFirst() : nil
+  }
 }
 
 /// One of a provider's services. They differ in what they filter.
@@ -42,6 +68,14 @@ private struct PublicResolver {
   var dotHost: String?
   var path = "/dns-query"
   var addresses: [String]
+  /// Other host names of the same service.
+  var aliases: [String] = []
+
+  func serves(_ url: WebAddress) -> Bool {
+    guard ["", "/", path].contains(url.path) else { return false }
+    if let address = url.address { return addresses.contains { IPAddress($0) == address } }
+    return url.host == host || url.host == dotHost || aliases.contains(url.host)
+  }
 
   var dohURL: WebAddress { WebAddress(scheme: "https", host: host, path: path) }
   var dotURL: WebAddress { WebAddress(scheme: "tls", host: dotHost ?? host) }
@@ -78,7 +112,8 @@ extension Provider {
     resolvers: [
       PublicResolver(
         name: "quad9", host: "dns.quad9.net",
-        addresses: ["9.9.9.9", "149.112.112.112", "2620:fe::fe", "2620:fe::9"]),
+        addresses: ["9.9.9.9", "149.112.112.112", "2620:fe::fe", "2620:fe::9"],
+        aliases: ["dns9.quad9.net"]),
       PublicResolver(
         name: "quad9-unfiltered", host: "dns10.quad9.net",
         addresses: ["9.9.9.10", "149.112.112.10", "2620:fe::10", "2620:fe::fe:10"]),
@@ -89,7 +124,8 @@ extension Provider {
     resolvers: [
       PublicResolver(
         name: "cloudflare", host: "cloudflare-dns.com", dotHost: "one.one.one.one",
-        addresses: ["1.1.1.1", "1.0.0.1", "2606:4700:4700::1111", "2606:4700:4700::1001"]),
+        addresses: ["1.1.1.1", "1.0.0.1", "2606:4700:4700::1111", "2606:4700:4700::1001"],
+        aliases: ["dns.cloudflare.com", "1dot1dot1dot1.cloudflare-dns.com"]),
       PublicResolver(
         name: "cloudflare-security", host: "security.cloudflare-dns.com",
         addresses: ["1.1.1.2", "1.0.0.2", "2606:4700:4700::1112", "2606:4700:4700::1002"]),
@@ -103,7 +139,8 @@ extension Provider {
     resolvers: [
       PublicResolver(
         name: "google", host: "dns.google",
-        addresses: ["8.8.8.8", "8.8.4.4", "2001:4860:4860::8888", "2001:4860:4860::8844"])
+        addresses: ["8.8.8.8", "8.8.4.4", "2001:4860:4860::8888", "2001:4860:4860::8844"],
+        aliases: ["dns.google.com"])
     ])
 
   private static let adGuard = Provider(
@@ -111,13 +148,16 @@ extension Provider {
     resolvers: [
       PublicResolver(
         name: "adguard", host: "dns.adguard-dns.com",
-        addresses: ["94.140.14.14", "94.140.15.15", "2a10:50c0::ad1:ff", "2a10:50c0::ad2:ff"]),
+        addresses: ["94.140.14.14", "94.140.15.15", "2a10:50c0::ad1:ff", "2a10:50c0::ad2:ff"],
+        aliases: ["dns.adguard.com"]),
       PublicResolver(
         name: "adguard-family", host: "family.adguard-dns.com",
-        addresses: ["94.140.14.15", "94.140.15.16", "2a10:50c0::bad1:ff", "2a10:50c0::bad2:ff"]),
+        addresses: ["94.140.14.15", "94.140.15.16", "2a10:50c0::bad1:ff", "2a10:50c0::bad2:ff"],
+        aliases: ["dns-family.adguard.com"]),
       PublicResolver(
         name: "adguard-unfiltered", host: "unfiltered.adguard-dns.com",
-        addresses: ["94.140.14.140", "94.140.14.141", "2a10:50c0::1:ff", "2a10:50c0::2:ff"]),
+        addresses: ["94.140.14.140", "94.140.14.141", "2a10:50c0::1:ff", "2a10:50c0::2:ff"],
+        aliases: ["dns-unfiltered.adguard.com"]),
     ])
 
   private static func nextDNS(profile: String) -> Provider? {

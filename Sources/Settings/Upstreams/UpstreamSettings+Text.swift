@@ -3,11 +3,17 @@ import Primitives
 extension UpstreamSettings {
   static let defaults = ["quad9", "cloudflare"].compactMap { try? Self(presetOrURL: $0) }
 
-  /// Reads a preset's name or a URL. `tls://IP#NAME`, as systemd-resolved and unbound write it,
+  /// Reads a preset's name, a DNS stamp or a URL. `tls://IP#NAME`, as systemd-resolved and unbound write it,
   /// connects to the address and expects the name.
   package init(presetOrURL text: String) throws(Failure) {
     if let preset = Preset(named: text) {
       self.init(preset)
+      return
+    }
+    if text.lowercased().hasPrefix(DNSStamp.prefix) {
+      let stamp = try DNSStamp(text)
+      try self.init(presetOrURL: stamp.url.description)
+      addresses = stamp.addresses
       return
     }
     // A DoH URI template (RFC 8484 §3) only adds the parameter of a GET.

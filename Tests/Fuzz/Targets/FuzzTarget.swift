@@ -1,6 +1,6 @@
 /// A reader of outside input, with what must hold whatever that input is.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case query, answer, list, index, snapshot, configuration
+  case query, answer, list, index, snapshot, configuration, archive, peer
 
   /// Throws if a property does not hold. False if pinion turned the input away at the door.
   @discardableResult
@@ -12,6 +12,8 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     case .index: try checkIndex(input)
     case .snapshot: try checkSnapshot(input)
     case .configuration: try checkConfiguration(input)
+    case .archive: try checkArchive(input)
+    case .peer: try checkPeer(input)
     }
   }
 }

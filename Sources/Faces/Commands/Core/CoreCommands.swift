@@ -1,3 +1,3 @@
 extension Command {
-  static let core: [Command] = [.serve, .check, .query, .compare, .health]
+  static let core: [Command] = [.serve, .check, .query, .compare, .health, .importSettings]
 }

@@ -34,24 +34,6 @@ extension Command {
         "output", letter: "o", value: "FILE", "Write to this file instead", completion: .files),
     ], run: writeProfile)
 
-  static let importProfile = Command(
-    name: "import", summary: "Turn an Apple DNS profile into a configuration",
-    details: """
-      Reads profiles in XML, binary or signed form, and the NSPinnedDomains of an app's Info.plist, \
-      whose pins go to the servers that they cover. Prints YAML, and lists on standard error \
-      whatever it could not carry over.
-      """,
-    arguments: [
-      Argument("FILE", "A .mobileconfig or an Info.plist", completion: .files),
-      Argument("MORE", "Further files, to combine with it", count: .any, completion: .files),
-    ],
-    options: [
-      Option(
-        "ca-file", value: "FILE",
-        "Save the profile's private roots in this new file, and trust them",
-        completion: .files)
-    ], run: importProfiles)
-
   private static func writeProfile(_ invocation: Invocation) throws(Failure) -> Int32 {
     var options = try ProfileOptions { name in
       // A switch has no value.
@@ -82,30 +64,5 @@ extension Command {
     return IdentitySource(
       invocation.value("signer-key").map { .pem(certificate: path, key: $0) } ?? .pkcs12(path),
       password: invocation.value("password-file").map { .file($0) })
-  }
-
-  private static func importProfiles(_ invocation: Invocation) throws(Failure) -> Int32 {
-    var gathered = ProfileImport()
-    for path in invocation.values("FILE") + invocation.values("MORE") {
-      let content = try Files.readInput(path, limit: ProfileImport.sizeLimit)
-      do { try gathered.add(content) } catch {
-        throw error.within("cannot import \(path.printable)")
-      }
-    }
-    var caFile: String?
-    if let given = invocation.value("ca-file"), !gathered.roots.isEmpty {
-      let path = Files.join(Files.workingFolder, given)
-      let roots = gathered.roots.flatMap(
-        \.pem.utf8
-      )
-      guard Files.status(of: path) == nil || (try? Files.read(path, limit: roots.count)) == roots
-      else { throw .usage("\(given.printable) exists, with other content. Name a new file.") }
-      try Files.write(roots, to: path, permissions: 0o644)
-      caFile = path
-    }
-    let (document, notes) = gathered.configuration(caFile: caFile)
-    Terminal.print(document.yaml)
-    for note in notes { Terminal.printError(note) }
-    return 0
   }
 }

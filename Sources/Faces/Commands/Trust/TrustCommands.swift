@@ -1,3 +1,3 @@
 extension Command {
-  static let trust: [Command] = [.pins, .doctor, .profile, .importProfile]
+  static let trust: [Command] = [.pins, .doctor, .profile]
 }

@@ -81,7 +81,7 @@ extension String {
 }
 
 extension Sequence where Element: Hashable {
-  var withoutRepeats: [Element] {
+  package var withoutRepeats: [Element] {
     var seen: Set<Element> = []
     return filter { seen.insert($0).inserted }
   }

@@ -88,7 +88,7 @@ extension KeyTable {
     return [
       Key("name", \.name, .label, "Its name in logs and metrics"),
       Key(
-        "url", \.url, url, "A preset, or an https://, tls://, udp:// or tcp:// URL",
+        "url", \.url, url, "A preset, a DNS stamp, or an https://, tls://, udp:// or tcp:// URL",
         isRequired: true),
       Key(
         "addresses", \.addresses, Format.address.words(atMost: ListLimits.details),

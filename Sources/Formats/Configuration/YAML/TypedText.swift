@@ -6,7 +6,7 @@ extension String {
   /// Decodes a file, and undoes stray byte-order marks, Windows and old Mac line ends, DOS's
   /// end-of-file mark, and the no-break and zero-width spaces that come with text from a web page.
   /// Invalid bytes become U+FFFD, so that they matter only outside comments.
-  init(typedText bytes: [UInt8]) throws(Failure) {
+  package init(typedText bytes: [UInt8]) throws(Failure) {
     let decoded = String(decoding: try TextDecoder.utf8(of: bytes), as: UTF8.self)
     self = ""
     var previous: Unicode.Scalar = " "
@@ -23,7 +23,7 @@ extension String {
   }
 
   /// Why this key or value cannot be what was meant.
-  var typingFlaw: String? {
+  package var typingFlaw: String? {
     if unicodeScalars.contains("\u{FFFD}") {
       return "\(quoted) is not valid UTF-8. Save the file as UTF-8."
     }

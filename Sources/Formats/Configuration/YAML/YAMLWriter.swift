@@ -21,6 +21,7 @@ extension JSON {
   /// The value on one line, if it is a scalar, empty, or a short list of scalars.
   private var inlineYAML: String? {
     switch self {
+    case .string(let string) where string.readsBestInSingleQuotes: return "'\(string)'"
     case .string(let string): return string.isPlainInYAML ? string : text
     case .object: return presentMembers.isEmpty ? "{}" : nil
     case .array(let items):
@@ -33,6 +34,11 @@ extension JSON {
 }
 
 extension String {
+  /// In double quotes, each backslash of a regular expression would be doubled.
+  fileprivate var readsBestInSingleQuotes: Bool {
+    utf8.contains(UInt8(ascii: "\\")) && !utf8.contains(UInt8(ascii: "'")) && printable == self
+  }
+
   /// Whether every YAML version reads the unquoted text back as this string, in any context.
   fileprivate var isPlainInYAML: Bool {
     let reserved = ["true", "false", "yes", "no", "y", "n", "on", "off", "null"]

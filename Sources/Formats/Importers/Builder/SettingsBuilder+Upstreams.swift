@@ -1,0 +1,147 @@
+import Configuration
+import DNSWire
+import Primitives
+import Settings
+
+/// Each distinct server once, with all the domains that go to it. The root stands for every name.
+struct UpstreamTable {
+  private(set) var servers: [UpstreamSettings] = []
+  private var domains: [UpstreamSettings: [CompactName]] = [:]
+  /// Domains that go to the general upstreams, although a route covers a domain above them.
+  var exceptions: [CompactName] = []
+
+  mutating func add(_ server: UpstreamSettings, for names: [CompactName]) {
+    if domains[server] == nil { servers.append(server) }
+    domains[server, default: []] += names
+  }
+
+  func routes(_ domain: CompactName) -> Bool { domains.values.contains { $0.contains(domain) } }
+
+  func entry(for server: UpstreamSettings) -> UpstreamSettings {
+    var names = domains[server] ?? []
+    if names.contains(.root) { names = [.root] + names + exceptions }
+    var entry = server
+    entry.matchDomains = names.allSatisfy(\.isRoot) ? [] : names.withoutRepeats
+    return entry
+  }
+}
+
+extension SettingsBuilder {
+  /// Reads a URL, a stamp, or a host that is asked in clear text. A known provider becomes its
+  /// preset, unless the user pinned it or gave it a private address.
+  func upstream(_ text: String, addresses: [ZonedAddress] = [], pins: [Pin] = [])
+    -> UpstreamSettings?
+  {
+    do throws(Failure) {
+      var server = try parse(upstream: text)
+      server.addresses += addresses.filter { $0 != server.url.zonedAddress }
+      server.trust.pins = pins
+      guard pins.isEmpty, !server.knownAddresses.contains(where: \.isPrivate),
+        let preset = Preset(serving: server.url)
+      else { return server }
+      return UpstreamSettings(preset)
+    } catch {
+      omit("an upstream", error.message)
+      return nil
+    }
+  }
+
+  func addUpstream(_ text: String, for domains: [CompactName] = [.root]) {
+    guard !domains.isEmpty, let server = upstream(text) else { return }
+    upstreams.add(server, for: domains)
+  }
+
+  func addUpstream(_ server: UpstreamSettings) { upstreams.add(server, for: [.root]) }
+
+  /// pinion's own bootstrap is encrypted, so the peer's is kept only where it may know local names.
+  func setBootstrap(_ texts: [String]) {
+    guard upstreams.servers.contains(where: \.needsBootstrap) else { return }
+    let servers = texts.compactMap { upstream($0) }.filter { !$0.needsBootstrap }
+    guard servers.contains(where: { Preset(serving: $0.url) == nil }) else { return }
+    settings.bootstrap = servers.withoutRepeats
+  }
+
+  /// The reverse zones that make up a network.
+  func reverseZones(of text: String) -> [CompactName] {
+    guard let network = IPNetwork(text), network.prefixLength > 0 else {
+      omit("reverse look-ups for \(text.quoted)", "it is not a network, such as 192.168.1.0/24.")
+      return []
+    }
+    let isVersion4 = network.address.isVersion4
+    let bitsPerLabel = isVersion4 ? 8 : 4
+    let radix = isVersion4 ? 10 : 16
+    let count = (network.prefixLength + bitsPerLabel - 1) / bitsPerLabel
+    let labels = Name(reverseOf: network.address).description.split(separator: ".").suffix(
+      count + 2)
+    let first = labels.first.flatMap { Int($0, radix: radix) } ?? 0
+    let parent = labels.dropFirst().joined(separator: ".")
+    return (0..<1 << (count * bitsPerLabel - network.prefixLength)).compactMap {
+      Name("\(String(first + $0, radix: radix)).\(parent)").map(CompactName.init)
+    }
+  }
+
+  func omitSingleLabelRoute() {
+    omit(
+      "an upstream for names without a dot", "give those names \"records\", or ask with a domain.")
+  }
+
+  func finishUpstreams() {
+    var entries = upstreams.servers.filter(isElsewhere).map(upstreams.entry)
+    if !entries.contains(where: { $0.matchDomains.first?.isRoot ?? true }) {
+      note(
+        .critical,
+        "none of \(peer)'s general upstreams was carried over, so queries go to Quad9 and "
+          + "Cloudflare. Change \"upstreams\" if you want others.")
+      for server in Settings().upstreams { upstreams.add(server, for: [.root]) }
+      entries = upstreams.servers.filter(isElsewhere).map(upstreams.entry)
+    }
+    for server in entries where server.isOnLoopback && !server.transport.isEncrypted {
+      note(
+        .changed,
+        "\(server.url.origin) is another program on that machine, asked in clear text. Keep it "
+          + "running. If it only encrypts, name its upstream here instead.")
+    }
+    settings.upstreams = entries
+  }
+
+  private func isElsewhere(_ server: UpstreamSettings) -> Bool {
+    var trial = Settings()
+    trial.listen = settings.listen
+    trial.admin.listen = []
+    trial.upstreams = [server]
+    do { try trial.validate() } catch {
+      omit("an upstream", error.message)
+      return false
+    }
+    return true
+  }
+
+  private func parse(upstream text: String) throws(Failure) -> UpstreamSettings {
+    guard text.isWritable else { throw .usage("it holds a character that no URL has.") }
+    if text.hasPrefix(DNSStamp.prefix) {
+      let stamp = try DNSStamp(text)
+      if stamp.hasHashes, Preset(serving: stamp.url) == nil {
+        omit(
+          "the certificate hashes in the stamp of \(stamp.url.host)",
+          "they cannot become pins. Run \"pinion pins URL\" to get those.")
+      }
+      var server = try parse(upstream: stamp.url.description)
+      server.addresses = stamp.addresses
+      return server
+    }
+    let hasScheme = text.drop { $0.isLetter || $0.isNumber }.hasPrefix("://")
+    let written = hasScheme ? text : "udp://" + (ZonedAddress(text)?.bracketed ?? text)
+    guard var url = WebAddress(written) else {
+      throw .usage("it is not an address or a URL without a password. Add it by hand.")
+    }
+    if let standIn = ["quic": "tls", "h3": "https"][url.scheme] {
+      note(
+        .changed,
+        "pinion does not speak QUIC or HTTP/3, so \(url.origin) became \(standIn)://. Run "
+          + "\"pinion doctor\" to see that the server offers that.")
+      url.scheme = standIn
+    }
+    if url.port == WebAddress(scheme: url.scheme, host: url.host).port { url.explicitPort = nil }
+    return try UpstreamSettings(presetOrURL: url.description + written.drop { $0 != "#" })
+  }
+}

@@ -1,0 +1,146 @@
+import Configuration
+import DNSWire
+import Primitives
+import Settings
+
+/// Gathers settings and notes for an importer. An entry that pinion cannot use becomes a note.
+final class SettingsBuilder {
+  private static let noteLimit = 1000
+
+  let peer: String
+  /// For the keys that have no method here.
+  var settings = Settings()
+  /// For clients in no group.
+  var general = RuleSet()
+  /// Rules that stand for a peer's settings, and so hold for every client, whatever its group.
+  var commonRules: [String] = []
+  /// Domains that the peer keeps from its general upstreams.
+  var localZones: [CompactName] = []
+  var upstreams = UpstreamTable()
+  var groupNames: Set<String> = []
+  /// Each name and each way to match that a device has taken.
+  var takenByDevices: Set<ClientMatcher> = []
+  private var comments: [String] = []
+  private var allNotes: [ImportNote] = []
+  private var seenNotes: Set<ImportNote> = []
+
+  init(peer: String) { self.peer = peer }
+
+  var notes: [ImportNote] {
+    ImportNote.Severity.allCases.flatMap { severity in allNotes.filter { $0.severity == severity } }
+  }
+
+  func note(_ severity: ImportNote.Severity, _ text: String) {
+    var note = ImportNote(severity: severity, text: text.printable)
+    if allNotes.count >= Self.noteLimit, severity != .critical {
+      note = ImportNote(
+        severity: .omitted, text: "more than these \(Self.noteLimit) notes can name.")
+    }
+    if seenNotes.insert(note).inserted { allNotes.append(note) }
+  }
+
+  func omit(_ subject: String, _ advice: String) { note(.omitted, "\(subject): \(advice)") }
+
+  /// Names a setting if it is in use. Its value is never shown, since it may be a secret.
+  func omit(_ value: PeerValue, _ advice: String) {
+    if value.isInUse { omit(value.path, advice) }
+  }
+
+  /// Names every setting in use that the importer did not read. See `PeerValue.unreadPaths`.
+  func omitUnread(in config: PeerValue, quiet: String) {
+    for path in config.unreadPaths(quiet: quiet) {
+      omit(String(path.prefix(200)), Advice.noEquivalent)
+    }
+  }
+
+  /// The text of a file that the configuration names, or else a note.
+  func text(of path: String, in files: PeerFiles) -> String? {
+    do { return try files.text(of: path) } catch {
+      note(
+        .omitted, "\(error). Put it beside the configuration, and run \"pinion import\" on that.")
+      return nil
+    }
+  }
+
+  func warnOfDHCP() {
+    note(
+      .critical,
+      "\(peer) is your DHCP server, and pinion has none. Turn on your router's DHCP server before "
+        + "you stop \(peer), or devices will lose their addresses.")
+  }
+
+  func noteBlockingIsOff() {
+    note(.changed, "blocking is switched off in \(peer), and on in pinion. See \"pinion pause\".")
+  }
+
+  /// Writes the peer's DoT and DoH listeners as a comment, since the result must stand without files.
+  func commentOnListeners(
+    name: String?, certificate: String?, key: String?, dot: String?, doh: String?
+  ) {
+    // Some peers take the PEM text itself in a path's place.
+    func path(_ text: String?) -> String {
+      text.flatMap { $0.contains("\n") || $0.hasPrefix("-----") ? nil : $0 } ?? "PATH"
+    }
+    let listeners: JSON = [
+      "name": name ?? "NAME", "certificate": path(certificate), "key": path(key), "dot": dot,
+      "doh": doh,
+    ]
+    comments += (["encrypted": listeners] as JSON).yaml.lines
+    omit(
+      "serving DoT or DoH",
+      "let pinion's user read the certificate and its key, and fill in the comment at the end.")
+  }
+
+  func comment(_ line: String) { comments.append(line) }
+
+  /// The configuration's text.
+  func finish() -> String {
+    finishUpstreams()
+    finishRules()
+    settings.records = settings.records.withoutRepeats
+    let warnings = allNotes.filter { $0.severity == .critical }.map(\.description)
+    let parts = [
+      Self.commented(["Imported from \(peer)."] + warnings.flatMap(Self.sentences)),
+      settings.briefYAML, Self.commented(comments),
+    ]
+    return parts.filter { !$0.isEmpty }.joined(separator: "\n\n")
+  }
+
+  private static func sentences(of text: String) -> [String] {
+    var lines = [""]
+    for word in text.words {
+      lines[lines.count - 1] += word + " "
+      if word.hasSuffix(".") { lines.append("") }
+    }
+    return lines.map(\.trimmed).filter { !$0.isEmpty }
+  }
+
+  private static func commented(_ lines: [String]) -> String {
+    lines.filter(\.isWritable).map { "# " + $0 }.joined(separator: "\n")
+  }
+}
+
+/// What to do about features that several peers have and pinion lacks.
+enum Advice {
+  static let noEquivalent =
+    "pinion has no equivalent for this value. Check that you can do without."
+  static let dnssec =
+    "pinion does not validate DNSSEC. Use an encrypted upstream that does, such as quad9."
+  static let proxy =
+    "pinion uses no proxy, so upstreams see your address. Route it through a VPN if that matters."
+  static let clientSubnet = "pinion never sends a client's subnet upstream."
+  static let dns64 = "pinion has no DNS64. Use an upstream that has."
+  static let password = "no password is copied. Set one with \"pinion password\"."
+  static let blockingAddress = "blocked names get 0.0.0.0 and ::, not an address of your choice."
+  static let clientUpstreams =
+    "all clients share pinion's upstreams. Run a second pinion for these."
+}
+
+extension String {
+  /// Whether the text comes back unchanged from a configuration file.
+  var isWritable: Bool {
+    if utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) { return true }
+    return printable == self && typingFlaw == nil
+      && !unicodeScalars.contains { $0.properties.isNoncharacterCodePoint }
+  }
+}

@@ -1,0 +1,259 @@
+"""`pinion import` of other DNS servers' files, judged by how the result answers."""
+
+import base64
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from harness import HOST, status, values
+from import_support import ALLOW, ALLOW_REGEX, DENY, DENY_REGEX, gravity, tables, tarred, version5_export, zipped
+
+SAMPLES = Path(__file__).parent / "data/peers"
+NAMES = ["ads", "games", "exact", "chat"]
+HOUSE = tables(
+    ["Default", "Children"],
+    adlist=[({"address": "https://lists.example/ads"}, [0]), ({"address": "https://lists.example/games"}, [1]),
+            ({"address": "https://lists.example/chat", "enabled": 0}, [0])],
+    domainlist=[({"type": DENY, "domain": "exact.example"}, [0]), ({"type": DENY, "domain": "chat.example"}, [1]),
+                ({"type": DENY, "domain": "not a name"}, [0]), ({"type": DENY_REGEX, "domain": "(unclosed"}, [0]),
+                ({"type": DENY_REGEX, "domain": r"(\.|^)tree\.example$"}, [0]),
+                ({"type": DENY_REGEX, "domain": r"^post\.;querytype=!A;reply=REFUSED"}, [0]),
+                ({"type": ALLOW, "domain": "a.tree.example"}, [0]),
+                ({"type": ALLOW_REGEX, "domain": "^b[0-9]"}, [0, 1])],
+    client=[({"ip": "127.0.0.20", "comment": "Tablet: “Tom's”, red"}, [0, 1]), ({"ip": "127.0.0.21"}, [1]),
+            ({"ip": "127.0.0.22"}, []), ({"ip": "127.0.1.0/24"}, [1]), ({"ip": "127.0.1.5"}, [0]),
+            ({"ip": ":eth0"}, [1])])
+
+
+def sample(name):
+    return (SAMPLES / name).read_bytes()
+
+
+def version6(content=HOUSE):
+    return {"etc/pihole/pihole.toml": sample("pihole/pihole.toml"), "etc/pihole/gravity.db": gravity(content)}
+
+
+def version5():
+    return version5_export(HOUSE) | {
+        "setupVars.conf": sample("pihole/setupVars.conf"), "custom.list": b"10.1.0.4 cellar.example\n",
+        "dnsmasq.d/01-pihole.conf": b"server=203.0.113.1\n",
+        "dnsmasq.d/mine.conf": b"cname=photos.example,cellar.example\naddress=/lab.example/10.1.0.7\n"
+                               b"address=/never.example/#\nlocal=/kept.example/\n"}
+
+
+def imported(world, source):
+    result = world.run("import", world.file("input", source) if isinstance(source, bytes) else source)
+    assert result.returncode == 0, result.stderr
+    assert "hunter2" not in result.stdout + result.stderr
+    checked = world.run("check", "--config", world.file("result/pinion.yaml", result.stdout))
+    assert checked.returncode == 0, checked.stderr
+    return SimpleNamespace(text=result.stdout, notes=result.stderr, settings=yaml.safe_load(result.stdout))
+
+
+def serve(world, result):
+    """Runs the result, with a local server for its lists and another in place of its upstreams."""
+    lists = world.file_server({f"/{name}": f"{name}.example\n" for name in NAMES})
+    settings = yaml.safe_load(result.text.replace("https://lists.example", lists.url("")))
+    proxy = world.proxy(**{key: settings[key] for key in settings.keys() - {"listen", "upstreams"}})
+    assert proxy.command("lists", "update").returncode == 0
+    return proxy
+
+
+def blocked(proxy, source="127.0.0.1", names=NAMES):
+    return [name for name in names if proxy.blocks(f"{name}.example", source=source)]
+
+
+def refusal(world, content):
+    result = world.run("import", world.file("input", content))
+    assert (result.returncode, result.stdout) == (2, "")
+    return result.stderr
+
+
+@pytest.fixture(params=["version 5", "version 6", "folder"])
+def pihole(request, world):
+    if request.param != "folder":
+        return imported(world, tarred(version5()) if request.param == "version 5" else zipped(version6()))
+    for name, content in version6().items():
+        world.file(name, content)
+    return imported(world, world.folder / "etc/pihole")
+
+
+def test_pihole_answers_as_it_did(world, pihole):
+    proxy = serve(world, pihole)
+    sources = ["127.0.0.1", "127.0.0.20", "127.0.0.21", "127.0.0.22", "127.0.1.4", "127.0.1.5"]
+    assert [blocked(proxy, source) for source in sources] == [
+        ["ads", "exact"], NAMES, ["games", "chat"], [], ["games", "chat"], ["ads", "exact"]]
+    assert blocked(proxy, names=["a.ads", "a.exact", "tree", "a.tree", "z.a.tree", "b1.tree"]) == ["tree", "z.a.tree"]
+    assert proxy.resolves("post.example") and status(proxy.ask("post.example", "MX")) == "REFUSED"
+    assert values(proxy.ask("photos.example")) == ["cellar.example.", "10.1.0.4"]
+    assert values(proxy.ask("a.lab.example")) == ["10.1.0.7"]
+    for source in sources:  # dnsmasq's lines know no groups.
+        assert proxy.blocks("a.never.example", source=source)
+        assert status(proxy.ask("a.kept.example", source=source)) == "NXDOMAIN"
+
+
+def test_pihole_upstreams_and_notes(pihole):
+    assert pihole.settings["upstreams"] == [
+        "quad9-unfiltered", "cloudflare-family", "udp://127.0.0.1:5335",
+        {"url": "udp://10.1.0.1", "match_domains": ["house.example", "0.1.10.in-addr.arpa", "1.1.10.in-addr.arpa"]}]
+    for subject in ["127.0.0.1:5335", "DNSSEC", "not a name", "(unclosed", ":eth0", "pinion password"]:
+        assert subject in pihole.notes
+    assert pihole.notes.splitlines()[-1].startswith("WARNING: Pi-hole is your DHCP server")
+    assert "DHCP" in pihole.text.splitlines()[1] and "enabled: false" in pihole.text
+
+
+def test_a_setting_that_pinion_has_never_heard_of_is_named(world):
+    notes = imported(world, zipped(version6())).notes
+    assert "dns.somethingNew" in notes and "blockTTL" not in notes
+
+
+def test_more_groups_than_can_be_additive_still_add_up(world):
+    many = tables([f"G{n}" for n in range(70)],
+                  domainlist=[({"type": DENY, "domain": f"n{n}.example"}, [n]) for n in range(70)],
+                  client=[({"ip": f"127.0.2.{n}"}, [1, n]) for n in range(2, 70)])
+    proxy, names = serve(world, imported(world, gravity(many))), ["n0", "n1", "n5", "n69"]
+    assert [blocked(proxy, f"127.0.2.{n}", names) for n in (5, 69, 99)] == [["n1", "n5"], ["n1", "n69"], ["n0"]]
+
+
+def test_adguard_home(world):
+    result = imported(world, SAMPLES / "AdGuardHome.yaml")
+    assert result.settings["upstreams"] == [
+        {"url": "nextdns-dot:abc123", "match_domains": ["", "www.office.example"]},
+        {"url": "https://doh.example/ask", "match_domains": ["", "www.office.example"]},
+        {"url": "udp://10.2.0.1:5353", "match_domains": ["office.example"]},
+        {"url": "tcp://10.2.0.2", "match_domains": ["office.example"]}]
+    assert [group.get("schedule") for group in result.settings["groups"]] == [
+        None, "mon-tue 00:00-16:00 18:30-24:00; wed-sat", None]
+    assert "#   certificate: /srv/chain.pem" in result.text and "cache" not in result.settings
+    for subject in ["QUIC", "dns.ipset", "ctag", "nothing_known", "password of a list"]:
+        assert subject in result.notes
+    proxy = serve(world, result)
+    assert [blocked(proxy, source) for source in ("127.0.0.1", "127.0.1.4", "127.0.1.5")] == [
+        ["ads", "exact"], [], ["ads", "exact"]]
+    assert blocked(proxy, names=["a.exact", "below", "a.below", "tagged"]) == ["a.below"]
+    assert proxy.blocks("x.com", source="127.0.1.4") and proxy.resolves("x.com", source="127.0.0.30")
+    assert values(proxy.ask("lamp.example")) == ["10.1.0.8"] and values(proxy.ask("shop.example", "AAAA")) == []
+    assert values(proxy.ask("a.lab.example")) == ["10.1.0.7"] and proxy.resolves("lab.example")
+
+
+def test_adguard_home_pauses_the_general_services_on_their_schedule(world):
+    def blocks(days):
+        schedule = {day: {"start": "0s", "end": "24h"} for day in days}
+        config = {"schema_version": 24, "dns": {"blocked_services": {"ids": ["twitter"], "schedule": schedule}}}
+        return serve(world, imported(world, yaml.dump(config).encode())).blocks("x.com")
+
+    assert blocks(["mon", "wed", "fri"]) != blocks(["tue", "thu", "sat", "sun"])
+
+
+def test_blocky(world):
+    result = imported(world, SAMPLES / "config.yml")
+    assert result.settings["upstreams"] == [{"url": "tls://dot.example:8853", "addresses": ["10.3.0.1"]}, "cloudflare"]
+    assert result.settings["strategy"] == "ordered" and "laptop*" in result.notes and "redis" in result.notes
+    proxy = serve(world, result)
+    assert [blocked(proxy, source) for source in ("127.0.0.1", "127.0.1.4", "127.0.1.5", "127.0.0.40")] == [
+        ["ads", "exact"], ["games"], ["ads", "games", "exact"], NAMES]
+    assert proxy.resolves("www.school.example", source="127.0.0.40") and proxy.blocks("hosts.example")
+    assert values(proxy.ask("lab.example")) == values(proxy.ask("a.lab.example")) == ["10.1.0.7"]
+
+
+def test_dnscrypt_proxy(world):
+    result = imported(world, SAMPLES / "dnscrypt-proxy/dnscrypt-proxy.toml")
+    assert result.settings["upstreams"] == ["quad9"] and result.settings["blocking"]["addresses"] == ["198.51.0.0/16"]
+    assert result.settings["groups"][1]["schedule"] == "fri 00:00-06:30 22:00-24:00"
+    assert all(subject in result.notes for subject in ["somewhere-else", "missing.txt", "proxy"])
+    proxy = serve(world, result)
+    names = ["tree", "a.tree", "exact", "promo", "mypokerroom", "cdn1", "a.video"]
+    assert blocked(proxy, names=names + ["a.exact", "a.promo", "cdn12", "fairpoker"]) == names
+    assert values(proxy.ask("a.lab.example")) == ["10.1.0.7"] and values(proxy.ask("box7.example")) == ["10.1.0.6"]
+
+
+def test_an_archive_never_leads_to_this_hosts_files(world):
+    names = world.file("names.txt", "private.example\n")
+    config = f"server_names = ['google']\n[blocked_names]\nblocked_names_file = '{names}'\n".encode()
+    assert "private.example" in imported(world, config).text
+    result = imported(world, zipped({"dnscrypt-proxy.toml": config}))
+    assert "private.example" not in result.text and "names.txt" in result.notes
+
+
+@pytest.mark.parametrize("save", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-16")])
+def test_the_result_reads_as_a_person_would_write_it(world, save):
+    result = imported(world, save(sample("stubby.yml").decode()))
+    assert result.notes == ""
+    assert result.text == """\
+# Imported from stubby.
+
+listen: [127.0.0.1:8053, "[::1]:8053"]
+
+upstreams:
+  - cloudflare-security-dot
+  - url: tls://dot.example
+    addresses: [198.51.100.1, "2001:db8::1"]
+
+strategy: spread
+
+blocking:
+  lists: []
+"""
+
+
+def test_stubbys_pins_decide(world):
+    upstream = world.upstream()
+
+    def resolves(certificate):
+        pinset = [{"digest": "sha256", "value": certificate.pin.removeprefix("sha256/")}]
+        server = {"address_data": "127.0.0.1", "tls_port": upstream.port, "tls_auth_name": HOST,
+                  "tls_pubkey_pinset": pinset}
+        [entry] = imported(world, yaml.dump({"upstream_recursive_servers": [server]}).encode()).settings["upstreams"]
+        return world.proxy(entry | {"ca_file": upstream.entry()["ca_file"]}).resolves("shop.example")
+
+    assert resolves(world.intermediate) and not resolves(world.authority())
+
+
+def stamp(kind, *fields):
+    content = bytes([kind]) + bytes(8) + b"".join(bytes([len(field)]) + field for field in fields)
+    return "sdns://" + base64.urlsafe_b64encode(content).decode().rstrip("=")
+
+
+def test_a_stamp_stands_for_a_url_and_its_hash_for_no_pin(world, upstream, transport):
+    fields = [f"127.0.0.1:{upstream.port}".encode(), bytes(32), HOST.encode()]
+    url = stamp(3, *fields) if transport == "dot" else stamp(2, *fields, b"/dns-query")
+    assert world.proxy({"url": url, "ca_file": upstream.entry()["ca_file"]}).resolves("shop.example")
+    assert "cannot become pins" in imported(world, f"[static.mine]\nstamp = '{url}'\n".encode()).notes
+
+
+def test_a_stamp_that_cannot_be_used_says_why(world):
+    for url, cause in [(stamp(1, b"192.0.2.1", bytes(32), b"2.dnscrypt-cert.example"), "DNSCrypt"),
+                       (stamp(5, b"a.example", b"/"), "Oblivious"), (stamp(2, b"192.0.2.1"), "damaged"),
+                       ("sdns://", "damaged")]:
+        result = world.run("check", "--upstream", url)
+        assert result.returncode == 2 and cause in result.stderr
+
+
+@pytest.mark.parametrize("layout", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_may_have_long_paths(world, layout):
+    files = {f"{'backup' * 20}/{name}": content for name, content in version6().items()}
+    assert "=exact.example" in imported(world, tarred(files, layout)).text
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_a_bad_archive_is_refused(world, pack):
+    whole = pack(version6())
+    assert "damaged" in refusal(world, whole[:len(whole) // 2])
+    assert "leads out" in refusal(world, pack(version6() | {"a/../../b": b""}))
+    assert "leads out" in refusal(world, pack(version6() | {"/b": b""}))
+    assert "64 MiB" in refusal(world, pack(version6() | {"a": bytes(33 << 20), "b": bytes(33 << 20)}))
+    assert "stubby.yml" in refusal(world, pack({"a": b"a"}))
+
+
+def test_a_bad_file_is_refused_with_its_cause(world):
+    endless = "DROP TABLE client; CREATE VIEW client AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id FROM n) "
+    for content, cause in [
+        (b"", "empty"), (b"upstreams: [quad9]\n", "AdGuardHome.yaml"), (bytes(range(256)), "AdGuardHome.yaml"),
+        (b"[dns]\nport = \n", "line 2"), (b"[dns]\n[[[\n", "TOML"), (b"[dns]\n" + b"a." * 99999 + b"a = 1", "dots"),
+        (b"schema_version: 29\ndns:\n\tport: 53\n", "input:3"), (gravity(HOUSE)[:5000], "gravity.db"),
+        (gravity(HOUSE, endless + "SELECT * FROM n"), "view"),
+    ]:
+        assert cause in refusal(world, content)
