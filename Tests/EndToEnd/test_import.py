@@ -58,7 +58,7 @@ def serve(world, result):
     lists = world.file_server({f"/{name}": f"{name}.example\n" for name in NAMES})
     settings = yaml.safe_load(result.text.replace("https://lists.example", lists.url("")))
     proxy = world.proxy(**{key: settings[key] for key in settings.keys() - {"listen", "upstreams"}})
-    assert proxy.command("lists", "update").returncode == 0
+    assert proxy.run("lists", "update").returncode == 0
     return proxy
 
 
@@ -121,8 +121,9 @@ def test_more_groups_than_can_be_additive_still_add_up(world):
 def test_adguard_home(world):
     result = imported(world, SAMPLES / "AdGuardHome.yaml")
     assert result.settings["upstreams"] == [
-        {"url": "nextdns-dot:abc123", "match_domains": ["", "www.office.example"]},
-        {"url": "https://doh.example/ask", "match_domains": ["", "www.office.example"]},
+        "nextdns-dot:abc123", "https://doh.example/ask",
+        {"url": "nextdns-dot:abc123", "match_domains": ["www.office.example"]},
+        {"url": "https://doh.example/ask", "match_domains": ["www.office.example"]},
         {"url": "udp://10.2.0.1:5353", "match_domains": ["office.example"]},
         {"url": "tcp://10.2.0.2", "match_domains": ["office.example"]}]
     assert [group.get("schedule") for group in result.settings["groups"]] == [
@@ -254,6 +255,6 @@ def test_a_bad_file_is_refused_with_its_cause(world):
         (b"", "empty"), (b"upstreams: [quad9]\n", "AdGuardHome.yaml"), (bytes(range(256)), "AdGuardHome.yaml"),
         (b"[dns]\nport = \n", "line 2"), (b"[dns]\n[[[\n", "TOML"), (b"[dns]\n" + b"a." * 99999 + b"a = 1", "dots"),
         (b"schema_version: 29\ndns:\n\tport: 53\n", "input:3"), (gravity(HOUSE)[:5000], "gravity.db"),
-        (gravity(HOUSE, endless + "SELECT * FROM n"), "view"),
+        (gravity(HOUSE, endless + "SELECT * FROM n"), "gravity.db"),
     ]:
         assert cause in refusal(world, content)

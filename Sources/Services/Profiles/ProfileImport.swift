@@ -20,8 +20,11 @@ package struct ProfileImport {
   package static func recognizes(_ bytes: [UInt8]) -> Bool {
     let isDER = bytes.count > 1 && bytes[0] == 0x30 && bytes[1] >= 0x80
     if isDER || bytes.starts(with: "bplist".utf8) { return true }
-    let start = (try? TextDecoder.utf8(of: Array(bytes.prefix(4096)))) ?? []
-    return start.indices.contains { start[$0...].starts(with: "<plist".utf8) }
+    let start = (try? TextDecoder.utf8(of: Array(bytes.prefix(65536)))) ?? []
+    guard start.first(where: { $0 > 0x20 }) == UInt8(ascii: "<") else { return false }
+    return start.indices.contains { index in
+      ["<plist", "<dict"].contains { start[index...].starts(with: $0.utf8) }
+    }
   }
 
   package mutating func add(_ bytes: [UInt8]) throws(Failure) {

@@ -120,7 +120,8 @@ extension SettingsBuilder {
     }
     for entry in ordinary.sorted(by: { $0.rank > $1.rank }) {
       let name = entry.groups.isEmpty ? "Without the general rules" : title(entry.groups)
-      addGroup(name, clients: entry.clients, sum(entry.groups))
+      let place = entry.rank == .max ? "" : " in \(entry.clients[0])"
+      addGroup(name + place, clients: entry.clients, sum(entry.groups))
     }
     let used = clients.reduce(into: defaults) { $0.formUnion($1.groups) }
     for (index, group) in groups.enumerated() where group.set != RuleSet() {

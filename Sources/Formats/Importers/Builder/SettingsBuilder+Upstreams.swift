@@ -17,12 +17,17 @@ struct UpstreamTable {
 
   func routes(_ domain: CompactName) -> Bool { domains.values.contains { $0.contains(domain) } }
 
-  func entry(for server: UpstreamSettings) -> UpstreamSettings {
-    var names = domains[server] ?? []
-    if names.contains(.root) { names = [.root] + names + exceptions }
-    var entry = server
-    entry.matchDomains = names.allSatisfy(\.isRoot) ? [] : names.withoutRepeats
-    return entry
+  func isGeneral(_ server: UpstreamSettings) -> Bool { domains[server]?.contains(.root) == true }
+
+  /// The general upstreams, and then those for some domains. A server may be among both.
+  func entries(for servers: [UpstreamSettings]) -> [UpstreamSettings] {
+    let routed = servers.map { server in
+      let names = (domains[server] ?? []) + (isGeneral(server) ? exceptions : [])
+      var entry = server
+      entry.matchDomains = names.filter { !$0.isRoot }.withoutRepeats
+      return entry
+    }
+    return servers.filter(isGeneral) + routed.filter { !$0.matchDomains.isEmpty }
   }
 }
 
@@ -86,22 +91,21 @@ extension SettingsBuilder {
   }
 
   func finishUpstreams() {
-    var entries = upstreams.servers.filter(isElsewhere).map(upstreams.entry)
-    if !entries.contains(where: { $0.matchDomains.first?.isRoot ?? true }) {
+    if !upstreams.servers.filter(isElsewhere).contains(where: upstreams.isGeneral) {
       note(
         .critical,
         "none of \(peer)'s general upstreams was carried over, so queries go to Quad9 and "
           + "Cloudflare. Change \"upstreams\" if you want others.")
-      for server in Settings().upstreams { upstreams.add(server, for: [.root]) }
-      entries = upstreams.servers.filter(isElsewhere).map(upstreams.entry)
+      for server in Settings().upstreams { addUpstream(server) }
     }
-    for server in entries where server.isOnLoopback && !server.transport.isEncrypted {
+    let servers = upstreams.servers.filter(isElsewhere)
+    for server in servers where server.isOnLoopback && !server.transport.isEncrypted {
       note(
         .changed,
         "\(server.url.origin) is another program on that machine, asked in clear text. Keep it "
           + "running. If it only encrypts, name its upstream here instead.")
     }
-    settings.upstreams = entries
+    settings.upstreams = upstreams.entries(for: servers)
   }
 
   private func isElsewhere(_ server: UpstreamSettings) -> Bool {

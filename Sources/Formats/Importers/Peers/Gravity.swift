@@ -135,7 +135,7 @@ struct Gravity {
     let text = row["domain"] ?? ""
     let action: Action = ["0", "2"].contains(row["type"]) ? .allow : .block
     guard ["2", "3"].contains(row["type"]) else {
-      return builder.domain(text).map { builder.usable([action.exactly($0.name)]) } ?? []
+      return builder.domain(text).map { [action.exactly($0.name)] } ?? []
     }
     guard let rule = rule(forExpression: text, action) else {
       builder.omit("the expression \(text.quoted)", "pinion has no equivalent for its options.")
