@@ -49,6 +49,7 @@ extension Settings: Validatable {
           + "guards it. List your own networks.")
     }
     warnings += upstreams.compactMap(reachWarning)
+    warnings += (upstreams + bootstrap).compactMap(\.stampWarning)
     warnings += encrypted?.warnings ?? []
     return warnings + encryptedAccessWarnings + groupWarnings + ruleWarnings + selfServiceWarnings
   }

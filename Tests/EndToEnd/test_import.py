@@ -118,6 +118,90 @@ def test_more_groups_than_can_be_additive_still_add_up(world):
     assert [blocked(proxy, f"127.0.2.{n}", names) for n in (5, 69, 99)] == [["n1", "n5"], ["n1", "n69"], ["n0"]]
 
 
+def test_a_result_beyond_pinions_limits_is_refused(world):
+    def lists(count):
+        return gravity(tables(["A", "B"], client=[({"ip": "127.0.0.2"}, [0, 1])],
+                              adlist=[({"address": f"https://lists.example/{n}"}, [n % 2]) for n in range(count)]))
+
+    imported(world, lists(500))
+    assert "500 different lists" in refusal(world, lists(501))
+    shared = tables(map(str, range(1001)), adlist=[({"address": "file:///long.txt"}, list(range(1001)))])
+    names = "".join(f"n{n}.example\n" for n in range(1000)).encode()
+    assert "too many entries" in refusal(world, zipped(version6(shared) | {"etc/pihole/long.txt": names}))
+
+
+def test_a_list_that_no_enabled_group_has_is_kept_as_disabled(world):
+    content = tables(["Default", "Retired"], adlist=[({"address": "https://lists.example/ads"}, []),
+                                                     ({"address": "https://lists.example/games"}, [1])])
+    content["group"][1]["enabled"] = 0
+    lists = imported(world, gravity(content)).settings["blocking"]["lists"]
+    assert [entry["enabled"] for entry in lists] == [False, False]
+
+
+def test_a_generated_column_is_never_run(world):
+    failing = "ALTER TABLE client ADD COLUMN note AS (abs(-9223372036854775807 - (id > 0)))"
+    assert "127.0.0.21" in imported(world, gravity(HOUSE, failing)).text
+
+
+def pihole_toml(world, settings="", lines=()):
+    text = f"[dns]\nupstreams = ['9.9.9.9']\n{settings}\n[misc]\ndnsmasq_lines = {list(lines)}"
+    return imported(world, text.encode())
+
+
+def test_dnsmasqs_longest_domain_wins(world):
+    result = pihole_toml(world, lines=[
+        "address=/ads.example/#", "server=/ok.ads.example/#", "local=/kept.example/",
+        "server=/ok.kept.example/10.1.0.1", "address=/lab.example/10.1.0.7", "server=/ok.lab.example/#",
+        "edns-packet-max=1232"])
+    assert "dnsmasq" not in result.notes
+    proxy = serve(world, result)
+    assert proxy.blocks("a.ads.example") and status(proxy.ask("a.kept.example")) == "NXDOMAIN"
+    assert values(proxy.ask("a.lab.example")) == ["10.1.0.7"]
+    assert all(proxy.resolves(f"a.ok.{name}.example") for name in ("ads", "kept", "lab"))
+    proxy = serve(world, pihole_toml(world, lines=["address=/#/", "server=/school.example/#"]))
+    assert status(proxy.ask("shop.example")) == "NXDOMAIN" and proxy.resolves("www.school.example")
+
+
+def test_piholes_domain_hides_public_names_only_if_it_did(world):
+    assert [pihole_toml(world, settings).settings.get("local_domain") for settings in [
+        "domain = 'house.example'", "domain = 'house.example'\ndomainNeeded = true", "domain = 'attic'",
+        "domain = {name = 'house.example', local = false}\ndomainNeeded = true",
+    ]] == [None, "house.example", "attic", None]
+
+
+def test_piholes_oldest_conditional_forwarding(world):
+    keys = {"": "true", "_IP": "10.1.0.1", "_DOMAIN": "attic", "_REVERSE": "1.10.in-addr.arpa"}
+    text = "PIHOLE_DNS_1=9.9.9.9\n" + "".join(f"CONDITIONAL_FORWARDING{key}={value}\n" for key, value in keys.items())
+    assert imported(world, text.encode()).settings["upstreams"] == [
+        "quad9", {"url": "udp://10.1.0.1", "match_domains": ["attic", "1.10.in-addr.arpa"]}]
+
+
+def test_what_needs_attention_is_named_without_secrets(world):
+    for text, note in [
+        ("[dns]\nupstreams = ['9.9.9.9']\nlisteningMode = 'BIND'", "one interface"),
+        ("[dns]\nupstreams = ['9.9.9.9']\n[dhcp]\nactive = true\nhosts = ['a']", "reservations"),
+        ("server_names = ['google']\nlisten_addresses = []", "127.0.2.1"),
+        ("server_names = ['google']\nlisten_addresses = ['198.51.100.1:53']", "allow_clients"),
+        ("server_names = ['google']\nproxy = 'socks5://127.0.0.1:9050'", "WARNING: proxy"),
+        ("schema_version: 34\ndns: {port: 53}\nhttp: {doh: {insecure_enabled: true}}", "doh_plain"),
+        ("schema_version: 34\ndns: {upstream_dns: ['https://me:hunter2@doh.example/']}", "@doh.example"),
+        ("schema_version: 34\ndns: {port: 53}\nfilters: [{enabled: true, url: 'me:hunter2@a.example'}]", "@a.example"),
+        ("schema_version: 34\ndns: {upstream_dns: ['https://me:1/hunter2@doh.example/']}", "@doh.example"),
+        ("schema_version: 34\ndns: {port: 53}\nfilters: [{url: 'https://me:1/hunter2@a.example'}]", "@a.example"),
+    ]:
+        assert note in imported(world, text.encode()).notes
+
+
+def test_adguard_homes_patterns_and_draft_ports(world):
+    config = {"schema_version": 29, "user_rules": ["-ads-"],
+              "dns": {"upstream_dns": ["quic://doq.example:784"], "blocked_hosts": ["||shop.example^$dnstype=MX"]}}
+    result = imported(world, yaml.dump(config).encode())
+    assert result.settings["upstreams"] == ["tls://doq.example"]
+    proxy = serve(world, result)
+    assert proxy.blocks("my-ads-1.example") and proxy.resolves("shop.example")
+    assert status(proxy.ask("shop.example", "MX")) == "REFUSED"
+
+
 def test_adguard_home(world):
     result = imported(world, SAMPLES / "AdGuardHome.yaml")
     assert result.settings["upstreams"] == [
@@ -160,6 +244,19 @@ def test_blocky(world):
     assert values(proxy.ask("lab.example")) == values(proxy.ask("a.lab.example")) == ["10.1.0.7"]
 
 
+def test_blockys_empty_and_zero_values(world):
+    result = imported(world, yaml.dump({
+        "upstream": {"default": ["https://doh.example/ask"]},
+        "bootstrapDns": [{"upstream": "tcp-tls:dot.example", "ips": ["10.3.0.1"]}],
+        "blocking": {"blackLists": {"ads": ["https://lists.example/ads"]}, "refreshPeriod": 0, "maxErrorsPerFile": 5,
+                     "clientGroupsBlock": {"default": ["ads"], "127.0.0.2": [], "127.0.0.3": ["none"]}},
+        "redis": {"connectionAttempts": 3}, "log": {"privacy": True}, "queryLog": {"type": "console"}}).encode())
+    assert result.notes == "" and "refresh" not in result.settings["blocking"]
+    assert [group["clients"] for group in result.settings["groups"]] == [["127.0.0.3"]]
+    assert result.settings["bootstrap"] == [{"url": "tls://dot.example", "addresses": ["10.3.0.1"]}]
+    assert result.settings["query_log"]["privacy"] == "hide_names"
+
+
 def test_dnscrypt_proxy(world):
     result = imported(world, SAMPLES / "dnscrypt-proxy/dnscrypt-proxy.toml")
     assert result.settings["upstreams"] == ["quad9"] and result.settings["blocking"]["addresses"] == ["198.51.0.0/16"]
@@ -200,6 +297,16 @@ blocking:
 """
 
 
+def test_a_filtering_address_is_not_replaced_by_the_plain_preset(world):
+    def upstreams(address, **more):
+        server = {"address_data": address, "tls_auth_name": "cloudflare-dns.com", **more}
+        return imported(world, yaml.dump({"upstream_recursive_servers": [server]}).encode()).settings["upstreams"]
+
+    assert upstreams("1.1.1.3") == [{"url": "tls://cloudflare-dns.com", "addresses": ["1.1.1.3"]}]
+    assert upstreams("1.1.1.1", tls_min_version="GETDNS_TLS1_3") == [
+        {"url": "cloudflare-dot", "min_tls_version": "1.3"}]
+
+
 def test_stubbys_pins_decide(world):
     upstream = world.upstream()
 
@@ -223,6 +330,16 @@ def test_a_stamp_stands_for_a_url_and_its_hash_for_no_pin(world, upstream, trans
     url = stamp(3, *fields) if transport == "dot" else stamp(2, *fields, b"/dns-query")
     assert world.proxy({"url": url, "ca_file": upstream.entry()["ca_file"]}).resolves("shop.example")
     assert "cannot become pins" in imported(world, f"[static.mine]\nstamp = '{url}'\n".encode()).notes
+
+
+def test_check_warns_of_a_stamps_hashes_until_there_are_pins(world):
+    def warns(hashes, **more):
+        config = {"upstreams": [{"url": stamp(3, b"192.0.2.1", hashes, b"dot.example"), **more}]}
+        result = world.run("check", "--config", world.file("stamp.yaml", yaml.dump(config)))
+        assert result.returncode == 0, result.stderr
+        return "do not become pins" in result.stderr
+
+    assert warns(bytes(32)) and not warns(b"") and not warns(bytes(32), pins=[world.intermediate.pin])
 
 
 def test_a_stamp_that_cannot_be_used_says_why(world):

@@ -23,12 +23,6 @@ package final class SQLite {
 
     package func integer(_ column: Int32) -> Int { Int(sqlite3_column_int64(statement, column)) }
 
-    package var columnNames: [String] {
-      (0..<sqlite3_column_count(statement)).map {
-        sqlite3_column_name(statement, $0).map { String(cString: $0) } ?? ""
-      }
-    }
-
     package func text(_ column: Int32) -> String? {
       sqlite3_column_text(statement, column).map { String(cString: $0) }
     }

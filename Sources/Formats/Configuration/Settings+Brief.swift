@@ -26,7 +26,9 @@ extension Settings {
 extension KeyTable {
   fileprivate func brief(_ entry: UpstreamSettings) -> JSON {
     let preset = Preset(serving: entry.url)
-    let isPreset = preset?.url == entry.url && preset?.trust == entry.trust
+    var trust = preset?.trust
+    trust?.minimumVersion = entry.trust.minimumVersion
+    let isPreset = preset?.url == entry.url && trust == entry.trust
     let target = (isPreset ? preset?.spelling : nil) ?? entry.url.description
     let usual = (try? UpstreamSettings(presetOrURL: target)).map(upstream.write) ?? .null
     return upstream.write(entry).without(usual).abbreviated(to: "url", .string(target))

@@ -1,5 +1,6 @@
 import Archives
 import Configuration
+import Lists
 import Platform
 import Primitives
 import Settings
@@ -42,11 +43,23 @@ package struct PeerImport: Sendable {
     peer = type(of: importer).peer
     let builder = SettingsBuilder(peer: peer)
     try importer.run(builder)
-    yaml = builder.finish()
-    let source = SettingsSource(path: "the result", environment: [:])
-    settings = try source.load(document: Array(yaml.utf8), checkingFiles: false)
+    do throws(Failure) {
+      let text = try builder.finish()
+      settings = try Self.check(text)
+      yaml = text
+    } catch {
+      throw .usage("the result would not be a valid configuration: \(error)")
+    }
     for warning in settings.warnings { builder.note(.changed, warning) }
     notes = builder.notes
+  }
+
+  /// Reads a configuration as `pinion check` would, but without this host's files and variables.
+  private static func check(_ yaml: String) throws(Failure) -> Settings {
+    let source = SettingsSource(path: "pinion.yaml", environment: [:])
+    let settings = try source.load(document: Array(yaml.utf8), checkingFiles: false)
+    try ListSettings(settings).validate()
+    return settings
   }
 
   private static func unknown(_ cause: String = "pinion does not know this kind of file") -> Failure

@@ -20,4 +20,7 @@ package struct ListSettings: Equatable, Sendable {
     refresh = settings.blocking.refresh
     stateFolder = settings.stateFolder
   }
+
+  /// Checks the limit on different lists, without reading any.
+  package func validate() throws(Failure) { _ = try ListPlan(self) }
 }

@@ -3,8 +3,8 @@ import Primitives
 extension UpstreamSettings {
   static let defaults = ["quad9", "cloudflare"].compactMap { try? Self(presetOrURL: $0) }
 
-  /// Reads a preset's name, a DNS stamp or a URL. `tls://IP#NAME`, as systemd-resolved and unbound write it,
-  /// connects to the address and expects the name.
+  /// Reads a preset's name, a DNS stamp or a URL. `tls://IP#NAME`, as systemd-resolved and
+  /// unbound write it, connects to the address and expects the name.
   package init(presetOrURL text: String) throws(Failure) {
     if let preset = Preset(named: text) {
       self.init(preset)
@@ -14,6 +14,7 @@ extension UpstreamSettings {
       let stamp = try DNSStamp(text)
       try self.init(presetOrURL: stamp.url.description)
       addresses = stamp.addresses
+      spelling.hasStampHashes = stamp.hasHashes
       return
     }
     // A DoH URI template (RFC 8484 §3) only adds the parameter of a GET.
@@ -36,6 +37,12 @@ extension UpstreamSettings {
   }
 
   package var needsBootstrap: Bool { knownAddresses.isEmpty }
+
+  var stampWarning: String? {
+    guard spelling.hasStampHashes, trust.pins.isEmpty, trust.leafPins.isEmpty else { return nil }
+    return "upstream \(name): the certificate hashes in its stamp do not become pins, so any valid "
+      + "certificate for its name is accepted. Add \"pins\", from \"pinion pins URL\"."
+  }
 
   private static func notAnUpstream(_ text: String) -> Failure {
     if let endpoint = Endpoint(text, defaultPort: 53) {

@@ -10,6 +10,14 @@ package struct UpstreamSettings: Hashable, Sendable {
     package var isEncrypted: Bool { self == .https || self == .tls }
   }
 
+  /// What the text held that the settings do not. It never makes two upstreams differ.
+  struct Spelling: Hashable, Sendable {
+    var hasStampHashes = false
+
+    static func == (_: Self, _: Self) -> Bool { true }
+    func hash(into _: inout Hasher) {}
+  }
+
   /// Unique among the upstreams. It appears in logs and metrics.
   package var name: String
   package var url: WebAddress
@@ -20,6 +28,7 @@ package struct UpstreamSettings: Hashable, Sendable {
   /// Whether its answers may be used after their TTL, as `cache.serve_stale` allows.
   package var servesStale = true
   package var trust = TrustPolicy()
+  var spelling = Spelling()
 
   package init(name: String, url: WebAddress) {
     self.name = name

@@ -5,37 +5,6 @@ import Lists
 import Primitives
 import Settings
 
-/// What is blocked for some clients.
-struct RuleSet: Hashable {
-  var lists: [ListSource] = []
-  var allowlists: [ListSource] = []
-  var rules: [String] = []
-  var services: [String] = []
-  var safeSearch: [String] = []
-
-  static func sum(_ sets: [RuleSet]) -> RuleSet {
-    RuleSet(
-      lists: sets.flatMap(\.lists).withoutRepeats,
-      allowlists: sets.flatMap(\.allowlists).withoutRepeats,
-      rules: sets.flatMap(\.rules).withoutRepeats,
-      services: sets.flatMap(\.services).withoutRepeats,
-      safeSearch: sets.flatMap(\.safeSearch).withoutRepeats)
-  }
-}
-
-/// Whether an entry blocks or allows.
-enum Action {
-  case block, allow
-
-  var prefix: String { self == .allow ? "@@" : "" }
-
-  func exactly(_ name: Name) -> String { self == .allow ? "@@|\(name)^" : "=\(name)" }
-  func andBelow(_ domain: some CustomStringConvertible) -> String { "\(prefix)||\(domain)^" }
-}
-
-/// How a peer reads one line of a list: the rules that mean the same here.
-typealias LineReading = (_ line: String, Action) -> [String]
-
 extension SettingsBuilder {
   /// A longer local list is better kept as a file, which takes far less memory than `rules`.
   private static let inlineLimit = 20_000
@@ -78,7 +47,9 @@ extension SettingsBuilder {
     let isFileURL = location.hasPrefix("file://")
     guard !isFileURL, location.drop(while: \.isLetter).hasPrefix("://") else {
       let path = String(location.dropFirst(isFileURL ? "file://".count : 0))
-      guard isEnabled else { return omit("the list \(path.quoted)", "it is local and disabled.") }
+      guard isEnabled else {
+        return omit("the list \(path.quotedWithoutSecrets)", "it is local and disabled.")
+      }
       set.rules += rules(inFile: path, among: files) { reading($0, action) }
       return
     }
@@ -98,7 +69,7 @@ extension SettingsBuilder {
           + "\"blocking\" in \"lists\" or \"allowlists\".")
       return []
     }
-    return usable(lines.flatMap(reading))
+    return reserve(lines.count) ? usable(lines.flatMap(reading)) : []
   }
 
   /// For a peer whose allowlists beat some of what became `rules`.
@@ -113,14 +84,14 @@ extension SettingsBuilder {
   }
 
   func finishRules() {
-    let kept = localZones.filter { !upstreams.routes($0) }
-    let common = usable(commonRules + kept.map { "||\($0)^$dnsrewrite=NXDOMAIN" })
+    let common = usable(commonRules)
     let all = RuleSet.sum([general, RuleSet(rules: common)])
     settings.blocking.sources = RuleSources(
       lists: all.lists, allowlists: all.allowlists, rules: all.rules)
     settings.blocking.services = all.services
     settings.blocking.safeSearch = all.safeSearch
     for index in settings.groups.indices where !settings.groups[index].isAdditive {
+      guard settings.groups[index].rules != nil, reserve(common.count) else { continue }
       settings.groups[index].rules? += common
     }
   }
@@ -129,7 +100,12 @@ extension SettingsBuilder {
     var written = ListSource(source: "")
     written.writtenSource = url
     guard written.source.isWritable, let address = try? written.url() else {
-      omit("a list", "its URL does not start with https:// or http://, or has spaces.")
+      omit(
+        "the list \(url.quotedWithoutSecrets)", "it is not a well-formed https:// or http:// URL.")
+      return nil
+    }
+    guard written.source.withoutDoubtfulLogin == written.source else {
+      omit("the list \(url.quotedWithoutSecrets)", "its URL may hold a password. Add it by hand.")
       return nil
     }
     if written.hasCredentials {
@@ -139,22 +115,4 @@ extension SettingsBuilder {
     let known = CatalogueEntry.all.first { $0.url == written.source }
     return ListSource(source: known?.name ?? written.source, subdomains: false)
   }
-}
-
-/// Reads a line as Pi-hole and blocky do: bare names and hosts lines are exact, and `*.D` is D and
-/// all below it.
-func exactReading(_ line: String, _ action: Action) -> [String] {
-  let text = line.withoutComment
-  guard let first = text.first, !"![".contains(first) else { return [] }
-  let words = text.words
-  if words.count > 1, IPAddress(ignoringZone: words[0]) != nil {
-    let names = words.dropFirst().filter { $0.contains(".") && $0 != "localhost.localdomain" }
-    return names.compactMap { Name(listed: $0) }.map(action.exactly)
-  }
-  if let name = Name(listed: text) { return [action.exactly(name)] }
-  if text.hasPrefix("*."), let name = Name(listed: text.dropFirst(2)) {
-    return [action.andBelow(name)]
-  }
-  if IPNetwork(text) != nil { return [action.andBelow(text)] }
-  return [text.hasPrefix("@@") ? text : action.prefix + text]
 }

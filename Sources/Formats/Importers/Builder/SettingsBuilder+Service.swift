@@ -24,6 +24,21 @@ extension SettingsBuilder {
     if !endpoints.isEmpty { settings.listen = endpoints }
   }
 
+  /// The peers answer anyone who reaches them. A home's IPv6 addresses are global, and tell nothing.
+  func notePublicListeners() {
+    let isPublic = { (address: IPAddress) in
+      address.isVersion4 && !address.isUnspecified && !AccessList().allows(address, onLink: [])
+    }
+    guard settings.allowClients == AccessList(),
+      settings.listen.map(\.address).contains(where: isPublic)
+    else { return }
+    notePrivateClientsOnly()
+  }
+
+  func notePrivateClientsOnly() {
+    note(.changed, "pinion answers only private networks. Add others to \"allow_clients\".")
+  }
+
   /// A peer's zero is no bound at all.
   func boundTTLs(minimum: Interval?, maximum: Interval?) {
     if let maximum, maximum > .zero { settings.cache.maximumTTL = maximum }

@@ -1,5 +1,6 @@
 import Configuration
 import DNSWire
+import Lists
 import Primitives
 import Settings
 
@@ -15,7 +16,10 @@ struct UpstreamTable {
     domains[server, default: []] += names
   }
 
-  func routes(_ domain: CompactName) -> Bool { domains.values.contains { $0.contains(domain) } }
+  /// Every domain that has an upstream of its own, or is an exception.
+  var routedDomains: [CompactName] {
+    (servers.flatMap { domains[$0] ?? [] } + exceptions).filter { !$0.isRoot }.withoutRepeats
+  }
 
   func isGeneral(_ server: UpstreamSettings) -> Bool { domains[server]?.contains(.root) == true }
 
@@ -33,7 +37,7 @@ struct UpstreamTable {
 
 extension SettingsBuilder {
   /// Reads a URL, a stamp, or a host that is asked in clear text. A known provider becomes its
-  /// preset, unless the user pinned it or gave it a private address.
+  /// preset, unless the user pinned it, or gave it a private address or that of another service.
   func upstream(_ text: String, addresses: [ZonedAddress] = [], pins: [Pin] = [])
     -> UpstreamSettings?
   {
@@ -44,9 +48,14 @@ extension SettingsBuilder {
       guard pins.isEmpty, !server.knownAddresses.contains(where: \.isPrivate),
         let preset = Preset(serving: server.url)
       else { return server }
-      return UpstreamSettings(preset)
+      // Over DoT, 1.1.1.3 filters for families whichever of Cloudflare's names is expected of it.
+      let others = server.addresses.compactMap {
+        Preset(serving: WebAddress(scheme: server.url.scheme, host: $0.description))
+      }
+      return others.allSatisfy { $0.name == preset.name } ? UpstreamSettings(preset) : server
     } catch {
-      omit("an upstream", error.message)
+      let subject = text.hasPrefix(DNSStamp.prefix) ? "a stamp" : text.quotedWithoutSecrets
+      omit("an upstream, \(subject)", error.message)
       return nil
     }
   }
@@ -59,9 +68,10 @@ extension SettingsBuilder {
   func addUpstream(_ server: UpstreamSettings) { upstreams.add(server, for: [.root]) }
 
   /// pinion's own bootstrap is encrypted, so the peer's is kept only where it may know local names.
-  func setBootstrap(_ texts: [String]) {
+  func setBootstrap(_ texts: [String], addresses: [String: [ZonedAddress]] = [:]) {
     guard upstreams.servers.contains(where: \.needsBootstrap) else { return }
-    let servers = texts.compactMap { upstream($0) }.filter { !$0.needsBootstrap }
+    let all = texts.compactMap { upstream($0, addresses: addresses[$0] ?? []) }
+    let servers = all.filter { !$0.needsBootstrap }
     guard servers.contains(where: { Preset(serving: $0.url) == nil }) else { return }
     settings.bootstrap = servers.withoutRepeats
   }
@@ -91,7 +101,7 @@ extension SettingsBuilder {
   }
 
   func finishUpstreams() {
-    if !upstreams.servers.filter(isElsewhere).contains(where: upstreams.isGeneral) {
+    if !upstreams.servers.contains(where: { upstreams.isGeneral($0) && isElsewhere($0) }) {
       note(
         .critical,
         "none of \(peer)'s general upstreams was carried over, so queries go to Quad9 and "
@@ -135,7 +145,7 @@ extension SettingsBuilder {
     }
     let hasScheme = text.drop { $0.isLetter || $0.isNumber }.hasPrefix("://")
     let written = hasScheme ? text : "udp://" + (ZonedAddress(text)?.bracketed ?? text)
-    guard var url = WebAddress(written) else {
+    guard var url = WebAddress(written), written.withoutDoubtfulLogin == written else {
       throw .usage("it is not an address or a URL without a password. Add it by hand.")
     }
     if let standIn = ["quic": "tls", "h3": "https"][url.scheme] {
@@ -143,6 +153,8 @@ extension SettingsBuilder {
         .changed,
         "pinion does not speak QUIC or HTTP/3, so \(url.origin) became \(standIn)://. Run "
           + "\"pinion doctor\" to see that the server offers that.")
+      // The drafts of DoQ had ports of their own, where no DoT server listens.
+      if url.scheme == "quic", [784, 8853].contains(url.port) { url.explicitPort = nil }
       url.scheme = standIn
     }
     if url.port == WebAddress(scheme: url.scheme, host: url.host).port { url.explicitPort = nil }

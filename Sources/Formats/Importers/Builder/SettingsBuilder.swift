@@ -14,12 +14,11 @@ final class SettingsBuilder {
   var general = RuleSet()
   /// Rules that stand for a peer's settings, and so hold for every client, whatever its group.
   var commonRules: [String] = []
-  /// Domains that the peer keeps from its general upstreams.
-  var localZones: [CompactName] = []
   var upstreams = UpstreamTable()
   var groupNames: Set<String> = []
   /// Each name and each way to match that a device has taken.
   var takenByDevices: Set<ClientMatcher> = []
+  private var room = 4 * ListLimits.total
   private var comments: [String] = []
   private var allNotes: [ImportNote] = []
   private var seenNotes: Set<ImportNote> = []
@@ -28,6 +27,13 @@ final class SettingsBuilder {
 
   var notes: [ImportNote] {
     ImportNote.Severity.allCases.flatMap { severity in allNotes.filter { $0.severity == severity } }
+  }
+
+  /// Counts entries that are about to be copied, and says whether there is room for them. A small
+  /// file can name one long list many times, or give it to many groups.
+  func reserve(_ count: Int) -> Bool {
+    room -= count
+    return room >= 0
   }
 
   func note(_ severity: ImportNote.Severity, _ text: String) {
@@ -55,7 +61,11 @@ final class SettingsBuilder {
 
   /// The text of a file that the configuration names, or else a note.
   func text(of path: String, in files: PeerFiles) -> String? {
-    do { return try files.text(of: path) } catch {
+    guard room >= 0 else { return nil }
+    do {
+      let text = try files.text(of: path)
+      return reserve(text.utf8.count / 256) ? text : nil
+    } catch {
       note(
         .omitted, "\(error). Put it beside the configuration, and run \"pinion import\" on that.")
       return nil
@@ -88,15 +98,18 @@ final class SettingsBuilder {
     comments += (["encrypted": listeners] as JSON).yaml.lines
     omit(
       "serving DoT or DoH",
-      "let pinion's user read the certificate and its key, and fill in the comment at the end.")
+      "let pinion's user read the certificate and its key, and fill in the comment at the end. "
+        + "Devices away from home also need \"encrypted.allow_clients\".")
   }
 
   func comment(_ line: String) { comments.append(line) }
 
   /// The configuration's text.
-  func finish() -> String {
+  func finish() throws(Failure) -> String {
     finishUpstreams()
     finishRules()
+    notePublicListeners()
+    guard room >= 0 else { throw .usage("its lists and groups have too many entries together") }
     settings.records = settings.records.withoutRepeats
     let warnings = allNotes.filter { $0.severity == .critical }.map(\.description)
     let parts = [
@@ -117,30 +130,5 @@ final class SettingsBuilder {
 
   private static func commented(_ lines: [String]) -> String {
     lines.filter(\.isWritable).map { "# " + $0 }.joined(separator: "\n")
-  }
-}
-
-/// What to do about features that several peers have and pinion lacks.
-enum Advice {
-  static let noEquivalent =
-    "pinion has no equivalent for this value. Check that you can do without."
-  static let dnssec =
-    "pinion does not validate DNSSEC. Use an encrypted upstream that does, such as quad9."
-  static let proxy =
-    "pinion uses no proxy, so upstreams see your address. Route it through a VPN if that matters."
-  static let clientSubnet = "pinion never sends a client's subnet upstream."
-  static let dns64 = "pinion has no DNS64. Use an upstream that has."
-  static let password = "no password is copied. Set one with \"pinion password\"."
-  static let blockingAddress = "blocked names get 0.0.0.0 and ::, not an address of your choice."
-  static let clientUpstreams =
-    "all clients share pinion's upstreams. Run a second pinion for these."
-}
-
-extension String {
-  /// Whether the text comes back unchanged from a configuration file.
-  var isWritable: Bool {
-    if utf8.allSatisfy({ (0x20..<0x7F).contains($0) }) { return true }
-    return printable == self && typingFlaw == nil
-      && !unicodeScalars.contains { $0.properties.isNoncharacterCodePoint }
   }
 }

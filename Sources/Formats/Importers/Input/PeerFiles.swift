@@ -61,7 +61,7 @@ enum PeerFiles {
   /// had the folder elsewhere.
   func bytes(of path: String) throws(Failure) -> [UInt8] {
     guard let found = [path, Files.name(of: path)].first(where: has) else {
-      throw .usage("\(path.quoted) is not among the files given")
+      throw .usage("\(path.quotedWithoutSecrets) is not among the files given")
     }
     switch self {
     case .host(let folder):

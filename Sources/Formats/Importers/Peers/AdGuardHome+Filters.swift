@@ -86,6 +86,9 @@ extension AdGuardHome {
     if text.hasPrefix("*."), let name = Name(listed: text.dropFirst(2)) {
       return ["\(action.prefix)|*.\(name)^"]
     }
+    // A word such as `-ads-` or `shop.` is no host name, and so matches part of one.
+    let isPart = text.hasPrefix("-") || text.hasSuffix("-") || text.hasSuffix(".")
+    if isPart, Name(listed: text) != nil { return ["\(action.prefix)*\(text)*"] }
     return exactReading(text, action)
   }
 
@@ -167,7 +170,9 @@ extension AdGuardHome {
     if policy.schedule == nil { policy.set.services = [] }
     if let zone = pauses["time_zone"].text, zone != "Local" {
       builder.note(
-        .changed, "a schedule was in \(zone.quoted), and now follows this machine's time zone.")
+        .changed,
+        "a schedule was in \(zone.quoted), and now follows this machine's time zone. "
+          + "If that differs, set TZ.")
     }
   }
 }

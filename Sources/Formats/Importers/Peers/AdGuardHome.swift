@@ -59,7 +59,7 @@ struct AdGuardHome: DocumentImporter {
     builder.omit(dns["enable_dnssec"], Advice.dnssec)
     builder.omit(dns["edns_client_subnet.enabled", "edns_client_subnet"], Advice.clientSubnet)
     builder.omit(dns["use_dns64"], Advice.dns64)
-    builder.omit(dns["use_http3_upstreams"], "pinion does not speak HTTP/3, and asks over HTTP/2.")
+    builder.omit(dns["use_http3_upstreams"], Advice.http3)
     builder.omit(dns["fallback_dns"], "add them last to \"upstreams\", with \"strategy: ordered\".")
     builder.omitUnread(in: config, quiet: Self.quiet)
   }
@@ -79,7 +79,7 @@ struct AdGuardHome: DocumentImporter {
     if let rate = dns["ratelimit"].integer, rate != 20 { builder.limitClients(perSecond: rate) }
     for host in dns["blocked_hosts"].texts where !Self.usualBlockedHosts.contains(host) {
       let pattern = Name(listed: host).map { "|\($0)^" } ?? host
-      builder.commonRules.append(pattern + "$dnsrewrite=REFUSED")
+      builder.commonRules.append(pattern.adding(modifiers: ["dnsrewrite=REFUSED"]))
     }
   }
 
@@ -191,7 +191,9 @@ struct AdGuardHome: DocumentImporter {
 
   private func addEncryption(to builder: SettingsBuilder) {
     let tls = config["tls"]
-    builder.omit(tls["allow_unencrypted_doh"], "see \"encrypted.doh_plain\".")
+    builder.omit(
+      config["http.doh.insecure_enabled", "tls.allow_unencrypted_doh"],
+      "see \"encrypted.doh_plain\".")
     guard tls["enabled"].isOn else { return }
     func address(_ key: String) -> String? { tls[key].integer.flatMap { $0 > 0 ? ":\($0)" : nil } }
     builder.commentOnListeners(

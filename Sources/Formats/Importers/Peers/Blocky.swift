@@ -18,6 +18,7 @@ struct Blocky: DocumentImporter {
     queryLog.flushInterval log.timestamp logTimestamp log.privacy logPrivacy ede ports.http httpPort
     prometheus.path ports.dohPath=/dns-query minTlsServeVersion=1.2 clientLookup.singleNameOrder
     specialUseDomains.rfc6762-appendixG=true specialUseDomains.enable=true dnssec
+    blocking.maxErrorsPerFile redis dns64
     """
 
   let config: PeerValue
@@ -44,10 +45,10 @@ struct Blocky: DocumentImporter {
         name: nil, certificate: certificate, key: key, dot: dot.map(Self.endpoint),
         doh: doh.map(Self.endpoint))
     }
-    builder.omit(config["redis"], "each pinion has its own cache, and needs no Redis.")
+    builder.omit(config["redis.address"], "each pinion has its own cache, and needs no Redis.")
     builder.omit(config["dnssec.validate"], Advice.dnssec)
     builder.omit(config["ecs"], Advice.clientSubnet)
-    builder.omit(config["dns64"], Advice.dns64)
+    builder.omit(config["dns64.enable"], Advice.dns64)
     builder.omit(config["prometheus.enable"], "metrics are at /metrics of \"admin.listen\".")
     builder.omit(
       config["clientLookup.upstream"], "give the router the reverse zone in \"match_domains\".")
@@ -70,8 +71,7 @@ struct Blocky: DocumentImporter {
         for url in urls { builder.addUpstream(url, for: [domain]) }
       }
     }
-    let bootstrap = config["bootstrapDns"].items.compactMap { $0["upstream"].text ?? $0.text }
-    builder.setBootstrap(bootstrap.map(Self.url))
+    addBootstrap(to: builder)
     let strategies: [String: Strategy] = [
       "parallel_best": .fastest, "strict": .ordered, "random": .spread,
     ]
@@ -79,6 +79,17 @@ struct Blocky: DocumentImporter {
     // blocky's is for one attempt, and pinion's for a query with its retries.
     let timeout = config["upstreams.timeout", "upstreamTimeout"].duration(unit: "m")
     builder.setTimeout(timeout.map { $0 * 2 })
+  }
+
+  private func addBootstrap(to builder: SettingsBuilder) {
+    var urls: [String] = []
+    var addresses: [String: [ZonedAddress]] = [:]
+    for entry in config["bootstrapDns"].items {
+      guard let url = (entry["upstream"].text ?? entry.text).map(Self.url) else { continue }
+      urls.append(url)
+      addresses[url] = entry["ips"].texts.compactMap { ZonedAddress($0) }
+    }
+    builder.setBootstrap(urls, addresses: addresses)
   }
 
   private func addRecords(to builder: SettingsBuilder) {
@@ -111,25 +122,28 @@ struct Blocky: DocumentImporter {
       if denylists == nil { set.lists = [ListSource(source: "everything")] }
       return SummedGroup(name: name, set: set)
     }
+    let indices = Dictionary(uniqueKeysWithValues: zip(groups.map(\.name), groups.indices))
+    let named = config["clientLookup.clients"].members
     var defaults: Set<Int> = []
-    var clients: [SummedClient] = []
-    for (key, names) in config["blocking.clientGroupsBlock"].members {
-      let own = Set(names.texts.compactMap { name in groups.firstIndex { $0.name == name } })
-      for client in key.commaFields {
-        if client == "default" {
-          defaults.formUnion(own)
-        } else {
-          clients += matchers(of: client, builder).map { SummedClient(matcher: $0, groups: own) }
+    var matchers: [ClientMatcher] = []
+    var given: [ClientMatcher: Set<Int>] = [:]
+    // A key with an empty list leaves its clients with `default`.
+    for (key, names) in config["blocking.clientGroupsBlock"].members where !names.texts.isEmpty {
+      let own = Set(names.texts.compactMap { indices[$0] })
+      if key.commaFields.contains("default") { defaults.formUnion(own) }
+      for client in key.commaFields where client != "default" {
+        // A client's name counts only if `clientLookup` gives its addresses.
+        let addresses = named.first { $0.key == client }?.value.texts ?? [client]
+        for matcher in addresses.compactMap(builder.client) {
+          matchers.append(matcher)
+          given[matcher, default: []].formUnion(own)
         }
       }
     }
     // A client gets the groups of every key that matches it.
-    let summed = clients.map(\.matcher).withoutRepeats.map { matcher in
-      var client = SummedClient(matcher: matcher, groups: [])
-      for other in clients where other.matcher == matcher || other.encloses(client) {
-        client.groups.formUnion(other.groups)
-      }
-      return client
+    let summed = matchers.withoutRepeats.map { matcher in
+      let all = ([matcher] + matcher.supernets).compactMap { given[$0] }
+      return SummedClient(matcher: matcher, groups: Set(all.joined()))
     }
     builder.addSummed(groups, defaults: defaults, clients: summed)
     builder.noteAllowlistOrder(in: .sum(groups.map(\.set)), over: "inline and local lists") { _ in
@@ -149,12 +163,6 @@ struct Blocky: DocumentImporter {
     }
   }
 
-  /// A client's name counts only if `clientLookup` gives its addresses.
-  private func matchers(of client: String, _ builder: SettingsBuilder) -> [ClientMatcher] {
-    let named = config["clientLookup.clients"].members.first { $0.key == client }
-    return (named?.value.texts ?? [client]).compactMap(builder.client)
-  }
-
   private func addResponses(to builder: SettingsBuilder) {
     let responses: [String: BlockResponse] = [
       "zeroip": .nullIP, "nxdomain": .nxdomain, "refused": .refused,
@@ -163,8 +171,13 @@ struct Blocky: DocumentImporter {
     if let ttl = config["blocking.blockTTL"].duration(unit: "m") {
       builder.settings.blocking.ttl = ttl
     }
+    // Zero means never under the new key, and meant the default under the old one.
     let refresh = config["blocking.loading.refreshPeriod", "blocking.refreshPeriod"]
-    if refresh.exists { builder.settings.blocking.refresh = refresh.duration(unit: "m") ?? .zero }
+    let period = refresh.duration(unit: "m")
+    if refresh.exists, period != .zero || refresh.path.contains(".loading.") {
+      builder.settings.blocking.refresh = period ?? .zero
+      refresh.markRead()
+    }
     let types = config["filtering.queryTypes"].texts + (config["disableIPv6"].isOn ? ["AAAA"] : [])
     for type in types { builder.answerAll(ofType: type, with: "NOERROR") }
     if config["fqdnOnly.enable", "fqdnOnly"].isOn { builder.settings.singleLabelNames = .local }
@@ -193,7 +206,9 @@ struct Blocky: DocumentImporter {
     switch config["queryLog.type"].text {
     case nil: break
     case "none": builder.settings.queryLog.mode = .off
-    case "console": builder.settings.queryLog.output = .standardOutput
+    case "console":
+      builder.settings.queryLog.output = .standardOutput
+      if config["log.privacy", "logPrivacy"].isOn { builder.settings.queryLog.privacy = .hideNames }
     default: builder.keepQueries(for: retention)
     }
     builder.omit(

@@ -17,7 +17,9 @@ struct DNSCryptProxy: DocumentImporter {
     schedules broken_implementations anonymized_dns query_log.format nx_log.format cloak_ptr
     blocked_names.log_format allowed_names.log_format blocked_ips.log_format allowed_ips.log_format
     monitoring_ui local_doh enable_hot_reload http3_probe timeout_load_reduction user_name
-    ip_encryption.algorithm=none query_log.ignored_qtypes
+    ip_encryption.algorithm=none query_log.ignored_qtypes blacklist.log_format whitelist.log_format
+    ip_blacklist.log_format tls_cipher_suite=52392,49199
+    nx_log.file=/var/log/dnscrypt-proxy/nx.log
     """
 
   let config: PeerValue
@@ -28,7 +30,7 @@ struct DNSCryptProxy: DocumentImporter {
   }
 
   func run(_ builder: SettingsBuilder) {
-    builder.listen(on: config["listen_addresses"].texts)
+    addListeners(to: builder)
     addServers(to: builder)
     addForwarding(to: builder)
     addCloaking(to: builder)
@@ -43,21 +45,31 @@ struct DNSCryptProxy: DocumentImporter {
         key: config["local_doh.cert_key_file"].text, dot: nil, doh: address)
     }
     if config["monitoring_ui.enabled"].isOn { builder.omit("monitoring_ui", Advice.password) }
-    builder.omit(config["proxy"], Advice.proxy)
-    builder.omit(config["http_proxy"], Advice.proxy)
-    builder.omit(config["anonymized_dns.routes"], Advice.proxy)
-    builder.omit(config["http3"], "pinion does not speak HTTP/3, and asks over HTTP/2.")
+    for key in ["proxy", "http_proxy", "anonymized_dns.routes"] where config[key].isInUse {
+      builder.note(.critical, "\(key) is not carried over: \(Advice.proxy)")
+    }
+    builder.omit(config["http3"], Advice.http3)
     builder.omit(config["edns_client_subnet"], Advice.clientSubnet)
     builder.omit(config["dns64"], Advice.dns64)
     builder.omit(config["doh_client_x509_auth"], "give that upstream a \"client_identity\".")
     builder.omitUnread(in: config, quiet: Self.quiet)
   }
 
+  private func addListeners(to builder: SettingsBuilder) {
+    let addresses = config["listen_addresses"]
+    builder.listen(on: addresses.texts)
+    guard addresses.exists, addresses.texts.isEmpty else { return }
+    builder.omit(
+      "the addresses in dnscrypt-proxy.socket",
+      "pinion listens on 127.0.0.1 and ::1. Put others in \"listen\"; Debian's is 127.0.2.1.")
+  }
+
   private func addServers(to builder: SettingsBuilder) {
     let stamps = config["static"].members
     var names = config["server_names"].texts
     if names.isEmpty {
-      names = stamps.map(\.key)
+      let disabled = Set(config["disabled_server_names"].texts)
+      names = stamps.map(\.key).filter { !disabled.contains($0) }
       builder.omit(
         config["sources"], "pinion does not pick servers from a list. Name them in \"upstreams\".")
     }
@@ -70,8 +82,9 @@ struct DNSCryptProxy: DocumentImporter {
         builder.omit("the server \(name.quoted)", "add its DoH stamp or URL to \"upstreams\".")
       }
     }
-    builder.setBootstrap(
-      config["bootstrap_resolvers", "fallback_resolvers", "fallback_resolver"].texts)
+    let bootstrap = config["bootstrap_resolvers", "fallback_resolvers", "fallback_resolver"].texts
+    // The example file's first resolver has no preset, and would stay clear text.
+    builder.setBootstrap(bootstrap.filter { $0 != "9.9.9.11:53" })
     if config["lb_strategy"].text == "random" { builder.settings.strategy = .spread }
     if config["timeout"].integer != 5000 {
       builder.setTimeout(config["timeout"].duration(unit: "ms"))
@@ -117,7 +130,8 @@ struct DNSCryptProxy: DocumentImporter {
       } else if let domain = Self.domain(in: row[0]) {
         builder.addRecords(under: domain.description, target, ttl: ttl)
       } else {
-        builder.commonRules.append("\(Self.rule(row[0], .block))$dnsrewrite=\(target)")
+        let rule = Self.rule(row[0], .block)
+        builder.commonRules.append(rule.adding(modifiers: ["dnsrewrite=" + target]))
       }
     }
   }

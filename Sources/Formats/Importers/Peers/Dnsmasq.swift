@@ -4,7 +4,24 @@ import Settings
 
 /// The lines of dnsmasq's configuration, which people add to Pi-hole by hand.
 struct Dnsmasq {
-  let builder: SettingsBuilder
+  /// These concern only dnsmasq's own workings.
+  private static let quiet: Set = [
+    "", "edns-packet-max", "dns-forward-max", "no-resolv", "no-poll", "bogus-priv", "log-async",
+    "log-facility", "log-queries", "bind-interfaces", "bind-dynamic",
+  ]
+
+  private let builder: SettingsBuilder
+  /// Domains that are answered here: with an address, as blocked (`#`), or with NXDOMAIN (empty).
+  private var zones: [(domain: CompactName, target: String)] = []
+
+  /// The peer's other upstreams must be in the builder already.
+  static func add(_ lines: [String], to builder: SettingsBuilder) {
+    var dnsmasq = Dnsmasq(builder: builder)
+    for line in lines { dnsmasq.add(line) }
+    dnsmasq.addZones()
+  }
+
+  private init(builder: SettingsBuilder) { self.builder = builder }
 
   /// dnsmasq writes `ADDRESS[#PORT]`.
   static func url(of server: String) -> String {
@@ -13,12 +30,14 @@ struct Dnsmasq {
     return "udp://" + ([host] + parts.dropFirst().map { String($0) }).joined(separator: ":")
   }
 
-  func add(_ line: String) {
+  private mutating func add(_ line: String) {
     let (key, value) = line.keyAndValue
     let fields = value.commaFields
     switch key {
-    case "": break
-    case "address": addAddress(value)
+    case _ where Self.quiet.contains(key): break
+    case "address" where value.hasPrefix("/"):
+      let (domains, target) = split(value)
+      zones += domains.map { (domain: $0, target: target) }
     case "server", "local": addServer(value)
     case "rev-server" where fields.count == 2:
       builder.addUpstream(Self.url(of: fields[1]), for: builder.reverseZones(of: fields[0]))
@@ -36,6 +55,8 @@ struct Dnsmasq {
       builder.boundTTLs(minimum: builder.settings.cache.minimumTTL, maximum: Interval(value))
     case "dhcp-range": builder.warnOfDHCP()
     case "dhcp-host": builder.omit("DHCP reservations", "make them on your router.")
+    case "listen-address", "interface", "except-interface":
+      builder.omit("dnsmasq's \(key)", "pinion listens on every address. Narrow \"listen\".")
     case "addn-hosts": builder.omit("dnsmasq's addn-hosts", "name the file in \"hosts_files\".")
     case "txt-record", "srv-host", "mx-host", "ptr-record":
       builder.omit("dnsmasq's \(key)", "write each in \"records\".")
@@ -49,27 +70,45 @@ struct Dnsmasq {
     let parts = value.dropFirst().fields("/")
     if parts.dropLast().contains("") { builder.omitSingleLabelRoute() }
     let names = parts.dropLast().filter { !$0.isEmpty }.map { $0.drop { "*.".contains($0) } }
-    return (names.compactMap { builder.domain($0) }, String(parts[parts.count - 1]))
+    let domains = names.compactMap { $0 == "#" ? CompactName.root : builder.domain($0) }
+    return (domains, String(parts[parts.count - 1]))
   }
 
-  private func addAddress(_ value: String) {
-    let (domains, target) = split(value)
-    for domain in domains {
-      if target.isEmpty {
-        builder.localZones.append(domain)
-      } else if target == "#" || IPAddress(target)?.isUnspecified == true {
-        builder.commonRules.append(Action.block.andBelow(domain))
-      } else {
-        builder.addRecords(under: domain.description, target)
+  /// In dnsmasq the longest domain wins. pinion's records and rules come before any upstream, so a
+  /// zone has to spare the routed domains below it.
+  private func addZones() {
+    let routed = builder.upstreams.routedDomains
+    var routedBelow: [String: [String]] = [:]
+    for domain in routed.map(\.description) {
+      let labels = domain.fields(".")
+      let parents = labels.indices.dropFirst().map { labels[$0...].joined(separator: ".") }
+      for parent in parents + ["*"] { routedBelow[parent, default: []].append(domain) }
+    }
+    let forwarded = Set(routed)
+    for (domain, target) in zones where !target.isEmpty || !forwarded.contains(domain) {
+      let pattern = domain.isRoot ? "*" : domain.description
+      let spared = routedBelow[pattern] ?? []
+      guard builder.reserve(spared.count) else { return }
+      let blocks = target == "#" || IPAddress(target)?.isUnspecified == true
+      if !blocks, !target.isEmpty, spared.isEmpty, !domain.isRoot {
+        builder.addRecords(under: pattern, target)
+        continue
       }
+      var modifiers = blocks ? [] : ["dnsrewrite=" + (target.isEmpty ? "NXDOMAIN" : target)]
+      if !spared.isEmpty { modifiers.append("denyallow=" + spared.joined(separator: "|")) }
+      builder.commonRules.append(Action.block.andBelow(pattern).adding(modifiers: modifiers))
     }
   }
 
-  private func addServer(_ value: String) {
+  private mutating func addServer(_ value: String) {
     let (domains, target) = split(value)
     switch target {
-    case "": builder.localZones += domains.filter { !$0.isRoot }
+    case "": zones += domains.filter { !$0.isRoot }.map { (domain: $0, target: "") }
     case "#": builder.upstreams.exceptions += domains
+    case _ where target.contains("@"):
+      builder.omit(
+        "the upstream \(target.quoted)",
+        "pinion cannot choose its source. Add it without the @ part.")
     default: builder.addUpstream(Self.url(of: target), for: domains)
     }
   }

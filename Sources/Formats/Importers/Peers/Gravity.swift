@@ -51,11 +51,11 @@ struct Gravity {
       var room = PeerImport.sizeLimit
       for name in Self.tableNames {
         var rows: [Row] = []
-        var wanted: [(offset: Int, element: String)]?
-        try database.run("SELECT * FROM \"\(name)\"") { found in
-          wanted = wanted ?? found.columnNames.enumerated().filter { Self.columns.contains($1) }
+        let wanted = try Self.storedColumns(of: name, in: database)
+        let list = (wanted + ["NULL"]).joined(separator: ", ")
+        try database.run("SELECT \(list) FROM \"\(name)\"") { found in
           var row = Row()
-          for (index, column) in wanted ?? [] { row[column] = found.text(Int32(index)) }
+          for (index, column) in zip(Int32(0)..., wanted) { row[column] = found.text(index) }
           rows.append(row)
           room -= row.values.reduce(128) { $0 + $1.utf8.count }
           if room < 0 { database.interrupt() }
@@ -66,6 +66,18 @@ struct Gravity {
     } catch {
       throw .usage("cannot read it as Pi-hole's gravity.db: \(error.message.printable)")
     }
+  }
+
+  /// Leaves out generated columns, since reading one runs whatever the file's author wrote.
+  private static func storedColumns(of table: String, in database: SQLite) throws(SQLite.Error)
+    -> [String]
+  {
+    var names: [String] = []
+    try database.run("PRAGMA table_xinfo(\"\(table)\")") { column in
+      let isStored = column.integer(6) == 0
+      if isStored, let name = column.text(1), columns.contains(name) { names.append(name) }
+    }
+    return names
   }
 
   private static func rows(exportedAs name: String, in files: PeerFiles) throws(Failure) -> [Row]? {
@@ -93,16 +105,15 @@ struct Gravity {
       indices[row["id"] ?? ""] = groups.count
       groups.append(SummedGroup(name: name))
     }
-    for (row, owners) in rows(of: "adlist", groups: indices) where !owners.isEmpty {
+    // A list in no enabled group did nothing, and is kept as a disabled one.
+    var unused = RuleSet()
+    for (row, owners) in rows(of: "adlist", groups: indices) {
       var set = RuleSet()
       builder.addList(
-        row["address"] ?? "", row["type"] == "1" ? .allow : .block, isEnabled: Self.isEnabled(row),
-        to: &set, files: files)
-      for index in owners {
-        groups[index].set.lists += set.lists
-        groups[index].set.allowlists += set.allowlists
-        groups[index].set.rules += set.rules
-      }
+        row["address"] ?? "", row["type"] == "1" ? .allow : .block,
+        isEnabled: Self.isEnabled(row) && !owners.isEmpty, to: &set, files: files)
+      if owners.isEmpty { unused.add(set) }
+      for index in owners where builder.reserve(set.count) { groups[index].set.add(set) }
     }
     for (row, owners) in rows(of: "domainlist", groups: indices) where Self.isEnabled(row) {
       let rules = Self.rules(for: row, builder)
@@ -115,6 +126,7 @@ struct Gravity {
       }
     }
     builder.addSummed(groups, defaults: Set([indices["0"]].compactMap(\.self)), clients: clients)
+    builder.general.add(unused)
     builder.noteAllowlistOrder(in: .sum(groups.map(\.set)), over: "a denied expression") {
       !$0.hasPrefix("=")
     }
@@ -164,8 +176,7 @@ struct Gravity {
       }
     }
     let pattern = wildcardDomain(in: expression).map { "||\($0)^" } ?? "/\(expression)/"
-    return action.prefix + pattern
-      + (modifiers.isEmpty ? "" : "$" + modifiers.joined(separator: ","))
+    return action.prefix + pattern.adding(modifiers: modifiers)
   }
 
   /// Pi-hole writes `(\.|^)a\.example$` for a domain that was added "as a wildcard".

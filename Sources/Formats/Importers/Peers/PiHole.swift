@@ -14,7 +14,7 @@ struct PiHole: Importer {
     misc.hide_connection_error ntp.ipv4.address ntp.ipv6.address ntp.sync ntp.ipv4.active
     ntp.ipv6.active dns.CNAMEdeepInspect=true dns.blockESNI dns.EDNS0ECS dns.ignoreLocalhost
     dns.showDNSSEC dns.analyzeOnlyAandAAAA dns.piholePTR dns.replyWhenBusy dns.bogusPriv=true
-    dns.interface dns.queryLogging dns.localise dns.domain.local dns.cache.upstreamBlockedTTL
+    dns.interface dns.queryLogging dns.localise dns.cache.upstreamBlockedTTL
     dns.cache.rrtype dns.blocking.edns dns.specialDomains.mozillaCanary=true
     dns.specialDomains.designatedResolver=true dns.reply
     PIHOLE_INTERFACE IPV4_ADDRESS IPV6_ADDRESS INSTALL_WEB_SERVER INSTALL_WEB_INTERFACE INSTALL_WEB
@@ -65,28 +65,36 @@ struct PiHole: Importer {
   }
 
   func run(_ builder: SettingsBuilder) {
-    builder.listen(on: ["0.0.0.0"], port: config["dns.port"].integer ?? 53)
-    if let mode = config["dns.listeningMode", "DNSMASQ_LISTENING"].text,
-      mode.lowercased() != "local"
-    {
-      builder.note(
-        .changed, "pinion answers only private networks. Add others to \"allow_clients\".")
-    }
+    addListeners(to: builder)
     addUpstreams(to: builder)
     addRecords(to: builder)
     addResponses(to: builder)
     addCacheAndLogs(to: builder)
-    addDnsmasqLines(to: builder)
+    Dnsmasq.add(dnsmasqLines(builder), to: builder)
     if let gravity {
       gravity.add(to: builder, files: files)
     } else {
       builder.omit(
         "lists, domains and groups", "they are in gravity.db. Import a Teleporter archive.")
     }
-    if config["dhcp.active", "DHCP_ACTIVE"].isOn { builder.warnOfDHCP() }
+    if config["dhcp.active", "DHCP_ACTIVE"].isOn {
+      builder.warnOfDHCP()
+      builder.omit(config["dhcp.hosts"], "make these reservations on your router.")
+    }
     builder.omit(config["dns.dnssec", "DNSSEC"], Advice.dnssec)
     builder.omit(config["webserver.api.pwhash", "WEBPASSWORD"], Advice.password)
     builder.omitUnread(in: config, quiet: Self.quiet)
+  }
+
+  private func addListeners(to builder: SettingsBuilder) {
+    builder.listen(on: ["0.0.0.0"], port: config["dns.port"].integer ?? 53)
+    let mode = config["dns.listeningMode", "DNSMASQ_LISTENING"].text?.lowercased() ?? "local"
+    if mode != "local" { builder.notePrivateClientsOnly() }
+    guard mode == "bind" || mode == "single" else { return }
+    builder.note(
+      .changed,
+      "Pi-hole answered on one interface, and pinion listens on all. To keep it to that one, put "
+        + "its addresses in \"listen\".")
   }
 
   private func addUpstreams(to builder: SettingsBuilder) {
@@ -97,6 +105,14 @@ struct PiHole: Importer {
     var routes = config["dns.revServers"].texts.map(\.commaFields)
     let old = ["", "_CIDR", "_TARGET", "_DOMAIN"].map { config["REV_SERVER" + $0].text ?? "" }
     routes.append(old)
+    // Pi-hole 5.0 and earlier named the reverse zone itself.
+    let oldest = ["", "_IP", "_DOMAIN", "_REVERSE"].map {
+      config["CONDITIONAL_FORWARDING" + $0].text ?? ""
+    }
+    if oldest[0] == "true", old[0].isEmpty {
+      let domains = oldest.dropFirst(2).filter { !$0.isEmpty }.compactMap { builder.domain($0) }
+      builder.addUpstream(Dnsmasq.url(of: oldest[1]), for: domains)
+    }
     for route in routes where route[0].lowercased() == "true" {
       guard route.count >= 3 else {
         builder.omit("a conditional forwarder", "it lacks a network or a server.")
@@ -118,15 +134,23 @@ struct PiHole: Importer {
     if name == "pihole", parent.has("hosts") {
       builder.addHosts(builder.text(of: "hosts", in: parent)?.entries ?? [], withLoopback: false)
     }
-    let dnsmasq = Dnsmasq(builder: builder)
-    for record in config["dns.cnameRecords"].texts { dnsmasq.add("cname=" + record) }
-    if let record = config["dns.hostRecord", "HOSTRECORD"].text {
-      dnsmasq.add("host-record=" + record)
-    }
-    let domain = config["dns.domain.name", "dns.domain", "PIHOLE_DOMAIN"].text
-    builder.setLocalDomain(domain, expandsNames: config["dns.expandHosts"].isOn)
-    if config["dns.domainNeeded", "DNS_FQDN_REQUIRED"].isOn {
-      builder.settings.singleLabelNames = .local
+    addLocalDomain(to: builder)
+  }
+
+  private func addLocalDomain(to builder: SettingsBuilder) {
+    let needsDomain = config["dns.domainNeeded", "DNS_FQDN_REQUIRED"].isOn
+    if needsDomain { builder.settings.singleLabelNames = .local }
+    let expandsNames = config["dns.expandHosts"].isOn
+    let isLocal = config["dns.domain.local"].flag ?? needsDomain
+    guard let domain = config["dns.domain.name", "dns.domain", "PIHOLE_DOMAIN"].text else { return }
+    // `local_domain` would hide the public names of a registered domain, which Pi-hole forwarded.
+    if isLocal || !domain.contains(".") {
+      builder.setLocalDomain(domain, expandsNames: expandsNames)
+    } else if expandsNames {
+      builder.omit(
+        "dns.expandHosts",
+        "write whole names in \"records\", or set \"local_domain\" if \(domain.quoted) has no "
+          + "public names.")
     }
   }
 
@@ -169,10 +193,11 @@ struct PiHole: Importer {
     }
   }
 
-  private func addDnsmasqLines(to builder: SettingsBuilder) {
-    let dnsmasq = Dnsmasq(builder: builder)
-    for line in config["misc.dnsmasq_lines"].texts { dnsmasq.add(line.withoutComment) }
-    guard !isVersion6 || config["misc.etc_dnsmasq_d"].isOn else { return }
+  private func dnsmasqLines(_ builder: SettingsBuilder) -> [String] {
+    var lines = config["dns.cnameRecords"].texts.map { "cname=" + $0 }
+    lines += config["dns.hostRecord", "HOSTRECORD"].texts.map { "host-record=" + $0 }
+    lines += config["misc.dnsmasq_lines"].texts.map(\.withoutComment)
+    guard !isVersion6 || config["misc.etc_dnsmasq_d"].isOn else { return lines }
     // Beside `/etc/pihole` is `/etc/dnsmasq.d`, and beside Docker's `etc-pihole` is `etc-dnsmasq.d`.
     let (name, parent) = files.nameAndParent
     var folder = files.subfolder("dnsmasq.d")
@@ -186,8 +211,9 @@ struct PiHole: Importer {
     // Pi-hole writes these from the settings above.
     let generated = ["01-pihole.conf", "02-pihole-dhcp.conf", "06-rfc6761.conf"]
     for file in folder.names where file.hasSuffix(".conf") && !generated.contains(file) {
-      for line in builder.text(of: file, in: folder)?.entries ?? [] { dnsmasq.add(line) }
+      lines += builder.text(of: file, in: folder)?.entries ?? []
     }
+    return lines
   }
 
   private var isVersion6: Bool { config["dns"].isMapping }

@@ -84,8 +84,9 @@ struct Stubby: DocumentImporter {
     if !pins.isEmpty {
       builder.note(
         .changed,
-        "for stubby, a pin was enough. pinion also needs a trusted certificate for \(host.quoted). "
-          + "If it is self-signed, give it as that upstream's \"ca_file\".")
+        "for stubby, a pin was enough. pinion also needs a trusted certificate with the server's "
+          + "name. Run \"pinion doctor\", and give a self-signed one as that upstream's \"ca_file\"."
+      )
     }
     var server = builder.upstream("tls://\(host)\(port)", addresses: [address], pins: pins)
     if entry["tls_min_version"].text ?? config["tls_min_version"].text == "GETDNS_TLS1_3" {

@@ -24,4 +24,5 @@ blocking:
     127.0.1.5: [ads]
     127.0.0.40: [school]
 redis:
+  address: 10.3.0.9:6379
   password: hunter2
