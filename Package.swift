@@ -124,9 +124,9 @@ let package = Package(
     safe(
       "Control", in: .control,
       [
-        "Configuration", "DNSWire", "Filtering", "Forwarding", "Lists", "OpenSSL", "PinUpdates",
-        "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools", "Trust",
-        "Upstreams",
+        "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers", "Lists", "OpenSSL",
+        "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools",
+        "Trust", "Upstreams",
       ], cold),
 
     safe(
@@ -145,8 +145,8 @@ let package = Package(
     safe(
       "Commands", in: .faces,
       [
-        "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding", "HTTP",
-        "Importers", "Lists",
+        "Archives", "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding",
+        "HTTP", "Importers", "Lists",
         "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",
       ], cold),

@@ -19,7 +19,8 @@
  *   caller: string, pauses: Pause[], portal: Portal | null, cache: {entries: number},
  *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[],
  *   groups: Group[], problems: {kind: string, message: string}[], editing: boolean,
- *   addresses: string[], has_password: boolean, requests: number
+ *   addresses: string[], has_password: boolean, requests: number, local_time: string,
+ *   utc_offset_seconds: number
  * }} Status
  * @typedef {{
  *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,
@@ -80,6 +81,10 @@
  * @typedef {{
  *   id: string, name: string, device_id: string, device: string | null, time: string
  * }} AllowRequest
+ * @typedef {{
+ *   peer: string, warnings: string[], carried: {kind: string, count: number, names: string[]}[],
+ *   omitted: string[], changed: string[], existing: string[]
+ * }} ImportPreview
  */
 
 /**

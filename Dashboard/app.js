@@ -10,6 +10,7 @@ import { markCurrent, onPress, part } from "./dom.js";
 import { readOnlyReason, setEditable } from "./entries.js";
 import { capitalised, length } from "./format.js";
 import { editGroup, refreshGroups } from "./groups.js";
+import "./import.js";
 import { refreshLists } from "./lists.js";
 import { showState } from "./notices.js";
 import { openOverview, overviewSeconds, refreshOverview } from "./overview.js";
@@ -49,6 +50,7 @@ const views = new Map([
   ["records", { refresh: refreshRecords, seconds: () => 10, tab: "settings" }],
   ["upstreams", { refresh: refreshUpstreams, seconds: () => 5, tab: "settings" }],
   ["access", { refresh: refreshAccess, seconds: () => 5, tab: "settings" }],
+  ["import", { refresh: async () => {}, seconds: () => 30, tab: "settings" }],
   ["backup", { refresh: refreshBackup, seconds: () => 10, tab: "settings" }],
 ]);
 

@@ -2,6 +2,7 @@
 import { askForPassword } from "./access.js";
 import { deviceName, devicePage, loadDevices } from "./directory.js";
 import { button, element, link, part, show } from "./dom.js";
+import { isImported } from "./import.js";
 import { isRealList, openCatalogue } from "./lists.js";
 import { notRecorded } from "./rankings.js";
 
@@ -53,11 +54,17 @@ export async function refreshChecklist(status, queries) {
 
   const hasLists = status.lists.some((list) => isRealList(list) && list.source !== "builtin");
   const { has_password: hasPassword, addresses, listen, editing } = status;
-  const version = [hasPassword, hasLists, hasArrived, first?.id, addresses, listen, editing];
+  const version =
+    [hasPassword, isImported(), hasLists, hasArrived, first?.id, addresses, listen, editing];
   show("checklist-steps", version, () => [
     step("Set a password", hasPassword,
       element("p", "", "Then any browser at home can sign in with it."),
       button("Set a password…", "", askForPassword)),
+    // Whoever has picked lists instead has nothing to bring.
+    step("Bring your old settings, if you have any", isImported() || hasLists,
+      element("p", "", "Lists, rules and devices can come over from Pi-hole or AdGuard Home."),
+      editing ? button("Import…", "", async () => location.assign("#import"))
+        : element("p", "", "Run pinion import on its file.")),
     step("Pick lists", hasLists,
       element("p", "", "The built-in list is short. A maintained one blocks far more."),
       editing ? button("Open the catalogue", "", openCatalogue)

@@ -181,7 +181,7 @@ async function loadEditor() {
       scheduleField({
         key: "schedule",
         label: "When",
-        hint: "By the clock of pinion's machine. A night belongs to the day on which it starts.",
+        hint: "A night belongs to the day on which it starts.",
       }, value.schedule),
       blocksAll,
       choiceField(safeSearch,

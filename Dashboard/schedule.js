@@ -2,6 +2,7 @@
 import { button, element } from "./dom.js";
 import { chip, fieldset } from "./fields.js";
 import { capitalised } from "./format.js";
+import { hostClock } from "./host-clock.js";
 
 /**
  * The same hours on some days. A period that ends before it starts runs past midnight.
@@ -135,6 +136,7 @@ export function scheduleField(caption, schedule) {
   let periods = parse(schedule ?? "");
   const text = () => periods.filter(({ days }) => days.length > 0).map(periodText).join("; ");
   const picture = element("div", "");
+  const clock = hostClock();
   const editors = element("div", "periods");
   const shortcuts = presets.map(([title, preset]) =>
     button(title, "small", async () => replace(parse(preset))));
@@ -143,6 +145,7 @@ export function scheduleField(caption, schedule) {
 
   function draw() {
     picture.replaceChildren(...text() ? [drawWeek(text())] : []);
+    clock.hidden = !text();
     shortcuts.forEach((shortcut, index) =>
       shortcut.setAttribute("aria-pressed", `${presets[index][1] === text()}`));
   }
@@ -161,7 +164,8 @@ export function scheduleField(caption, schedule) {
   replace(periods);
   return {
     key: caption.key,
-    node: fieldset(caption, element("div", "actions", ...shortcuts), picture, editors, add),
+    node: fieldset(caption, element("div", "actions", ...shortcuts), picture, editors, add,
+      clock),
     read: () => text() || undefined,
   };
 }

@@ -56,7 +56,7 @@ package struct Backup: Sendable {
         throw .usage("it is larger than \(Self.sizeLimit >> 20) MiB")
       }
       guard !bytes.starts(with: "PK".utf8), !bytes.starts(with: [0x1F, 0x8B]) else {
-        throw .usage("it is packed. Unpack it first")
+        throw .usage("it is packed. Unpack it first, or use \"pinion restore\"")
       }
       let document = try JSON(parsing: bytes)
       guard document["format"].string == Self.format, let version = document["version"].integer

@@ -11,6 +11,8 @@ package enum EditRefusal: Error {
   case noSuchEntry(String)
   /// Someone else has changed the entry.
   case conflict(Edit.Key)
+  /// The settings have changed since an import's preview.
+  case outdatedPreview
   case invalid(Failure)
   case notSaved(Failure)
 }
@@ -80,6 +82,17 @@ extension Reloader {
         throw .invalid(
           error.within("this backup does not fit the configuration, and nothing has changed"))
       }
+    }
+  }
+
+  /// Makes all of an import's edits, or none.
+  package func apply(_ plan: ImportPlan, completion: @escaping EditCompletion) throws(Failure) {
+    try replaceEdits(completion: completion) { edited throws(EditRefusal) in
+      guard plan.isCurrent(for: edited) else { throw .outdatedPreview }
+      let edits = plan.edits(at: Clock.wall, origin: Environment.hostName)
+      do throws(Failure) {
+        return try edited.replacingEdits(with: edits)
+      } catch { throw .invalid(error) }
     }
   }
 

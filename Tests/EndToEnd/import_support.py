@@ -6,6 +6,7 @@ import sqlite3
 import tarfile
 import zipfile
 from collections.abc import Iterable
+from random import Random
 from typing import Any
 
 Tables = dict[str, list[dict[str, Any]]]
@@ -67,3 +68,27 @@ def tarred(files: dict[str, bytes], layout: int = tarfile.USTAR_FORMAT) -> bytes
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
     return packed.getvalue()
+
+
+def household(world: Any, padding: int = 0, device: str = "Tablet") -> bytes:
+    """A Teleporter archive whose lists and router are local servers. The padding does not compress."""
+    lists = world.file_server({f"/{name}": f"{name}.example\n" for name in ("ads", "games")})
+    content = tables(
+        ["Default", "Children"],
+        adlist=[({"address": lists.url("/ads")}, [0]), ({"address": lists.url("/games")}, [1])],
+        domainlist=[({"type": DENY, "domain": "exact.example"}, [0]),
+                    ({"type": ALLOW, "domain": "a.tree.example"}, [0]),
+                    ({"type": DENY_REGEX, "domain": r"(\.|^)tree\.example$"}, [0])],
+        client=[({"ip": "127.0.0.20", "comment": device}, [0, 1])])
+    settings = f"""
+[dns]
+upstreams = ["9.9.9.10", "127.0.0.1#5335"]
+hosts = ["10.1.0.4 cellar.example"]
+cnameRecords = ["photos.example,cellar.example"]
+revServers = ["true,10.1.0.0/24,127.0.0.1#{world.upstream("udp").port},house.example"]
+dnssec = true
+[dhcp]
+active = true
+"""
+    return zipped({"etc/pihole/pihole.toml": settings.encode(),
+                   "etc/pihole/gravity.db": gravity(content), "etc/pihole/pihole-FTL.db": Random(1).randbytes(padding)})

@@ -68,7 +68,8 @@ def test_every_route_answers_as_described(world):
         jsonschema.validate(response.json(), schema | {"components": description["components"]})
         assert proxy.http(f"/api/v1/{route}", method).status == 401
     elsewhere = {"/session", "/sessions", "/password", "/login", "/profile",
-                 "/queries.csv", "/requests/grant", "/help/blocked", "/help/allow"}
+                 "/queries.csv", "/requests/grant", "/help/blocked", "/help/allow", "/imports", "/imports/{id}",
+                 "/imports/{id}/preview", "/imports/{id}/yaml", "/imports/{id}/apply"}
     assert set(description["paths"]) == set(paths.values()) | elsewhere
 
 

@@ -12,7 +12,7 @@ OPENERS = {
     "groups": ["#group-cards button"], "lists": ["#open-catalogue", "#add-lists", "#lists-table button"],
     "blocking": [f"#blocking-rows button:nth-child({place})" for place in (1, 2, 5)], "named": ["#add-device"],
     "records": ["#record-rows button"], "upstreams": ["#add-provider", "#add-router"],
-    "access": ["#set-password", "#show-login-link"], "backup": ["#reset-all"],
+    "access": ["#set-password", "#show-login-link"], "import": [], "backup": ["#reset-all"],
 }
 CONTROLS = """
 const root = document.querySelector("dialog[open]") ?? document.body;

@@ -355,3 +355,23 @@ def test_a_backup_is_downloaded_and_restored_after_a_question(world, home, brows
     browser.save()
     browser.see("#toast", "Restored 1 edit and 0 rules")
     assert values(home.ask("tv.lan")) == ["192.168.1.7"]
+
+
+def test_the_schedule_editor_warns_of_a_machine_in_another_time_zone(world, browser):
+    proxy = world.proxy(env={"TZ": "TEST-5:30"},
+                        groups=[{"name": "kids", "clients": [TABLET], "schedule": "mon 21:00-07:00"}])
+    status = proxy.api("status").json()
+    assert status["utc_offset_seconds"] == 19800
+    local_time = datetime.fromisoformat(status["local_time"] + "+05:30")
+    assert abs(local_time - datetime.now(timezone.utc)) < timedelta(minutes=5)
+    browser.sign_in(proxy)
+    browser.open_setting("Groups")
+    try:
+        for zone, warns in [("Asia/Tokyo", True), ("Asia/Kolkata", False)]:
+            browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": zone})
+            browser.press("#group-cards button")
+            text = browser.see("#form-dialog .host-clock", "UTC+5:30").text
+            assert (f"timedatectl set-timezone {zone}" in text) == ("timedatectl" in text) == warns and browser.fits()
+            browser.switch_to.active_element.send_keys(Keys.ESCAPE)
+    finally:
+        browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": ""})

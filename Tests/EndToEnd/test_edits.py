@@ -1,5 +1,6 @@
 """Settings that are changed through the API and the commands, over the configuration file."""
 
+import gzip
 import json
 import signal
 import subprocess
@@ -8,6 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import BINARY, concurrently, status, values, wait_until
+from import_support import zipped
 
 TABLET = "127.0.0.21"
 
@@ -328,7 +330,8 @@ def test_check_asks_for_sudo_when_it_may_not_read_the_edits(world):
     proxy = used_proxy(world)
     proxy.stop()
     (proxy.state_dir / "edits.json").chmod(0)
-    command = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", BINARY, "check", "--config", proxy.config_file]
+    command = ["setpriv", "--bounding-set=-dac_override,-dac_read_search", BINARY,
+               "check", "--config", proxy.config_file]
     said = subprocess.run(command, capture_output=True, text=True).stderr
     assert "with sudo" in said and "Mend" not in said
 
@@ -360,3 +363,17 @@ def test_a_url_with_a_port_and_an_at_sign_works_and_shows_no_possible_password(w
     wait_until(lambda: proxy.blocks("a.example"))
     assert "SECRET" not in "".join(proxy.api(route).text for route in ("lists", "settings/lists", "backup"))
     assert proxy.run("lists", "disable", "a.txt").returncode == 0 and proxy.resolves("a.example")
+
+
+def test_a_packed_backup_is_restored(world):
+    proxy = world.proxy()
+    assert put(proxy, "records", "nas.lan", {"records": ["A 10.0.0.1"]}).status == 200
+    backup = proxy.api("backup").text.encode()
+    for content in [gzip.compress(backup), zipped({"a/backup.json": backup, "__MACOSX/a/._backup.json": b"x"})]:
+        assert proxy.api("edits?all=true", "DELETE").status == 200
+        assert proxy.run("restore", world.file("packed", content)).returncode == 0
+        assert values(proxy.ask("nas.lan")) == ["10.0.0.1"]
+    for content, cause in [(gzip.compress(backup)[:-20], "cut off"), (gzip.compress(bytes(3 << 20)), "2 MiB"),
+                           (zipped({"a.json": backup, "b.json": backup}), "2 files")]:
+        result = proxy.run("restore", world.file("packed", content))
+        assert result.returncode == 2 and cause in result.stderr

@@ -14,8 +14,14 @@ static const unsigned char safe_search_json[] = {
 static const unsigned char services_json[] = {
 #embed "../../../Blocklists/services.json"
 };
+static const unsigned char import_js[] = {
+#embed "../../../Dashboard/import.js"
+};
 static const unsigned char index_html[] = {
 #embed "../../../Dashboard/index.html"
+};
+static const unsigned char host_clock_js[] = {
+#embed "../../../Dashboard/host-clock.js"
 };
 static const unsigned char icon_svg[] = {
 #embed "../../../Dashboard/icon.svg"
@@ -143,7 +149,9 @@ static const struct pinion_asset files[] = {
     {"Blocklists/catalogue.json", catalogue_json, sizeof catalogue_json},
     {"Blocklists/safe-search.json", safe_search_json, sizeof safe_search_json},
     {"Blocklists/services.json", services_json, sizeof services_json},
+    {"Dashboard/import.js", import_js, sizeof import_js},
     {"Dashboard/index.html", index_html, sizeof index_html},
+    {"Dashboard/host-clock.js", host_clock_js, sizeof host_clock_js},
     {"Dashboard/icon.svg", icon_svg, sizeof icon_svg},
     {"Dashboard/base.css", base_css, sizeof base_css},
     {"Dashboard/views.css", views_css, sizeof views_css},

@@ -16,6 +16,15 @@ package final class AdminServer {
     return limits
   }
 
+  private static func bodyLimit(for path: String) -> Int {
+    if path == API.prefix + "restore" { return Backup.sizeLimit }
+    if path.hasPrefix(API.prefix + "imports/") { return PendingImport.pieceLimit }
+    // Rules are changed as a whole, and an import can bring thousands.
+    let holdsRules =
+      path == API.prefix + "settings/blocking" || path.hasPrefix(API.prefix + "settings/groups/")
+    return holdsRules ? Edit.sizeLimit : HTTPLimits().body
+  }
+
   private let controller: Controller
   private let reloader: Reloader
   private let authenticator: Authenticator
@@ -85,8 +94,9 @@ package final class AdminServer {
     respond: @escaping (HTTPResponse) -> Void
   ) {
     let respond = { (response: HTTPResponse) in respond(response.hardened) }
-    guard request.body.count <= HTTPLimits().body || request.path == API.prefix + "restore" else {
-      return respond(.error(413, "the body is larger than \(HTTPLimits().body) bytes"))
+    let bodyLimit = Self.bodyLimit(for: request.path)
+    guard request.body.count <= bodyLimit else {
+      return respond(.error(413, "the body is larger than \(bodyLimit) bytes"))
     }
     if isTrusted, request.path == "/instance" {
       // By this a command tells whether it has reached the proxy that it means.

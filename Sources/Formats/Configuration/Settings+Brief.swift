@@ -24,7 +24,7 @@ extension Settings {
 }
 
 extension KeyTable {
-  fileprivate func brief(_ entry: UpstreamSettings) -> JSON {
+  func brief(_ entry: UpstreamSettings) -> JSON {
     let preset = Preset(serving: entry.url)
     var trust = preset?.trust
     trust?.minimumVersion = entry.trust.minimumVersion

@@ -46,6 +46,16 @@ package enum ChildProcess {
   /// Called in a child, so that it yields the processor to any other work.
   package static func lowerPriority() { nice(19) }
 
+  /// Called in a child, so that it is killed after this time, and cannot allocate more than this. It
+  /// then leaves no core file, which would hold its input.
+  package static func limit(time: Interval, memory: Int) {
+    alarm(UInt32(clamping: time.wholeSeconds))
+    for (resource, size) in [(RLIMIT_DATA, memory), (RLIMIT_CORE, 0)] {
+      var limit = rlimit(rlim_cur: rlim_t(size), rlim_max: rlim_t(size))
+      setrlimit(__rlimit_resource_t(resource.rawValue), &limit)
+    }
+  }
+
   private static func spawn(_ child: inout pid_t, _ words: [String], output: Int32, files: [File])
     -> Int32
   {

@@ -102,9 +102,14 @@ extension API {
       let options = try? ProfileOptions { $0 == "protocol" ? [transport] : [] }
       return options.flatMap { try? AppleProfile(settings.encrypted, $0) } != nil
     }
+    let now = Clock.wall
+    let utcOffset = Clock.localOffset(at: now)
+    let localTime = now + utcOffset
     return [
       "version": pinionVersion, "ready": !controller.isStopping,
       "uptime_seconds": (Clock.now - controller.started).wholeSeconds,
+      "local_time": "\(localTime.date)T\(localTime.timeOfDay)",
+      "utc_offset_seconds": utcOffset.wholeSeconds,
       "memory_bytes": ProcessFigures.residentBytes, "listen": settings.listen.map(\.description),
       "config": reloader.source.resolvedPath, "caller": call.peer, "queries": JSON.object(results),
       "cache": cache, "has_password": controller.password.current != nil,

@@ -76,7 +76,7 @@ extension API {
     return Edit.Key(kind, call.segments[1])
   }
 
-  private var allowsEditing: Bool { controller.state.settings.admin.allowsEditing }
+  var allowsEditing: Bool { controller.state.settings.admin.allowsEditing }
 
   private func reportEntries(_ call: Call) throws(Failure) {
     let edited = controller.state.edited
@@ -124,8 +124,7 @@ extension API {
 }
 
 extension API.Call {
-  fileprivate func concluding(with more: @escaping () -> JSON = { [:] }) -> Reloader.EditCompletion
-  {
+  func concluding(with more: @escaping () -> JSON = { [:] }) -> Reloader.EditCompletion {
     { result in
       switch result {
       case .success(let warnings):
@@ -137,7 +136,7 @@ extension API.Call {
 }
 
 extension HTTPResponse {
-  fileprivate init(_ refusal: EditRefusal) {
+  init(_ refusal: EditRefusal) {
     switch refusal {
     case .editingIsOff:
       self = .error(
@@ -148,6 +147,10 @@ extension HTTPResponse {
         409,
         "someone else has changed \(key) in the meantime. Look at it again, and repeat your change."
       )
+    case .outdatedPreview:
+      self = .error(
+        409,
+        "the settings have changed since the preview, so nothing was imported. Look at it again.")
     case .notSaved(let failure):
       self = .error(409, "nothing has changed, because it could not be saved: \(failure)")
     case .invalid(let failure):

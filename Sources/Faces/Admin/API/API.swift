@@ -65,7 +65,7 @@ final class API {
   static var operations: [Operation] {
     reportOperations + logOperations + deviceOperations + ruleOperations + controlOperations
       + settingsOperations
-      + requestOperations + exportOperations
+      + requestOperations + exportOperations + importOperations
   }
 
   let loop: EventLoop
@@ -73,6 +73,8 @@ final class API {
   let reloader: Reloader
   var explanationsUnderWay = 0
   var isExporting = false
+  var pendingImport: PendingImport?
+  lazy var importExpiry = Timer(on: loop) { [unowned self] in pendingImport = nil }
 
   init(controller: Controller, reloader: Reloader, loop: EventLoop) {
     self.controller = controller

@@ -12,6 +12,8 @@ struct Overlay {
   private static let maskAdvice =
     "the *** stands for a secret that is not shown, and not in a backup. Give it in full."
 
+  private static let privateZones = Name.privateZones.compactMap { Name($0) }
+
   /// The file's settings, with a name for every list.
   let base: Settings
   /// It opens no file.
@@ -148,14 +150,16 @@ struct Overlay {
       }
       return upstream
     }
-    let zones = Name.privateZones.compactMap { Name($0) }
-    guard !upstream.matchDomains.isEmpty,
-      upstream.matchDomains.allSatisfy({ domain in zones.contains(where: domain.name.isWithin) })
-    else {
+    guard !upstream.matchDomains.isEmpty, upstream.matchDomains.allSatisfy(Self.isLocal) else {
       throw .usage(
         "match_domains: a clear-text upstream can be added here only for local names, such as lan, home.arpa "
           + "or 168.192.in-addr.arpa. Put any other in the configuration file.")
     }
     return upstream
+  }
+
+  /// Whether an edit may send a domain to a clear-text upstream.
+  static func isLocal(_ domain: CompactName) -> Bool {
+    privateZones.contains(where: domain.name.isWithin)
   }
 }
