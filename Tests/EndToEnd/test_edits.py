@@ -214,7 +214,7 @@ def test_a_bad_backup_is_refused_whole(world, backup):
         (json.dumps(backup | {"version": 2}), "newer version"),
         ("{}", "not made by"),
         (json.dumps(backup) + " " * (2 << 20), "larger"),
-        (b"PK\3\4", "Unpack"),
+        (b"PK\3\4", "cut off"),
         ("", "JSON"),
         (json.dumps(backup | {"edits": [*backup["edits"], path_edit]}), "lists/kids"),
         (json.dumps(backup | {"devices": []}), "not a client"),
@@ -346,7 +346,8 @@ def test_dns_starts_although_a_group_needs_a_device_from_an_edit_that_is_not_in_
         (proxy.state_dir / "edits.json").write_text("{")
     else:
         proxy.env = {"PINION_ADMIN_EDITING": "false"}
-    assert proxy.start().blocks("games.example", source="127.0.0.22") and wait_until(lambda: cause in proxy.log)
+    assert proxy.start().blocks("games.example", source="127.0.0.22")
+    wait_until(lambda: cause in proxy.log)
 
 
 def test_a_record_has_one_key_however_it_is_spelt_and_a_bad_edit_names_its_field(world, backup):
