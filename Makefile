@@ -7,7 +7,8 @@ LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
-  bind9-dnsutils curl openssl debhelper lintian mandoc zsh fish systemd zbar-tools
+  bind9-dnsutils curl openssl debhelper lintian mandoc zsh fish systemd zbar-tools microsocks \
+  tinyproxy-bin
 DISTRIBUTION := $(shell . /etc/os-release && echo "$$ID")
 # Ubuntu has Chromium only as a snap, so there the dashboard's tests say that they are skipped.
 # Without dbus-x11, Chromium brings in the system bus, which is a service, and makes systemd the init.

@@ -52,7 +52,7 @@ package final class Controller {
     editGuard = OverwriteGuard(
       of: "edits", at: EditFile.path(in: stateFolder.path), in: stateFolder)
     pins = PinUpdater(stateFolder: stateFolder.path, loop: loop, resolve: resolve)
-    pins.configure(settings.pinUpdates)
+    pins.configure(settings.pinUpdates, proxy: settings.proxy.server)
     lists = try ListManager(
       ListSettings(settings), loop: loop, resolve: resolve)
     let admin = try AdminCredentials(settings)

@@ -32,7 +32,7 @@ package struct LoadedSettings: Sendable {
 
   /// The files whose change calls for a reload.
   var paths: [String] {
-    settings.hostsFiles + forwarding.all.flatMap { $0.trust?.paths ?? [] }
+    settings.hostsFiles + forwarding.all.flatMap(\.paths)
       + ((dot ?? doh)?.paths ?? [])
   }
 

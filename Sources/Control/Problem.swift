@@ -10,6 +10,7 @@ import Settings
 package struct Problem: Equatable, JSONConvertible {
   /// The raw value is the `kind` in the API.
   package enum Kind: String {
+    case portalSuspected = "portal_suspected"
     case upstreamsDown = "upstreams_down"
     case reloadRefused = "reload_refused"
     case restartNeeded = "restart_needed"
@@ -21,6 +22,10 @@ package struct Problem: Equatable, JSONConvertible {
     case rulesOrphaned = "rules_orphaned"
   }
 
+  package static let portalAdvice =
+    "This looks like a network with a sign-in page. If it is one, run \"pinion portal 5m\" and "
+    + "open a browser. For those five minutes, names go to the network's resolver in clear text."
+
   package let kind: Kind
   package let message: String
 
@@ -30,7 +35,7 @@ package struct Problem: Equatable, JSONConvertible {
 extension Controller {
   /// The worst first. `upstreams` is what the loops report.
   package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
-    [outage(upstreams)].compactMap { $0 } + reloader.problems + absentAddresses + missingLists
+    outage(upstreams) + reloader.problems + absentAddresses + missingLists
       + unsavedState + state.orphanWarnings.map { Problem(kind: .rulesOrphaned, message: $0) }
       + neighbourhood.leaseWarnings.map { Problem(kind: .leaseFileSkipped, message: $0) }
       + state.edited.problems.map {
@@ -39,19 +44,21 @@ extension Controller {
   }
 
   /// The upstreams that take every name count, or all of them if each has match domains.
-  private func outage(_ metrics: [UpstreamMetrics]) -> Problem? {
+  private func outage(_ metrics: [UpstreamMetrics]) -> [Problem] {
     let all = state.settings.upstreams
     let general = all.filter {
       $0.matchDomains.isEmpty || $0.matchDomains.contains(where: \.isRoot)
     }
     let names = Set((general.isEmpty ? all : general).map(\.name))
     let counted = metrics.filter { names.contains($0.name) }
-    guard !counted.isEmpty, !counted.contains(where: \.isUp) else { return nil }
+    guard !counted.isEmpty, !counted.contains(where: \.isUp) else { return [] }
     let scope = names.count == all.count ? "" : " without match domains"
-    return Problem(
+    let down = Problem(
       kind: .upstreamsDown,
       message: "Every upstream\(scope) is down, so most names that are not in the cache fail. "
         + "\"pinion doctor\" looks for the cause.")
+    guard counted.allSatisfy(\.suggestsPortal), state.portal == nil else { return [down] }
+    return [Problem(kind: .portalSuspected, message: Problem.portalAdvice), down]
   }
 
   /// The listen addresses that the host does not have at this moment.

@@ -121,7 +121,7 @@ package final class Reloader {
     controller.queryLog.configure(settings.queryLog)
     controller.queryLog.keepRecentBlocks(settings.offersSelfService)
     controller.lists.commit(lists)
-    controller.pins.configure(settings.pinUpdates)
+    controller.pins.configure(settings.pinUpdates, proxy: settings.proxy.server)
     try controller.apply(
       .reload(loaded, admin, controller.lists.filter, controller.pins.bundle, rules: rules)
     ) { [controller] failure in

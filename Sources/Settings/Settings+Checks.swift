@@ -17,9 +17,10 @@ extension Settings: Validatable {
     try checkListenAddresses()
     try checkTotalItems()
     try checkDevices()
-    if bootstrap.isEmpty, let upstream = upstreams.first(where: \.needsBootstrap) {
+    try checkProxies()
+    if bootstrap.isEmpty, let host = bootstrapHosts.first {
       throw InvalidSetting(
-        "nothing can resolve \(upstream.url.host). Give that upstream \"addresses\", or name a "
+        "nothing can resolve \(host). Give that upstream \"addresses\" or that proxy by its address, or name a "
           + "bootstrap upstream.", at: ["bootstrap"])
     }
     if let looping = upstreams.first(where: leadsBackHere) {
@@ -48,8 +49,8 @@ extension Settings: Validatable {
         "allow_clients admits every address, which makes an open resolver unless a firewall "
           + "guards it. List your own networks.")
     }
-    warnings += upstreams.compactMap(reachWarning)
     warnings += (upstreams + bootstrap).compactMap(\.stampWarning)
+    warnings += upstreams.compactMap(reachWarning) + proxyWarnings
     warnings += encrypted?.warnings ?? []
     return warnings + encryptedAccessWarnings + groupWarnings + ruleWarnings + selfServiceWarnings
   }
@@ -95,7 +96,7 @@ extension Settings: Validatable {
       return "upstream \(upstream.name): \(advice)"
     }
     let host = upstream.url.host
-    guard upstream.needsBootstrap, !host.contains("."),
+    guard upstream.needsBootstrap, proxy(for: upstream) == nil, !host.contains("."),
       bootstrap == UpstreamSettings.defaults
     else { return nil }
     return "upstream \(upstream.name): the default bootstrap servers are public, and cannot know "

@@ -21,6 +21,8 @@ package struct Settings: Equatable, Sendable {
   package var bootstrap = UpstreamSettings.defaults
   /// At least one, and no two with the same name.
   package var upstreams = UpstreamSettings.defaults
+  /// For encrypted upstreams and downloads.
+  package var proxy = ProxySettings()
   package var pinUpdates: PinUpdateSettings?
   package var cache = CacheSettings()
   package var blocking = BlockingSettings()

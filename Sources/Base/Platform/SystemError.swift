@@ -14,6 +14,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package static var familyNotSupported: SystemError { SystemError(EAFNOSUPPORT) }
   package static var noSuchInterface: SystemError { SystemError(ENODEV) }
   package static var permissionDenied: SystemError { SystemError(EACCES) }
+  package static var connectionRefused: SystemError { SystemError(ECONNREFUSED) }
   package static var timedOut: SystemError { SystemError(ETIMEDOUT) }
 
   /// The C library's text, as part of a sentence: "permission denied".

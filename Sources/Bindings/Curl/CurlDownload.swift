@@ -23,6 +23,17 @@ package final class CurlDownload {
     }
   }
 
+  /// A SOCKS5 or HTTP proxy, which finds the URL's host by itself.
+  package struct Proxy {
+    fileprivate let url: WebAddress
+    fileprivate let credentials: (username: String, password: String)?
+
+    package init(url: WebAddress, credentials: (username: String, password: String)?) {
+      self.url = url
+      self.credentials = credentials
+    }
+  }
+
   private static let connectSeconds = 15
   /// A transfer ends once it has averaged under 100 bytes a second for this long.
   private static let stallSeconds = 30
@@ -35,15 +46,17 @@ package final class CurlDownload {
   private let receive: (Span<UInt8>) throws(Failure) -> Void
   private var received = 0
   private let tls: TLS?
+  private let proxy: Proxy?
   private var failure: Failure?
   private var lists: [UnsafeMutablePointer<curl_slist>?] = []
 
   package init(
-    _ url: WebAddress, limit: Int, tls: TLS?,
+    _ url: WebAddress, limit: Int, tls: TLS?, proxy: Proxy?,
     receive: @escaping (Span<UInt8>) throws(Failure) -> Void
   ) throws(Failure) {
     handle = try EasyHandle()
     self.tls = tls
+    self.proxy = proxy
     self.url = url
     self.limit = limit
     self.receive = receive
@@ -53,15 +66,21 @@ package final class CurlDownload {
     for list in lists { curl_slist_free_all(list) }
   }
 
+  /// `addresses` are the proxy's, if there is one.
   package func run(addresses: [IPAddress], headers: [String]) throws(Failure) -> Response {
     try configure()
     try set(CURLOPT_HTTPHEADER, list: headers)
-    if url.address == nil {
+    if let proxy { try configure(proxy) }
+    let firstHop = proxy?.url ?? url
+    if firstHop.address == nil {
       let known = addresses.map(\.bracketed).joined(separator: ",")
-      try set(CURLOPT_RESOLVE, list: ["\(url.host):\(url.port):\(known)"])
+      try set(CURLOPT_RESOLVE, list: ["\(firstHop.host):\(firstHop.port):\(known)"])
     }
     let code = curl_easy_perform(handle.pointer)
     if let failure { throw failure }
+    if let proxy, let problem = problem(ofProxyAfter: code) {
+      throw Failure("the proxy \(proxy.url.origin) \(problem)")
+    }
     // `write` cuts short the body of anything but a 200.
     guard code == CURLE_OK || code == CURLE_WRITE_ERROR else { throw explain(code) }
     var redirect: UnsafeMutablePointer<CChar>?
@@ -94,6 +113,35 @@ package final class CurlDownload {
       else { return CURLE_SSL_CONNECT_ERROR }
       return CURLE_OK
     }
+  }
+
+  private func configure(_ proxy: Proxy) throws(Failure) {
+    var location = proxy.url
+    if location.scheme == "socks5" { location.scheme = "socks5h" }
+    try handle.set(CURLOPT_PROXY, to: location.origin)
+    try handle.set(CURLOPT_NOPROXY, to: "")
+    // CURLAUTH_BASIC, which Swift cannot import. GSSAPI would bring in the user's Kerberos tickets.
+    try handle.set(CURLOPT_SOCKS5_AUTH, number: 1)
+    guard let credentials = proxy.credentials else { return }
+    try handle.set(CURLOPT_PROXYUSERNAME, to: credentials.username)
+    try handle.set(CURLOPT_PROXYPASSWORD, to: credentials.password)
+  }
+
+  /// What the proxy did wrong, if the fault is its.
+  private func problem(ofProxyAfter code: CURLcode) -> String? {
+    let tunnelStatus = handle.number(CURLINFO_HTTP_CONNECTCODE)
+    let socksError = CURLproxycode(UInt32(clamping: handle.number(CURLINFO_PROXY_ERROR)))
+    if code == CURLE_COULDNT_CONNECT { return "cannot be reached" }
+    // tinyproxy refuses a wrong password with 401.
+    if [401, 407].contains(tunnelStatus) || handle.status == 407
+      || socksError == CURLPX_USER_REJECTED
+      || socksError == CURLPX_NO_AUTH
+    {
+      return "did not let pinion sign in. Check proxy_username and proxy_password_file"
+    }
+    guard code == CURLE_PROXY || tunnelStatus >= 300 else { return nil }
+    return "did not connect to \(url.origin)"
+      + (tunnelStatus == 0 ? "" : ": HTTP status \(tunnelStatus)")
   }
 
   private func set(_ option: CURLoption, list lines: [String]) throws(Failure) {

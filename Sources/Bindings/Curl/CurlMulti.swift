@@ -24,7 +24,8 @@ final class CurlMulti {
     self.multi = multi
     self.sockets = sockets
     self.loop = loop
-    _ = pinion_curl_multi_set_number(multi, CURLMOPT_MAX_HOST_CONNECTIONS, Self.connectionLimit)
+    let limit = sockets.isTunnel ? 1 : Self.connectionLimit
+    _ = pinion_curl_multi_set_number(multi, CURLMOPT_MAX_HOST_CONNECTIONS, limit)
     _ = pinion_curl_multi_set_number(multi, CURLMOPT_MAXCONNECTS, Self.connectionLimit)
     _ = pinion_curl_multi_set_number(multi, CURLMOPT_MAX_CONCURRENT_STREAMS, 1000)
     pinion_curl_multi_set_callbacks(

@@ -29,11 +29,11 @@ package final class CurlSession {
 
   /// `mediaType` is that of every request, and is asked of every response.
   package init(
-    _ socket: Socket, to url: WebAddress, mediaType: String, on loop: EventLoop,
+    _ socket: Socket, isTunnel: Bool, to url: WebAddress, mediaType: String, on loop: EventLoop,
     makeHandshake: @escaping MakeHandshake
   ) throws(Failure) {
     guard CurlLibrary.isReady,
-      let sockets = CurlSockets(first: socket, makeHandshake: makeHandshake),
+      let sockets = CurlSockets(first: socket, isTunnel: isTunnel, makeHandshake: makeHandshake),
       let multi = CurlMulti(sockets, on: loop)
     else { throw Failure("cannot start libcurl") }
     self.multi = multi
@@ -65,7 +65,7 @@ package final class CurlSession {
     set { multi.onProgress = newValue }
   }
 
-  /// Whether libcurl has been refused a socket because none was left open.
+  /// Whether libcurl has been refused a socket that only the dialer can open.
   package var isSpent: Bool { multi.sockets.isSpent }
 
   /// The bytes of responses that have arrived in whole or in part, and whose requests have not ended.

@@ -6,20 +6,23 @@ import Primitives
 /// Supplies libcurl with sockets and their TLS policy.
 ///
 /// The first socket is the one that won the race. While a connection is open libcurl may make
-/// further ones to the same address, but a new first one is the dialer's job.
+/// further ones to the same address, but a new first one is the dialer's job. So is every
+/// tunnel through a proxy.
 final class CurlSockets {
   let peer: Endpoint
-  /// libcurl has been refused a socket because none was left open.
+  let isTunnel: Bool
+  /// libcurl has been refused a socket that only the dialer can open.
   private(set) var isSpent = false
 
   private let makeHandshake: MakeHandshake
   private var first: Socket?
   private var open: [Int32: RecordBuffer] = [:]
 
-  init?(first: Socket, makeHandshake: @escaping MakeHandshake) {
+  init?(first: Socket, isTunnel: Bool, makeHandshake: @escaping MakeHandshake) {
     guard let peer = first.peerEndpoint else { return nil }
     self.peer = peer
     self.first = first
+    self.isTunnel = isTunnel
     self.makeHandshake = makeHandshake
   }
 
@@ -64,7 +67,7 @@ final class CurlSockets {
   }
 
   private func lend() -> Int32? {
-    isSpent = first == nil && open.isEmpty
+    isSpent = first == nil && (open.isEmpty || isTunnel)
     guard !isSpent, let socket = first.take() ?? (try? Socket(.stream, for: peer.address)) else {
       return nil
     }

@@ -52,10 +52,12 @@ final class EasyHandle {
     try set(CURLOPT_CA_CACHE_TIMEOUT, number: 0)
   }
 
-  var status: Int {
-    var status = 0
-    _ = pinion_curl_get_number(pointer, CURLINFO_RESPONSE_CODE, &status)
-    return status
+  var status: Int { number(CURLINFO_RESPONSE_CODE) }
+
+  func number(_ fact: CURLINFO) -> Int {
+    var number = 0
+    _ = pinion_curl_get_number(pointer, fact, &number)
+    return number
   }
 
   /// A response header's value, which lasts until the handle's next transfer.

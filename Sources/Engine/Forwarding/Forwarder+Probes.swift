@@ -13,7 +13,8 @@ extension Forwarder {
       probe(upstream, at: now)
       // A query that has come back to pinion waits for itself, so a loop looks like silence too.
       if now >= upstream.loopCheckDue, !upstream.isLooping { probeForLoop(upstream, at: now) }
-    case .replaceConnection(let length): reset(upstream, because: .stalled(for: length), at: now)
+    case .replaceConnection(let length):
+      reset(upstream, because: upstream.silenceMeans ?? .stalled(for: length), at: now)
     }
   }
 

@@ -229,8 +229,10 @@ package final class Forwarder: DNSHandle {
   private func attend(to query: ForwardedQuery, at now: Instant) {
     if now >= query.started + timeout {
       let upstream = query.attempts.first?.upstream
-      if query.purpose == .answer { upstream?.record(.timeout, at: now) }
-      return fail(query, with: .timeout, from: upstream, at: now)
+      var error = upstream?.silenceMeans ?? .timeout
+      error.scope = .query
+      if query.purpose == .answer { upstream?.record(error, at: now) }
+      return fail(query, with: error, from: upstream, at: now)
     }
     guard let hedgeAt = query.hedgeAt, now >= hedgeAt else { return }
     query.hedgeAt = nil
@@ -261,6 +263,10 @@ package final class Forwarder: DNSHandle {
     } else if error.scope == .interruption || error.scope == .connection, !isAsking {
       send(query, to: upstream, at: now)
     } else if query.attempts.isEmpty {
+      var error = error
+      if let hint = error.portalHint, query.group?.suggestsPortal == true {
+        error.extendedError.text = hint
+      }
       finish(query, with: .failure(error), from: upstream, at: now)
     }
   }

@@ -35,6 +35,9 @@ package final class Upstream {
   /// For the log.
   package var onEvent: (Event) -> Void = { _ in }
 
+  /// What to report if nothing comes, while the link waits for something other than the upstream.
+  package var silenceMeans: UpstreamError?
+
   /// Whether what it says can be told from a forgery: it is verified over TLS, or on this host.
   let isAuthenticated: Bool
   /// Whether its queries are padded to hide their length. That takes EDNS, so it never goes without.
@@ -158,6 +161,7 @@ package final class Upstream {
     guard error.scope != .interruption else { return }
     metrics.errors[error.reason, default: 0] += 1
     metrics.lastError = error.message
+    metrics.suggestsPortal = error.portalHint != nil
     health.failed(isDecisive: error.scope != .query, at: now)
     onEvent(.failed(error))
   }
@@ -166,6 +170,7 @@ package final class Upstream {
   func recordAnswer(after elapsed: Interval?, at now: Instant) {
     if health.isDown { onEvent(.recovered) }
     metrics.lastError = nil
+    metrics.suggestsPortal = false
     declines = 0
     guard let elapsed else { return health.answeredProbe() }
     health.answered(after: elapsed, at: now)

@@ -24,6 +24,9 @@ package struct UpstreamError: Error {
   package var extendedError: ExtendedError
   /// What the log says: the cause and the remedy, and never a query's name.
   package var message: String
+  /// What clients are told instead if every upstream of their route fails in a way that a captive
+  /// portal would cause.
+  package var portalHint: StaticString?
 
   package init(
     _ reason: String, _ scope: Scope, _ summary: StaticString,

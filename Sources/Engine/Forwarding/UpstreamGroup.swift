@@ -21,6 +21,7 @@ final class UpstreamGroup {
   }
 
   var isDown: Bool { members.allSatisfy(\.health.isDown) }
+  var suggestsPortal: Bool { members.allSatisfy(\.metrics.suggestsPortal) }
 
   /// The upstream for a new query.
   func first(at now: Instant) -> Upstream? {

@@ -12,6 +12,8 @@ package struct UpstreamMetrics: Sendable {
   package var errors: [String: Int] = [:]
   /// What went wrong last, if nothing has gone right since.
   package var lastError: String?
+  /// Whether a captive portal could be the cause of that.
+  package var suggestsPortal = false
   package var connectDuration = Histogram()
   package var tlsDuration = Histogram()
   package var queryDuration = Histogram()
@@ -26,6 +28,7 @@ package struct UpstreamMetrics: Sendable {
     pinFailures += other.pinFailures
     errors.merge(other.errors, uniquingKeysWith: +)
     lastError = lastError ?? other.lastError
+    suggestsPortal = suggestsPortal || other.suggestsPortal
     connectDuration.add(other.connectDuration)
     tlsDuration.add(other.tlsDuration)
     queryDuration.add(other.queryDuration)

@@ -29,6 +29,7 @@ package final class LoopResolver {
   /// Finds the addresses of upstreams' hosts. Being a resolver, it keeps them for their TTL, and
   /// uses them stale while the bootstrap upstreams are out of reach.
   private var bootstrap: LoopResolver?
+  private var proxyHost: String?
   private lazy var timer: Timer = Timer(on: loop) { [unowned self] in resolver.advance(to: loop.now)
   }
 
@@ -53,6 +54,7 @@ package final class LoopResolver {
     bootstrap?.adopt(
       plan.bootstrapPolicy(timeout: policy.settings.timeout, network: policy.network),
       plan: ForwardingPlan(plan.bootstrap))
+    proxyHost = plan.proxyHost
     members = plan.upstreams.map { upstream in
       let key = upstream.connectionKey
       return members.first { $0.key == key } ?? makeMember(upstream)
@@ -74,6 +76,10 @@ package final class LoopResolver {
   package func findAddresses(
     of host: String, skippingCache: Bool = false, completion: @escaping (FoundAddresses) -> Void
   ) {
+    // A company's proxy is unknown to the upstreams behind it.
+    if host == proxyHost, let bootstrap {
+      return bootstrap.findAddresses(of: host, skippingCache: skippingCache, completion: completion)
+    }
     guard let name = Name(host) else { return loop.afterEvents { completion(FoundAddresses()) } }
     if skippingCache { _ = resolver.flushCache(name) }
     var found = [IPAddress]()
@@ -104,7 +110,7 @@ package final class LoopResolver {
     let upstream = Upstream(
       name: plan.settings.name, isAuthenticated: isAuthenticated, isEncrypted: verifier != nil
     ) { upstream in
-      let dialer = Dialer(plan.settings, verifier: verifier, for: upstream, on: loop) {
+      let dialer = Dialer(plan, verifier: verifier, for: upstream, on: loop) {
         [weak self, loop] host, skipsCache, completion in
         guard let bootstrap = self?.bootstrap else {
           return loop.afterEvents { completion(FoundAddresses()) }
@@ -152,7 +158,7 @@ extension ForwardingPlan {
     settings.cache.size = 256 << 10
     settings.cache.serveStale = .days(30)
     // A match domain lets a host such as dns.home.arpa past the special-use names.
-    let names = unknownHosts.compactMap { Name($0) } + [.root]
+    let names = bootstrapHosts.compactMap { Name($0) } + [.root]
     let domains = names.map(CompactName.init)
     settings.upstreams = bootstrap.map(\.settings)
     for index in settings.upstreams.indices { settings.upstreams[index].matchDomains = domains }

@@ -8,7 +8,7 @@ import Trust
 
 // Queries for commands, which have no running proxy. Each blocks its thread on a loop of its own.
 
-/// One question to one address of one upstream, over the link that the proxy would use.
+/// One question to one address of one upstream or of its proxy, over the link that the proxy would use.
 package struct TrialQuery: Sendable {
   /// Each is nil if the trial did not get that far.
   package var connect: Interval?
@@ -23,7 +23,10 @@ package struct TrialQuery: Sendable {
     throws(Failure)
   {
     var upstream = plan.settings
-    upstream.addresses = [address]
+    var tunnel = plan.tunnel
+    if tunnel == nil { upstream.addresses = [address] }
+    tunnel?.proxy.host = address.address.description
+    tunnel?.proxy.zone = address.zone
     upstream.matchDomains = [CompactName(question.name)]
     var settings = Settings()
     settings.timeout = timeout
@@ -31,7 +34,8 @@ package struct TrialQuery: Sendable {
     let loop = try EventLoop()
     let client = LoopResolver(on: loop, role: nil)
     client.adopt(
-      Policy(settings), plan: ForwardingPlan([UpstreamPlan(upstream, trust: plan.trust)]))
+      Policy(settings),
+      plan: ForwardingPlan([UpstreamPlan(upstream, trust: plan.trust, tunnel: tunnel)]))
     var outcome: Result<Message, UpstreamError>?
     func end(_ first: Result<Message, UpstreamError>) {
       outcome = outcome ?? first
@@ -55,11 +59,11 @@ package struct TrialQuery: Sendable {
 }
 
 extension ForwardingPlan {
-  /// Where an upstream is: at its own addresses, or at those that these upstreams give its host.
-  package func findEndpoints(of upstream: UpstreamSettings, timeout: Interval) -> [Endpoint] {
-    guard upstream.needsBootstrap else { return upstream.knownEndpoints }
-    return findAddresses(of: upstream.url.host, timeout: timeout)
-      .map { Endpoint($0, port: upstream.url.port) }
+  /// Where an upstream's first hop is: at its own addresses, or at those that these upstreams give.
+  package func findEndpoints(of target: UpstreamPlan, timeout: Interval) -> [Endpoint] {
+    guard target.knownEndpoints.isEmpty else { return target.knownEndpoints }
+    return findAddresses(of: target.firstHop.host, timeout: timeout)
+      .map { Endpoint($0, port: target.firstHop.port) }
   }
 
   /// Resolves a host through these upstreams. Empty if they give no address.

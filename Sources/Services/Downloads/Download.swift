@@ -1,4 +1,5 @@
 import Curl
+import Platform
 import Primitives
 import Settings
 import Trust
@@ -43,14 +44,17 @@ package struct Download: Sendable {
   package var credentials: [UInt8]?
   /// What to do if the server asks for a password and there is none.
   package var signInAdvice = "Use an address that needs none"
+  private let proxy: ProxyServer?
   private let resolve: Resolve
 
   package init(
-    url: WebAddress, limit: Int, validators: Validators = Validators(), resolve: @escaping Resolve
+    url: WebAddress, limit: Int, validators: Validators = Validators(), through proxy: ProxyServer?,
+    resolve: @escaping Resolve
   ) {
     self.url = url
     self.limit = limit
     self.validators = validators
+    self.proxy = proxy
     self.resolve = resolve
   }
 
@@ -60,14 +64,13 @@ package struct Download: Sendable {
   {
     var location = url
     for _ in 0...Self.redirectLimit {
-      let addresses = location.address.map { [$0] } ?? resolve(location.host)
-      guard !addresses.isEmpty else { throw Failure("cannot find the address of \(location.host)") }
-      guard
-        !avoidsLinkLocal || !(location.mayBeLinkLocal || addresses.contains(where: \.isLinkLocal))
-      else {
-        throw Failure(
-          "\(location.origin) may be a link-local address, which only the configuration file can name"
-        )
+      if avoidsLinkLocal, location.mayBeLinkLocal { throw Self.linkLocal(location) }
+      let addresses = try addresses(ofFirstHopTo: location)
+      // A proxy finds the host by itself, and so this can only go by what the upstreams say of it.
+      if avoidsLinkLocal,
+        (proxy == nil ? addresses : resolve(location.host)).contains(where: \.isLinkLocal)
+      {
+        throw Self.linkLocal(location)
       }
       let trust =
         location.scheme == "https"
@@ -77,8 +80,10 @@ package struct Download: Sendable {
           makeHandshake: verifier.makeHandshake, explainFailure: { verifier.takeFailure()?.message }
         )
       }
-      let reply = try CurlDownload(location, limit: limit, tls: tls, receive: receive)
-        .run(addresses: addresses, headers: headers(for: location))
+      let reply = try CurlDownload(
+        location, limit: limit, tls: tls, proxy: try loadProxy(), receive: receive
+      )
+      .run(addresses: addresses, headers: headers(for: location))
       switch reply.status {
       case 200:
         return .fetched(Validators(entityTag: reply.entityTag, lastModified: reply.lastModified))
@@ -96,6 +101,27 @@ package struct Download: Sendable {
     var body: [UInt8] = []
     _ = try run { body += Array($0) }
     return body
+  }
+
+  private func addresses(ofFirstHopTo location: WebAddress) throws(Failure) -> [IPAddress] {
+    let known = proxy?.url.knownEndpoints.map(\.address) ?? [location.address].compactMap { $0 }
+    let host = proxy?.url.host ?? location.host
+    let addresses = known.isEmpty ? resolve(host) : known
+    guard !addresses.isEmpty else { throw Failure("cannot find the address of \(host)") }
+    return addresses
+  }
+
+  private func loadProxy() throws(Failure) -> CurlDownload.Proxy? {
+    guard let proxy else { return nil }
+    guard let username = proxy.username, let path = proxy.passwordFile else {
+      return CurlDownload.Proxy(url: proxy.url, credentials: nil)
+    }
+    return CurlDownload.Proxy(url: proxy.url, credentials: (username, try Files.readPassword(path)))
+  }
+
+  private static func linkLocal(_ location: WebAddress) -> Failure {
+    Failure(
+      "\(location.origin) may be a link-local address, which only the configuration file can name")
   }
 
   /// Whether `location` is on the URL's own server. That includes the usual move up to HTTPS.

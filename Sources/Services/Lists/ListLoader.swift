@@ -124,13 +124,15 @@ extension ListLoader {
 
   /// Downloads a subscription. If that fails, the result is `current` with the reason.
   func update(
-    _ list: PlannedList, current: LoadedList, resolve: @escaping Download.Resolve,
+    _ list: PlannedList, current: LoadedList, through proxy: ProxyServer?,
+    resolve: @escaping Download.Resolve,
     progress: @escaping (_ bytes: Int) -> Void = { _ in }
   ) -> LoadedList {
     guard let url = list.url else { return current }
     var download = Download(
       url: url, limit: ListCompiler.sizeLimit,
-      validators: current.unstoredSize == nil ? current.validators : .init(), resolve: resolve)
+      validators: current.unstoredSize == nil ? current.validators : .init(), through: proxy,
+      resolve: resolve)
     download.acceptsGzip = !list.shownSource.hasSuffix(".gz")
     download.avoidsLinkLocal = list.options.isFromEdit
     download.signInAdvice = "Give the list a username and a password_file"

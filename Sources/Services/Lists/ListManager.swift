@@ -193,8 +193,8 @@ package final class ListManager {
     downloading[list.key] = received
     let loader = Self.loader(for: set.plan.settings)
     let current = set.loaded[list.key] ?? .init()
-    loop.offload { [resolve] in
-      loader.update(list, current: current, resolve: resolve) {
+    loop.offload { [resolve, proxy = set.plan.settings.proxy] in
+      loader.update(list, current: current, through: proxy, resolve: resolve) {
         received.value.store($0, ordering: .relaxed)
       }
     } completion: { [weak self] in

@@ -88,7 +88,7 @@ package struct ListSet: Sendable {
       var status = list.status(of: stored, inForce: stored.compiled)
       status.isUpdating = true
       progress(status)
-      let fresh = loader.update(list, current: stored, resolve: resolve) {
+      let fresh = loader.update(list, current: stored, through: settings.proxy, resolve: resolve) {
         status.received = $0
         progress(status)
       }

@@ -10,6 +10,7 @@ package struct ListSettings: Equatable, Sendable {
   let groups: [GroupSettings]
   let refresh: Interval
   let stateFolder: String
+  let proxy: ProxyServer?
 
   package init(_ settings: Settings) {
     sources = settings.blocking.sources
@@ -19,6 +20,7 @@ package struct ListSettings: Equatable, Sendable {
     groups = settings.groupsWithDevices
     refresh = settings.blocking.refresh
     stateFolder = settings.stateFolder
+    proxy = settings.proxy.server
   }
 
   /// Checks the limit on different lists, without reading any.

@@ -5,8 +5,6 @@ import Settings
 
 // HTTP Basic authentication (RFC 7617), from the URL or from `username` and `password_file`.
 extension ListSource {
-  /// Servers refuse a header much longer than this.
-  private static let passwordLimit = 8192
 
   /// Checks that the keys for signing in go together.
   package func validateCredentials() throws(Failure) {
@@ -31,8 +29,7 @@ extension ListSource {
       return PercentCoding.unescape((userInfo.contains(":") ? userInfo : userInfo + ":").utf8)
     }
     guard let username, let passwordFile else { return nil }
-    let text = try Files.readText(passwordFile, limit: Self.passwordLimit)
-    return Array("\(username):\(text.prefix { !$0.isNewline })".utf8)
+    return Array("\(username):\(try Files.readPassword(passwordFile))".utf8)
   }
 
   /// Who signs in, where that is known to be no secret. A server may give each user another list.

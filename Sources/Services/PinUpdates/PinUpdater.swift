@@ -24,6 +24,7 @@ package final class PinUpdater {
   private let loop: EventLoop
   private let resolve: @Sendable (String) -> [IPAddress]
   private var settings: PinUpdateSettings?
+  private var proxy: ProxyServer?
   private let stateFolder: String
   private var store: BundleStore?
   private var lastFetch: Instant?
@@ -47,15 +48,16 @@ package final class PinUpdater {
 
   /// At the start and at each reload. Reads the saved bundle and a local source before it returns,
   /// and does not call `onChange`.
-  package func configure(_ settings: PinUpdateSettings?) {
+  package func configure(_ settings: PinUpdateSettings?, proxy: ProxyServer?) {
     self.settings = settings
+    self.proxy = proxy
     timer.cancel()
     guard let settings else { return }
     if store?.key != settings.publicKey {
       store = BundleStore(key: settings.publicKey, stateFolder: stateFolder)
     }
     if settings.url == nil {
-      consider(Self.read(settings, known: [], resolve), from: settings)
+      consider(Self.read(settings, known: [], through: nil, resolve), from: settings)
     } else if isStarted {
       fetch()
     }
@@ -80,9 +82,8 @@ package final class PinUpdater {
     guard let settings, !isFetching else { return }
     isFetching = true
     let known = store?.sourceAddresses ?? []
-    let resolve = resolve
-    loop.offload {
-      Self.read(settings, known: known, resolve)
+    loop.offload { [proxy, resolve] in
+      Self.read(settings, known: known, through: proxy, resolve)
     } completion: { [weak self] result in
       guard let self else { return }
       isFetching = false
@@ -141,16 +142,16 @@ package final class PinUpdater {
 
   /// Blocks. `known` stands in for the source's host when that cannot be resolved.
   private static func read(
-    _ settings: PinUpdateSettings, known: [IPAddress],
+    _ settings: PinUpdateSettings, known: [IPAddress], through proxy: ProxyServer?,
     _ resolve: @escaping @Sendable (String) -> [IPAddress]
   ) -> Result<Fetched, Failure> {
     Result { () throws(Failure) in
       guard let url = settings.url else {
         return Fetched(content: try Files.read(settings.source, limit: SignedBundle.sizeLimit))
       }
-      let found = url.address == nil ? resolve(url.host) : []
+      let found = url.address == nil && proxy == nil ? resolve(url.host) : []
       let addresses = found.isEmpty ? known : found
-      let download = Download(url: url, limit: SignedBundle.sizeLimit) {
+      let download = Download(url: url, limit: SignedBundle.sizeLimit, through: proxy) {
         $0 == url.host ? addresses : resolve($0)
       }
       return Fetched(content: try download.bytes(), addresses: addresses)

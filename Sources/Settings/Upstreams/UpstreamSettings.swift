@@ -29,6 +29,7 @@ package struct UpstreamSettings: Hashable, Sendable {
   package var servesStale = true
   package var trust = TrustPolicy()
   var spelling = Spelling()
+  package var proxy = ProxySettings()
 
   package init(name: String, url: WebAddress) {
     self.name = name
@@ -46,19 +47,22 @@ package struct UpstreamSettings: Hashable, Sendable {
 
   /// Where to connect. Empty if that takes a bootstrap query.
   package var knownEndpoints: [Endpoint] {
-    (addresses.isEmpty ? addressesOfHost : addresses).map { Endpoint($0, port: url.port) }
-  }
-
-  /// What the URL's host means without a look-up: itself, or loopback (RFC 6761 §6.3).
-  private var addressesOfHost: [ZonedAddress] {
-    guard url.host == "localhost" else { return [url.zonedAddress].compactMap { $0 } }
-    return [ZonedAddress(.loopbackVersion4), ZonedAddress(.loopbackVersion6)]
+    addresses.isEmpty ? url.knownEndpoints : addresses.map { Endpoint($0, port: url.port) }
   }
 
   /// Whether queries to it never leave this host.
   package var isOnLoopback: Bool { !needsBootstrap && knownAddresses.allSatisfy(\.isLoopback) }
 
   package var knownAddresses: [IPAddress] { knownEndpoints.map(\.address) }
+}
+
+extension WebAddress {
+  /// What the host means without a look-up: itself, or loopback (RFC 6761 §6.3).
+  package var knownEndpoints: [Endpoint] {
+    let loopback = [ZonedAddress(.loopbackVersion4), ZonedAddress(.loopbackVersion6)]
+    let hosts = host == "localhost" ? loopback : [zonedAddress].compactMap { $0 }
+    return hosts.map { Endpoint($0, port: port) }
+  }
 }
 
 /// How to choose among the upstreams of one route.
@@ -79,6 +83,11 @@ extension UpstreamSettings: Validatable {
       throw InvalidSetting(
         "\(url.origin) is clear text, so nothing checks its pins or certificates. "
           + "Use a tls:// or https:// URL, or remove those keys.")
+    }
+    guard transport.isEncrypted || proxy.choice?.url == nil else {
+      throw InvalidSetting(
+        "\(url.origin) is clear text, which never goes through a proxy. Remove the key.",
+        at: ["proxy"])
     }
   }
 }

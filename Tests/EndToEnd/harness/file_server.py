@@ -25,6 +25,7 @@ class Page:
 class Request:
     path: str
     headers: dict[str, str]
+    source: str
     status: int = 0
 
 
@@ -70,7 +71,8 @@ class FileServer:
         self._server.server_close()
 
     def _respond(self, handler: BaseHTTPRequestHandler) -> None:
-        request = Request(handler.path, {name.lower(): value for name, value in handler.headers.items()})
+        request = Request(handler.path, {name.lower(): value for name, value in handler.headers.items()},
+                          handler.client_address[0])
         found = self.files.get(request.path, Page(status=404))
         content = found(request) if callable(found) else found
         page = content if isinstance(content, Page) else Page(content)

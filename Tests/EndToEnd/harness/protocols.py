@@ -58,6 +58,7 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
         self.local_address = transport.get_extra_info("sockname")[0]
+        self.source = transport.get_extra_info("peername")[0]
         transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.is_frozen = self.upstream.is_frozen
         self.upstream.connections.append(self)

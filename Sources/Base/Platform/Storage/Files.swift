@@ -40,6 +40,12 @@ package enum Files {
     }
   }
 
+  /// The first line of a file that holds a password. Spaces in it count.
+  package static func readPassword(_ path: String) throws(Failure) -> String {
+    // Servers refuse a header much longer than this.
+    String(try readText(path, limit: 8192).prefix { !$0.isNewline })
+  }
+
   /// Reads a file that the user named, so that failing to is a mistake in usage.
   package static func readInput(_ path: String, limit: Int) throws(Failure) -> [UInt8] {
     do { return try read(path, limit: limit) } catch { throw .usage(error.message) }

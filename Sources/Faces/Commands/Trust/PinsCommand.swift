@@ -11,7 +11,7 @@ extension Command {
     name: "pins", summary: "Show a server's verified chain, and the pins to configure",
     details: """
       Makes a TLS connection, validates the chain and the host name, and prints each key's pin \
-      and a block to paste into the configuration. It sends no query.
+      and a block to paste into the configuration. It sends no query, and uses the configuration's proxy.
 
       The pins are only as good as this connection: take them on a network that you trust.
       """,
@@ -29,18 +29,21 @@ private enum PinSurvey {
 
   static func run(_ invocation: Invocation) throws(Failure) -> Int32 {
     let upstream = try target(of: invocation)
-    let addresses = try addresses(of: upstream, for: invocation)
-    let (endpoint, report) = try shakeHands(with: upstream, at: addresses)
+    let settings = try settings(of: invocation, toReach: upstream)
+    let plan = try UpstreamPlan(upstream, through: proxy(for: upstream, in: settings))
+    let (endpoint, report) = try shakeHands(with: plan, at: addresses(of: plan, in: settings))
     let listing = ChainListing(report, at: Clock.wall)
     let advice = report.chain.map { PinAdvice(for: upstream, chain: $0) }
     let json: JSON = [
       "url": upstream.url.description, "address": endpoint.description,
-      "verified": listing.isVerified, "chain": listing, "recommended_pins": advice?.pins,
+      "proxy": plan.tunnel?.proxy.origin, "verified": listing.isVerified, "chain": listing,
+      "recommended_pins": advice?.pins,
       "yaml": advice?.yaml, "error": report.failure?.message,
     ]
     invocation.report(json) {
       let title = advice == nil ? "Chain as sent, NOT verified," : "Verified chain"
-      let heading = Style.heading.applied(to: "\(title) of \(upstream.url.host) at \(endpoint)")
+      let way = plan.tunnel.map { "through \($0.proxy.origin)" } ?? "at \(endpoint)"
+      let heading = Style.heading.applied(to: "\(title) of \(upstream.url.host) \(way)")
       return [heading + "\n" + listing.text(indent: 2), advice?.yaml].compactMap { $0 }
         .joined(separator: "\n\n")
     }
@@ -69,24 +72,44 @@ private enum PinSurvey {
     return upstream
   }
 
-  /// Through the configuration's bootstrap upstreams, never the system's resolver.
-  private static func addresses(of upstream: UpstreamSettings, for invocation: Invocation)
-    throws(Failure) -> [Endpoint]
+  /// Someone may need this command to mend the very file that does not load.
+  private static func settings(of invocation: Invocation, toReach upstream: UpstreamSettings)
+    throws(Failure) -> Settings
   {
-    guard upstream.needsBootstrap else { return upstream.knownEndpoints }
-    let settings = try invocation.settings()
-    let host = upstream.url.host
-    let found = try ForwardingPlan(upstreams: settings.bootstrap).findEndpoints(
-      of: upstream, timeout: settings.timeout)
+    do { return try invocation.settings() } catch {
+      guard !upstream.needsBootstrap else { throw error }
+      Terminal.printError(
+        "note: no proxy is used, because the configuration does not load: \(error)")
+      return Settings()
+    }
+  }
+
+  /// The proxy of the configured upstream at that host, or else the general one.
+  private static func proxy(for upstream: UpstreamSettings, in settings: Settings) -> ProxyServer? {
+    let configured = settings.upstreams.first {
+      $0.transport.isEncrypted && $0.url.host == upstream.url.host
+    }
+    return settings.proxy(for: configured ?? upstream)
+  }
+
+  /// Through the configuration's bootstrap upstreams, never the system's resolver.
+  private static func addresses(of plan: UpstreamPlan, in settings: Settings) throws(Failure)
+    -> [Endpoint]
+  {
+    guard plan.knownEndpoints.isEmpty else { return plan.knownEndpoints }
+    let found = try ForwardingPlan(bootstrapOf: settings).findEndpoints(
+      of: plan, timeout: settings.timeout)
     guard found.isEmpty else { return found }
-    throw Failure(
-      "the bootstrap upstreams gave no address for \(host). Check the name, or give --address.")
+    let remedy =
+      plan.tunnel == nil ? "Check the name, or give --address." : "Give the proxy's address."
+    throw Failure("the bootstrap upstreams gave no address for \(plan.firstHop.host). \(remedy)")
   }
 
   /// With the first address that shows a certificate.
-  private static func shakeHands(with upstream: UpstreamSettings, at addresses: [Endpoint])
-    throws(Failure) -> (Endpoint, HandshakeReport)
+  private static func shakeHands(with plan: UpstreamPlan, at addresses: [Endpoint]) throws(Failure)
+    -> (Endpoint, HandshakeReport)
   {
+    let upstream = plan.settings
     let trust = try TrustContext(host: upstream.url.host, policy: upstream.trust)
     let protocols = upstream.transport == .tls ? ["dot"] : ["h2", "http/1.1"]
     var problems: [String] = []
@@ -96,7 +119,9 @@ private enum PinSurvey {
       verifier.onHandshake = { report = $0 }
       do {
         let deadline = Clock.now + timeout
-        let socket = try Socket.connected(to: endpoint, by: deadline)
+        let socket =
+          try plan.tunnel?.open(at: endpoint, by: deadline)
+          ?? Socket.connected(to: endpoint, by: deadline)
         let stream = try verifier.stream(over: socket, protocols: protocols)
         try stream.establish(by: deadline)
         stream.shutDown()

@@ -41,6 +41,7 @@ struct KeyTable {
       Key(
         "bootstrap", \.bootstrap, bootstrap, "Upstreams that resolve other upstreams' host names"),
       Key("upstreams", \.upstreams, upstreams, "Where queries go: presets, URLs or mappings"),
+    ] + proxyKeys(\.proxy, "A socks5:// or http:// proxy for encrypted upstreams and downloads") + [
       Key("pin_updates", \.pinUpdates, pinUpdates.optional, "Signed bundles that replace pins"),
       Key("cache", \.cache, cache, "The answer cache"),
       Key("blocking", \.blocking, blocking, "What is blocked, and how"),

@@ -64,7 +64,8 @@ extension KeyTable {
       if node["pins"] != nil || node["leaf_pins"] != nil { upstream.trust.pinsExpire = nil }
       return upstream
     }
-    var format = Format.mapping(routeKeys + trustKeys, start: start)
+    let proxyKeys = proxyKeys(\UpstreamSettings.proxy, "Its own proxy, or \"\" for none")
+    var format = Format.mapping(routeKeys + proxyKeys + trustKeys, start: start)
       .validated.then { upstream, node throws(Failure) in try checkFiles(of: upstream, at: node) }
       .abbreviated(to: "url")
     format.write = { [inFull = format.write] upstream in

@@ -3,7 +3,21 @@ import Primitives
 
 /// Connects to whichever address accepts first (RFC 8305). Releasing it calls the race off.
 final class AddressRace {
-  typealias Outcome = Result<Socket, Failure>
+  /// Why no address accepted.
+  struct Loss: Error, CustomStringConvertible {
+    /// Whether something on the way said no, rather than this host having no way.
+    private(set) var wasTurnedAway = false
+    private var causes: [String] = []
+
+    var description: String { causes.joined(separator: "; ") }
+
+    fileprivate mutating func add(_ error: some Error, at endpoint: Endpoint) {
+      causes.append("\(endpoint): \(error)")
+      if error as? SystemError == .connectionRefused { wasTurnedAway = true }
+    }
+  }
+
+  typealias Outcome = Result<Socket, Loss>
 
   /// RFC 8305 §5.
   private static let stagger = Interval.milliseconds(250)
@@ -12,7 +26,7 @@ final class AddressRace {
   private let completion: (Outcome) -> Void
   private var waiting: ArraySlice<Endpoint>
   private var attempts: [Int32: Socket] = [:]
-  private var causes: [String] = []
+  private var loss = Loss()
   private lazy var timer = Timer(on: loop) { [unowned self] in startNext() }
 
   /// `completion` never runs inside this call.
@@ -35,17 +49,17 @@ final class AddressRace {
         attempts[socket.number] = socket
         return timer.arm(after: Self.stagger)
       } catch {
-        causes.append("\(endpoint): \(error)")
+        loss.add(error, at: endpoint)
       }
     }
-    if attempts.isEmpty { completion(.failure(Failure(causes.joined(separator: "; ")))) }
+    if attempts.isEmpty { completion(.failure(loss)) }
   }
 
   private func finish(_ socket: Socket, to endpoint: Endpoint) {
     if let error = socket.pendingError {
       loop.unwatch(socket.number)
       attempts[socket.number] = nil
-      causes.append("\(endpoint): \(error)")
+      loss.add(error, at: endpoint)
       return startNext()
     }
     cancelAttempts()

@@ -5,11 +5,13 @@ import Primitives
 import Settings
 import Trust
 
-/// Gets TCP connections to one upstream: waits out the back-off, finds the addresses, races them.
+/// Gets TCP connections to one upstream: waits out the back-off, finds the addresses, races them,
+/// and asks the proxy, if there is one, for a tunnel.
 final class Dialer {
   typealias Outcome = Result<Socket, UpstreamError>
 
   let settings: UpstreamSettings
+  let tunnel: ProxyTunnel?
   let addresses: UpstreamAddresses
   let loop: EventLoop
   /// The trust policy's verifier, or nil for clear text.
@@ -21,20 +23,22 @@ final class Dialer {
   private var plan = DialPlan()
   private var completion: ((Outcome) -> Void)?
   private var race: AddressRace?
+  private var opener: TunnelOpener?
   private var connectedAt: Instant?
   private var path: (source: IPAddress, peer: Endpoint)?
   private var random = SystemRandomNumberGenerator()
   private lazy var timer = Timer(on: loop) { [unowned self] in findAddresses() }
 
   init(
-    _ settings: UpstreamSettings, verifier: Verifier?, for upstream: Upstream, on loop: EventLoop,
+    _ target: UpstreamPlan, verifier: Verifier?, for upstream: Upstream, on loop: EventLoop,
     resolve: @escaping UpstreamAddresses.Resolve
   ) {
-    self.settings = settings
+    settings = target.settings
+    tunnel = target.tunnel
     self.verifier = verifier
     self.upstream = upstream
     self.loop = loop
-    addresses = UpstreamAddresses(of: settings, on: loop, resolve: resolve)
+    addresses = UpstreamAddresses(of: target, on: loop, resolve: resolve)
     verifier?.onHandshake = { [unowned self] in noteHandshake($0) }
   }
 
@@ -49,6 +53,7 @@ final class Dialer {
     guard self.completion == nil else { return }
     self.completion = completion
     upstream.beganConnecting(at: loop.now)
+    upstream.silenceMeans = tunnel?.silence
     timer.arm(at: plan.notBefore ?? loop.now)
   }
 
@@ -70,18 +75,24 @@ final class Dialer {
     addresses.doubt()
     upstream.endedConnecting(isConnected: false, at: loop.now)
     if let refusal = verifier?.takeFailure() {
-      return UpstreamError(
+      var error = UpstreamError(
         refusal.reason.rawValue, .upstream, refusal.reason.summary, message: refusal.message)
+      if canBeIntercepted { error.portalHint = PortalHint.text(for: refusal.reason) }
+      return error
     }
     let wasEstablished = verifier == nil || handshake != nil
-    return UpstreamError(
+    var error = UpstreamError(
       "closed", wasEstablished ? .connection : .upstream, "upstream closed the connection",
       message: "the connection ended without an answer" + (cause.map { ": \($0)" } ?? ""))
+    if !wasEstablished, isPublic { error.portalHint = PortalHint.turnedAway }
+    return error
   }
 
   func reset() {
     completion = nil
     race = nil
+    opener = nil
+    upstream.silenceMeans = nil
     path = nil
     timer.cancel()
     plan.reset()
@@ -89,31 +100,62 @@ final class Dialer {
     verifier?.forgetSessions()
   }
 
+  /// Whether TLS goes straight over the network that the host is on, where a portal can meet it.
+  private var canBeIntercepted: Bool {
+    verifier != nil && tunnel == nil && !addresses.endpoints.allSatisfy(\.address.isLoopback)
+  }
+
+  /// A server on the local network that turns pinion away is just down.
+  private var isPublic: Bool {
+    canBeIntercepted && !addresses.endpoints.contains(where: \.address.isPrivate)
+  }
+
   private func findAddresses() {
     if addresses.isFixed { return connect() }
     addresses.lookUp { [weak self] in
       // After a reset, this may be the answer to an earlier dial's question.
-      guard let self, completion != nil, race == nil, timer.deadline == nil else { return }
+      guard let self, completion != nil, race == nil, opener == nil, timer.deadline == nil else {
+        return
+      }
       connect()
     }
   }
 
   private func connect() {
     guard !addresses.endpoints.isEmpty else {
-      return fail(with: .noAddress(for: settings.url.host))
+      let unknown = tunnel?.unreachable("the bootstrap upstreams gave no address for it")
+      return fail(with: unknown ?? .noAddress(for: settings.url.host))
     }
     plan.adopt(addresses.endpoints)
     race = AddressRace(plan.order, on: loop) { [unowned self, started = loop.now] outcome in
       race = nil
       switch outcome {
-      case .success(let socket): finish(with: socket, after: loop.now - started)
+      case .success(let socket): openTunnel(over: socket, since: started)
       case .failure(let failure):
-        fail(with: .unreachable("cannot connect to \(failure)"))
+        var error =
+          tunnel?.unreachable(failure.description) ?? .unreachable("cannot connect to \(failure)")
+        // Without a route, the host is offline and not behind a portal.
+        if failure.wasTurnedAway, isPublic { error.portalHint = PortalHint.turnedAway }
+        fail(with: error)
       }
     }
   }
 
+  private func openTunnel(over socket: Socket, since started: Instant) {
+    guard let tunnel else { return finish(with: socket, after: loop.now - started) }
+    do {
+      opener = try TunnelOpener(tunnel, over: socket, on: loop) { [unowned self] outcome in
+        opener = nil
+        switch outcome {
+        case .success(let socket): finish(with: socket, after: loop.now - started)
+        case .failure(let error): fail(with: error)
+        }
+      }
+    } catch { fail(with: error) }
+  }
+
   private func finish(with socket: Socket, after elapsed: Interval) {
+    upstream.silenceMeans = nil
     socket.detectDeadPeer()
     if let peer = socket.peerEndpoint, let source = socket.localEndpoint?.address {
       path = (source, peer)
@@ -134,6 +176,7 @@ final class Dialer {
   }
 
   private func fail(with error: UpstreamError) {
+    upstream.silenceMeans = nil
     plan.failed(at: loop.now, using: &random)
     addresses.doubt()
     upstream.endedConnecting(isConnected: false, at: loop.now)

@@ -8,7 +8,7 @@ package struct FoundAddresses {
   var ttl = Interval.zero
 }
 
-/// Where one upstream is: at the addresses that it was given, or where the bootstrap says.
+/// Where one upstream or its proxy is: at the addresses that it was given, or where the bootstrap says.
 ///
 /// A clear-text upstream with a name is usually a container, which moves when it is made again and
 /// long before its TTL ends. So when it stops answering, the bootstrap's cache is passed over.
@@ -34,11 +34,11 @@ final class UpstreamAddresses {
   private var isInDoubt = false
   private var isLookingUp = false
 
-  init(of settings: UpstreamSettings, on loop: EventLoop, resolve: @escaping Resolve) {
-    endpoints = settings.knownEndpoints
-    isFixed = !settings.needsBootstrap
-    url = settings.url
-    followsMoves = !isFixed && !settings.transport.isEncrypted
+  init(of plan: UpstreamPlan, on loop: EventLoop, resolve: @escaping Resolve) {
+    endpoints = plan.knownEndpoints
+    isFixed = !endpoints.isEmpty
+    url = plan.firstHop
+    followsMoves = !isFixed && !plan.settings.transport.isEncrypted
     self.loop = loop
     self.resolve = resolve
   }

@@ -57,7 +57,7 @@ final class DoHLink: DialingLink {
     url.zone = nil
     do {
       session = try CurlSession(
-        socket, to: url, mediaType: Self.mediaType, on: dialer.loop,
+        socket, isTunnel: dialer.tunnel != nil, to: url, mediaType: Self.mediaType, on: dialer.loop,
         makeHandshake: verifier.makeHandshake)
     } catch { throw .local(error) }
     hasAnswered = false

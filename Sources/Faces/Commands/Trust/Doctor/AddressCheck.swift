@@ -22,6 +22,10 @@ struct AddressCheck: Sendable {
     problem = diagnose(plan.settings.transport)
   }
 
+  var suggestsPortal: Bool {
+    if case .failure(let error) = trial.result { error.portalHint != nil } else { false }
+  }
+
   private func diagnose(_ transport: UpstreamSettings.Transport) -> Diagnosis? {
     let seen: String
     var isRefused = false
@@ -33,6 +37,9 @@ struct AddressCheck: Sendable {
     case .failure(let error):
       if let reason = TrustFailure.Reason(rawValue: error.reason) {
         return Diagnosis(reason, error.message, over: transport)
+      }
+      if error.isFromProxy {
+        return Diagnosis(.proxy, error.message, reason: error.reason, over: transport)
       }
       isRefused = error.reason == "connect"
       seen = error.isSilence ? "no reply" : error.message
@@ -53,6 +60,7 @@ struct AddressCheck: Sendable {
 }
 
 extension UpstreamError {
+  fileprivate var isFromProxy: Bool { reason.hasPrefix("proxy_") }
   fileprivate var isSilence: Bool { reason == "stalled" || reason == "timeout" }
 }
 

@@ -8,6 +8,7 @@ struct Diagnosis: JSONConvertible, Sendable {
   enum Kind: String, Sendable {
     case noRoute = "no_route"
     case blockedPort = "blocked_port"
+    case proxy
     case intercepted
     case wrongClock = "wrong_clock"
     case changedKey = "changed_key"
@@ -19,21 +20,24 @@ struct Diagnosis: JSONConvertible, Sendable {
   var kind: Kind
   /// What was seen.
   let message: String
-  /// The `reason` under which a proxy counts it, for a failure of trust.
-  let reason: TrustFailure.Reason?
+  /// The `reason` under which pinion counts it, for a failure of trust or of a proxy.
+  let reason: String?
   private let transport: UpstreamSettings.Transport
 
-  init(_ kind: Kind, _ message: String, over transport: UpstreamSettings.Transport) {
+  init(
+    _ kind: Kind, _ message: String, reason: String? = nil,
+    over transport: UpstreamSettings.Transport
+  ) {
     self.transport = transport
     self.kind = kind
     self.message = message
-    reason = nil
+    self.reason = reason
   }
 
   init(_ reason: TrustFailure.Reason, _ message: String, over transport: UpstreamSettings.Transport)
   {
     self.transport = transport
-    self.reason = reason
+    self.reason = reason.rawValue
     let referral = TrustFailure.referral
     self.message = String(message.dropLast(message.hasSuffix(referral) ? referral.count : 0))
     kind =
@@ -49,13 +53,14 @@ struct Diagnosis: JSONConvertible, Sendable {
   }
 
   var json: JSON {
-    ["kind": kind.rawValue, "reason": reason?.rawValue, "message": message, "advice": advice]
+    ["kind": kind.rawValue, "reason": reason, "message": message, "advice": advice]
   }
 
   var title: String {
     switch kind {
     case .noRoute: "no route"
     case .blockedPort: "the port is blocked or closed"
+    case .proxy: "no tunnel through the proxy"
     case .intercepted: "something else is answering"
     case .wrongClock: "this host's clock is probably wrong"
     case .changedKey: "the server's key is not a pinned one"
@@ -71,10 +76,13 @@ struct Diagnosis: JSONConvertible, Sendable {
       "This host is offline, or its network lacks this version of IP. That does no harm while "
         + "another address works."
     case .blockedPort: "Check the address, the port and any firewall. " + adviceOnBlockedPort
+    case .proxy:
+      "Mend the proxy or its settings. With proxy: \"\", an upstream is reached directly."
     case .intercepted:
       "If this network has a sign-in page, open it; \"pinion portal 5m\" lets it load. If it "
         + "inspects TLS, use another network or a VPN. If the server is yours, check "
-        + (reason == .notTLS ? "that it speaks TLS on this port." : "url, addresses and ca_file.")
+        + (reason == TrustFailure.Reason.notTLS.rawValue
+          ? "that it speaks TLS on this port." : "url, addresses and ca_file.")
     case .wrongClock:
       "Set the time. If NTP cannot resolve its servers meanwhile, add a udp:// upstream with "
         + "match_domains: [pool.ntp.org]."

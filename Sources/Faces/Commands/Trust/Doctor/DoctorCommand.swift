@@ -1,3 +1,4 @@
+import Control
 import PinUpdates
 import Platform
 import Primitives
@@ -28,14 +29,19 @@ extension Command {
     let survey = ResolverSurvey(listeners: settings.listen)
     let now = Clock.wall
     let failing = checks.count { !$0.isUsable }
+    let advice = [
+      checks.suggestPortal ? Problem.portalAdvice : nil,
+      checks.proxyAdvice(environment: Environment.all),
+    ].compactMap { $0 }
     let json: JSON = [
       "ok": failing == 0, "time": now, "upstreams": checks.map { $0.json(at: now) },
-      "resolver": survey,
+      "resolver": survey, "portal_suspected": checks.suggestPortal, "advice": advice,
     ]
     invocation.report(json) {
       let verdict = "Upstreams that work: \(checks.count - failing) of \(checks.count)."
       let ending = (failing == 0 ? Style.good : .bad).applied(to: verdict)
-      return (checks.map { $0.text(at: now) } + [survey.text, ending]).joined(separator: "\n\n")
+      return (checks.map { $0.text(at: now) } + [survey.text] + advice + [ending]).joined(
+        separator: "\n\n")
     }
     return failing == 0 ? 0 : 1
   }

@@ -15,7 +15,7 @@ struct UpstreamCheck: Sendable {
   init(_ plan: UpstreamPlan, bootstrap: ForwardingPlan, timeout: Interval) throws(Failure) {
     self.plan = plan
     warnings = plan.trust?.warnings(at: Clock.wall) ?? []
-    let targets = bootstrap.findEndpoints(of: plan.settings, timeout: timeout)
+    let targets = bootstrap.findEndpoints(of: plan, timeout: timeout)
     addresses = try targets.mapInParallel { address throws(Failure) in
       try AddressCheck(address, of: plan, timeout: timeout)
     }
@@ -29,20 +29,24 @@ struct UpstreamCheck: Sendable {
 
   private var upstream: UpstreamSettings { plan.settings }
   private var lookUpFailure: String? {
-    addresses.isEmpty ? "the bootstrap upstreams gave no address for \(upstream.url.host)" : nil
+    addresses.isEmpty ? "the bootstrap upstreams gave no address for \(plan.firstHop.host)" : nil
   }
 
   var isUsable: Bool { addresses.contains { $0.problem == nil } }
 
   func json(at now: Timestamp) -> JSON {
     [
-      "name": upstream.name, "url": upstream.url.origin, "ok": isUsable, "error": lookUpFailure,
+      "name": upstream.name, "url": upstream.url.origin, "proxy": plan.tunnel?.proxy.origin,
+      "ok": isUsable, "error": lookUpFailure,
       "addresses": addresses.map { $0.json(at: now) }, "warnings": warnings,
     ]
   }
 
   func text(at now: Timestamp) -> String {
-    var lines = [Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.origin)")]
+    let way = plan.tunnel.map { "  through \($0.proxy.origin)" } ?? ""
+    var lines = [
+      Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.origin)\(way)")
+    ]
     if let lookUpFailure {
       lines.append("  \(Style.bad.applied(to: "failed")): \(lookUpFailure.printable)")
       lines.append("    To do: Check the host's name and \"bootstrap\", or give \"addresses\".")
@@ -59,6 +63,26 @@ struct UpstreamCheck: Sendable {
 }
 
 extension [UpstreamCheck] {
+  /// Whether the encrypted upstreams all fail as they would behind a network's sign-in page.
+  var suggestPortal: Bool {
+    let encrypted = filter(\.plan.settings.transport.isEncrypted)
+    return !encrypted.isEmpty
+      && encrypted.allSatisfy { !$0.isUsable && $0.addresses.contains(where: \.suggestsPortal) }
+  }
+
+  /// What to say if a network that lets nothing out directly may be the cause of a failure.
+  func proxyAdvice(environment: [String: String]) -> String? {
+    let hasDirectFailure = contains {
+      !$0.isUsable && $0.plan.trust != nil && $0.plan.tunnel == nil
+    }
+    let names = ["https_proxy", "all_proxy", "http_proxy"].flatMap { [$0, $0.uppercased()] }
+    // The value is not shown, since it may hold a password.
+    guard hasDirectFailure, let name = names.first(where: { environment[$0]?.isEmpty == false })
+    else { return nil }
+    return
+      "The variable \(name) is set, and pinion ignores it. If this network needs a proxy, set \"proxy\" in the configuration."
+  }
+
   /// One server may let its certificate lapse, or move to another CA. When different servers do
   /// the same at once, the cause is nearer home.
   mutating func compareFailures() {
@@ -74,7 +98,7 @@ extension [UpstreamCheck] {
     // One provider's DoH and DoT may differ in name, but share their addresses.
     guard Set(reached.map(\.plan.settings.url.host)).count > 1,
       Set(reached.map { Set($0.addresses.map(\.endpoint.address)) }).count > 1,
-      shown.allSatisfy({ $0.problem?.reason == reason }), Set(shown.map(trait)).count == 1
+      shown.allSatisfy({ $0.problem?.reason == reason.rawValue }), Set(shown.map(trait)).count == 1
     else { return }
     for index in indices { self[index].reclassify(reason, as: kind) }
   }
@@ -86,7 +110,7 @@ extension UpstreamCheck {
   }
 
   fileprivate mutating func reclassify(_ reason: TrustFailure.Reason, as kind: Diagnosis.Kind) {
-    for index in addresses.indices where addresses[index].problem?.reason == reason {
+    for index in addresses.indices where addresses[index].problem?.reason == reason.rawValue {
       addresses[index].problem?.kind = kind
     }
   }
