@@ -2,7 +2,7 @@
 
 LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
   libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev libqrencode-dev \
-  libminizip-dev libtomlplusplus-dev ca-certificates
+  libminizip-dev libtomlplusplus-dev libpsl-dev ca-certificates
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml

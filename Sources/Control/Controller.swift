@@ -20,6 +20,7 @@ package final class Controller {
   package let pins: PinUpdater
   package let queryLog: QueryLog
   package let neighbourhood: NeighbourhoodMonitor
+  package let hostNetwork: HostNetworkMonitor
   package private(set) var state: State
   /// What the loops were given last.
   package private(set) var configuration: LoopConfiguration {
@@ -61,12 +62,14 @@ package final class Controller {
     requests = RequestStore(in: stateFolder, loop: loop)
     ruleStore = RuleStore(in: stateFolder, loop: loop)
     neighbourhood = NeighbourhoodMonitor(settings, on: loop)
+    hostNetwork = HostNetworkMonitor(in: stateFolder, on: loop)
     state = State(
       loaded, admin: admin, filter: lists.filter, pinBundle: pins.bundle, network: network,
       rules: ruleStore.load(), neighbourhood: neighbourhood.current,
-      loopMarker: .random(in: 0 ... .max))
+      hostNetwork: hostNetwork.adopt(settings), loopMarker: .random(in: 0 ... .max))
     configuration = LoopConfiguration(state)
     queryLog.adopt(configuration.devices)
+    hostNetwork.onChange = { [unowned self] in note(.hostNetwork($0)) }
     lists.onChange = { [unowned self] in note(.filter($0)) }
     pins.onChange = { [unowned self] in note(.pinBundle(pins.bundle)) }
   }
@@ -91,6 +94,7 @@ package final class Controller {
     try? stateFolder.claim()
     ruleStore.flush()
     requests.flush()
+    hostNetwork.flush()
     pins.flush()
     queryLog.close()
   }
@@ -105,6 +109,10 @@ package final class Controller {
     neighbourhood.catchUp()
     let previous = state
     state = try previous.applying(change, at: Clock.now)
+    if case .reload = change {
+      // New conditions may need facts that nothing has read yet.
+      state = try state.applying(.hostNetwork(hostNetwork.adopt(state.settings)), at: Clock.now)
+    }
     if case .neighbourhood = change { return publishDevices(completion: completion) }
     configuration = LoopConfiguration(state, after: configuration)
     log(change, after: previous)
@@ -186,6 +194,14 @@ package final class Controller {
     if let next = state.nextExpiry { expiry.arm(at: next) } else { expiry.cancel() }
   }
 
+  private func logRoutes(after previous: State) {
+    for (old, new) in zip(previous.upstreams, state.upstreams) where old.isInForce != new.isInForce
+    {
+      let label = "upstream \(new.name) is \(new.isInForce ? "" : "not ")in force"
+      Log.info("\(label): \(new.conditionsReason ?? "")", limitedBy: label)
+    }
+  }
+
   private func log(_ change: State.Change, after previous: State) {
     switch change {
     case .pause(let pause):
@@ -202,6 +218,7 @@ package final class Controller {
       if state.warnings(at: Clock.wall) != previous.warnings(at: Clock.wall) { logWarnings() }
     default: break
     }
+    if case .hostNetwork = change { logRoutes(after: previous) }
     if previous.admin.token != nil { logMissingToken() }
     if previous.portal != nil, state.portal == nil {
       Log.info("portal mode has ended: names go to the configured upstreams again")

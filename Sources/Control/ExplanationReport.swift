@@ -3,6 +3,7 @@ import Filtering
 import Lists
 import Primitives
 import Resolution
+import Settings
 
 /// An `Explanation` with each rule as its list has it, for `pinion explain` and the API.
 package struct ExplanationReport: Sendable {
@@ -71,6 +72,8 @@ package struct ExplanationReport: Sendable {
     case (.specialUse, _): "It is a special-use name or in local_domain, so it is never forwarded."
     case (.accessList, _): explanation.refusal ?? ""
     case (.noRoute, _): "No upstream's match_domains cover it."
+    case (.routeNotInForce, _):
+      "No upstream for it is in force, so it gets SERVFAIL and is sent nowhere."
     case (.portal, _): "It goes to the network's own resolvers while the portal is open."
     case (.none, .refused): "Queries of this type are never answered."
     case (.none, _), (.rateLimit, _): "No rule matches it."
@@ -91,6 +94,16 @@ extension ExplanationReport: JSONConvertible {
       "service": Service.covering(explanation.subject ?? explanation.question.name)?.name,
       "records": explanation.records.map { "\($0.type) \($0)" },
       "match_domain": explanation.matchDomain?.description, "upstreams": explanation.upstreams,
+      "conditions": conditions,
     ]
+  }
+
+  private var conditions: [JSON] {
+    explanation.conditional.map { upstream in
+      [
+        "upstream": upstream.name, "used": explanation.upstreams.contains(upstream.name),
+        "reason": upstream.conditionsReason,
+      ]
+    }
   }
 }

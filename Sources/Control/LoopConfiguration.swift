@@ -1,5 +1,6 @@
 import Platform
 import Resolution
+import Settings
 import Trust
 import Upstreams
 
@@ -13,8 +14,10 @@ package struct LoopConfiguration: Sendable {
 
   /// A pure function of the state. `previous` only saves building its tables again.
   init(_ state: State, after previous: LoopConfiguration? = nil) {
+    var settings = state.settings
+    settings.upstreams = state.upstreams
     policy = Policy(
-      state.settings, filter: state.filter,
+      settings, filter: state.filter,
       overrides: Overrides(rules: state.rules, pauses: state.pauses, filter: state.filter),
       hosts: state.loaded.hosts.records,
       onLink: state.network.onLink, hostAddresses: state.network.addresses,
@@ -22,7 +25,7 @@ package struct LoopConfiguration: Sendable {
       portal: state.portal, loopMarker: state.loopMarker,
       after: previous?.policy)
     devices = DeviceDirectory(policy, neighbourhood: state.neighbourhood)
-    var plan = state.loaded.forwarding.applying(state.pinBundle)
+    var plan = state.forwarding
     plan.upstreams += (state.portal?.upstreams ?? []).map { UpstreamPlan($0, trust: nil) }
     forwarding = plan
     dot = state.loaded.dot

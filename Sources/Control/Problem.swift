@@ -4,6 +4,7 @@ import Forwarding
 import Lists
 import Platform
 import Primitives
+import Resolution
 import Settings
 
 /// Something that is wrong now and wants a person, in words that `status` and the dashboard show.
@@ -45,11 +46,9 @@ extension Controller {
 
   /// The upstreams that take every name count, or all of them if each has match domains.
   private func outage(_ metrics: [UpstreamMetrics]) -> [Problem] {
-    let all = state.settings.upstreams
-    let general = all.filter {
-      $0.matchDomains.isEmpty || $0.matchDomains.contains(where: \.isRoot)
-    }
-    let names = Set((general.isEmpty ? all : general).map(\.name))
+    let all = state.upstreams.filter(\.isInForce)
+    let general = configuration.policy.routes.first { $0.domain.isRoot && !$0.isLocalNetwork }
+    let names = Set(general?.upstreams ?? all.map(\.name))
     let counted = metrics.filter { names.contains($0.name) }
     guard !counted.isEmpty, !counted.contains(where: \.isUp) else { return [] }
     let scope = names.count == all.count ? "" : " without match domains"

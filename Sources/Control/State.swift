@@ -17,6 +17,7 @@ package struct State: Sendable {
     case admin(AdminCredentials)
     case pinBundle(PinBundle?)
     case network(NetworkState)
+    case hostNetwork(HostNetwork)
     /// The host has woken from sleep, perhaps on another network that looks the same.
     case resumed
     /// The wall clock has been set, so the saved rules end at other times of day.
@@ -58,6 +59,9 @@ package struct State: Sendable {
   private(set) var filter: Filter
   private(set) var pinBundle: PinBundle?
   private(set) var network: NetworkState
+  private var hostNetwork: HostNetwork
+  /// The configured upstreams, as they apply on the host's network.
+  private(set) var upstreams: [UpstreamSettings]
   package private(set) var neighbourhood: Neighbourhood
   private(set) var resumeCount: UInt64 = 0
   /// The manual rules, oldest first.
@@ -68,13 +72,16 @@ package struct State: Sendable {
   init(
     _ loaded: LoadedSettings, admin: AdminCredentials = AdminCredentials(), filter: Filter = .empty,
     pinBundle: PinBundle? = nil, network: NetworkState = NetworkState(), rules: [ManualRule] = [],
-    neighbourhood: Neighbourhood = Neighbourhood(), loopMarker: UInt64 = 0
+    neighbourhood: Neighbourhood = Neighbourhood(), hostNetwork: HostNetwork = HostNetwork(),
+    loopMarker: UInt64 = 0
   ) {
     self.loaded = loaded
     self.admin = admin
     self.filter = filter
     self.pinBundle = pinBundle
     self.network = network
+    self.hostNetwork = hostNetwork
+    upstreams = hostNetwork.upstreams(of: loaded.settings)
     self.rules = rules
     self.neighbourhood = neighbourhood
     self.loopMarker = loopMarker
@@ -100,8 +107,10 @@ package struct State: Sendable {
 
   /// The configured upstreams, with the pins that a bundle has brought.
   package var upstreamsInForce: [UpstreamSettings] {
-    loaded.forwarding.applying(pinBundle).upstreams.map(\.settingsInForce)
+    forwarding.upstreams.map(\.settingsInForce)
   }
+
+  var forwarding: ForwardingPlan { loaded.forwarding.applying(pinBundle).adopting(upstreams) }
 
   func warnings(at now: Timestamp) -> [String] {
     loaded.warnings(with: pinBundle, at: now) + orphanWarnings
@@ -142,10 +151,14 @@ package struct State: Sendable {
       next.admin = admin
       next.filter = filter
       next.pinBundle = pinBundle
+      next.upstreams = hostNetwork.upstreams(of: loaded.settings)
     case .filter(let filter): next.filter = filter
     case .admin(let admin): next.admin = admin
     case .pinBundle(let bundle): next.pinBundle = bundle
     case .network(let network): next.network = network
+    case .hostNetwork(let network):
+      next.hostNetwork = network
+      next.upstreams = network.upstreams(of: settings)
     case .resumed: next.resumeCount += 1
     case .addRule(let rule): try next.add(rule)
     case .removeRules(let target, let scope):

@@ -15,6 +15,7 @@ extension Settings: Validatable {
         "more than \(ListLimits.additiveGroups) groups are additive. Join some.", at: ["groups"])
     }
     try checkListenAddresses()
+    try checkRouteConditions()
     try checkTotalItems()
     try checkDevices()
     try checkProxies()
@@ -33,13 +34,15 @@ extension Settings: Validatable {
   /// Choices that work but that the user may not have meant.
   package var warnings: [String] {
     var warnings: [String] = []
-    let general = upstreams.filter { $0.matchDomains.isEmpty || $0.matchDomains.contains(.root) }
+    let general = upstreams.filter(\.isGeneral)
     if general.isEmpty {
       warnings.append(
         "every upstream has match_domains, so all other names are refused. Add one without.")
     }
     for upstream in general
-    where !upstream.transport.isEncrypted && !upstream.isOnLoopback {
+    where !upstream.transport.isEncrypted && !upstream.isOnLoopback
+      && upstream.when?.interface == nil
+    {
       warnings.append(
         "upstream \(upstream.name) gets queries for any name in clear text. Use tls:// or https://, "
           + "or give it match_domains.")

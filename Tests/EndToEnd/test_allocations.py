@@ -36,14 +36,16 @@ FAMILY = {
 }
 
 
-@pytest.mark.parametrize("tcp, settings", [(False, {}), (True, {}), (False, FAMILY)], ids=["udp", "tcp", "family"])
-def test_cached_and_blocked_queries_allocate_nothing(world, tcp, settings):
+@pytest.mark.parametrize("tcp, settings, when", [
+    (False, {}, None), (True, {}, None), (False, FAMILY, None), (False, FAMILY, {"group": "kids", "interface": "lo"}),
+], ids=["udp", "tcp", "family", "conditional"])
+def test_cached_and_blocked_queries_allocate_nothing(world, tcp, settings, when):
     library, counter = world.folder / "count_allocations.so", world.file("counter", bytes(8))
     subprocess.run(["clang", "-shared", "-fPIC", "-O1", "-Wall", "-Werror", "-o", library,
                     Path(__file__).with_name("count_allocations.c")], check=True)
     upstream = world.upstream(script=lambda query: ANSWERS[query.question[0].name.labels[0].decode().lower()](query))
     listed = world.file("ads.txt", "".join(f"tracker{number}.example\n" for number in range(1000)))
-    proxy = world.proxy(upstream, env={"LD_PRELOAD": library, "ALLOCATION_COUNTER": counter},
+    proxy = world.proxy(upstream.entry(when=when), env={"LD_PRELOAD": library, "ALLOCATION_COUNTER": counter},
                         blocking={"lists": ["builtin", listed], "rules": ["ads.example", "/^banner[0-9]+[.]/"]},
                         **settings)
     stream = world.enter_context(proxy.stream())

@@ -51,6 +51,7 @@ public struct WebAddress: Hashable, CustomStringConvertible, Sendable {
 
   /// Scheme, host and port. Logs use this, because a path may carry a profile's secret.
   public var origin: String {
+    guard !host.isEmpty else { return scheme }
     let encodedZone = zone.map { $0.hasPrefix("25") ? "25" + $0 : $0 }
     let literal = address.map { ZonedAddress($0, zone: encodedZone).bracketed }
     return "\(scheme)://\(literal ?? host)\(explicitPort.map { ":\($0)" } ?? "")"

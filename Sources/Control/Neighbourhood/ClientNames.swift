@@ -1,4 +1,5 @@
 import DNSWire
+import Forwarding
 import Platform
 import Primitives
 import Resolution
@@ -65,7 +66,8 @@ package final class ClientNames {
   /// Takes up a new policy. Call it as soon as that is on its way to the loops, or a look-up in a zone
   /// that has lost its match domain would go to a public upstream.
   func adopt(_ policy: Policy) {
-    let domains = policy.settings.upstreams.lazy.flatMap(\.matchDomains)
+    let routes = policy.routes.filter { $0.group == nil && !$0.upstreams.isEmpty }
+    let domains = routes.lazy.flatMap(\.domains)
     let next = policy.usesClientNames ? Array(domains.filter(\.name.mayHoldReverseNames)) : []
     guard next != zones else { return }
     zones = next

@@ -8,8 +8,14 @@ package struct Route: Hashable, Sendable {
   package let domains: [CompactName]
   /// The shortest of `domains`, which probes ask about.
   package let domain: Name
-  /// The upstreams' names, in the configuration's order.
+  /// The upstreams' names, in the configuration's order. With none, no upstream is in force for it.
   package let upstreams: [String]
+  /// Every upstream that has these domains, whether in force or not.
+  package fileprivate(set) var candidates: [String] = []
+  /// The group whose clients take it in place of the last route without a group before it.
+  package fileprivate(set) var group: String?
+  /// Whether it has no upstream, and leaves its names to the next shorter match.
+  package fileprivate(set) var passesOn = false
   /// What its answers are cached under, or nil if they are not cached. It is a digest of the
   /// servers, and of the network if they depend on it, so answers outlast any other change.
   package let cacheScope: UInt64?
@@ -48,8 +54,12 @@ extension Route {
 
 /// What the domains of one route have in common.
 private struct RouteKey: Hashable {
-  /// Indices of upstreams.
-  var members: [Int]
+  struct Member: Hashable {
+    var index: Int
+    var isInForce: Bool
+  }
+
+  var members: [Member]
   var isDefault: Bool
 }
 
@@ -57,23 +67,38 @@ extension UpstreamSettings {
   /// Whether its answers may hold on one network only: a router, a VPN's resolver, or whatever
   /// answers in clear text at that address. A match domain's server may turn out to be any of these.
   fileprivate var dependsOnNetwork: Bool {
-    !transport.isEncrypted || (knownAddresses.isEmpty && !matchDomains.allSatisfy(\.isRoot))
+    when != nil || !transport.isEncrypted
+      || (knownAddresses.isEmpty && !matchDomains.allSatisfy(\.isRoot))
       || knownAddresses.contains {
         ($0.isPrivate && !$0.isLoopback) || $0.isSharedAddressSpace
       }
   }
+
+  /// What its answers depend on. Its name and its trust do not change them. Its conditions may, since a
+  /// server can tell groups apart by their certificates, and networks by their addresses.
+  fileprivate var source: String {
+    let server = "\(url) \(addresses.map(\.description).sorted())"
+    guard when != nil || followsNetwork else { return server }
+    return "\(server) \(when.json.text) \(networkMatch?.identity ?? 0)"
+  }
 }
 
 extension [UpstreamSettings] {
-  /// One route for the match domains that have the same upstreams, and one for the root. `network`
-  /// stands for the network that the host is on.
+  /// One route for the match domains that have the same upstreams, and one for the root, each followed
+  /// by those for groups. `network` stands for the network that the host is on.
   package func routes(on network: UInt64 = 0) -> [Route] {
     var domains: [CompactName] = []
-    var members: [CompactName: [Int]] = [:]
+    var members: [CompactName: [RouteKey.Member]] = [:]
+    func add(_ member: RouteKey.Member, to domain: CompactName) {
+      if members[domain] == nil { domains.append(domain) }
+      guard members[domain]?.last?.index != member.index else { return }
+      members[domain, default: []].append(member)
+    }
     for (index, upstream) in enumerated() {
-      for domain in upstream.matchDomains.isEmpty ? [.root] : upstream.matchDomains {
-        if members[domain] == nil { domains.append(domain) }
-        if members[domain]?.last != index { members[domain, default: []].append(index) }
+      let member = RouteKey.Member(index: index, isInForce: upstream.isInForce)
+      for domain in upstream.routedDomains { add(member, to: domain) }
+      for domain in upstream.networkMatch?.withheld ?? [] {
+        add(RouteKey.Member(index: index, isInForce: false), to: domain)
       }
     }
     var keys: [RouteKey] = []
@@ -83,15 +108,36 @@ extension [UpstreamSettings] {
       if shared[key] == nil { keys.append(key) }
       shared[key, default: []].append(domain)
     }
-    // Names, order and trust are left out: they do not change what these servers answer.
-    let servers = map { "\($0.url) \($0.addresses.map(\.description).sorted())" }
-    return keys.map { key in
-      let text = [UInt8](key.members.map { servers[$0] }.sorted().joined(separator: "\n").utf8)
-      let seed = key.members.contains { self[$0].dependsOnNetwork } ? network : 0
-      return Route(
-        domains: shared[key] ?? [], upstreams: key.members.map { self[$0].name },
-        cacheScope: SeededHash(seed: seed)(text.span),
-        servesStale: key.members.allSatisfy { self[$0].servesStale })
+    return keys.flatMap { routes(for: shared[$0] ?? [], key: $0, on: network) }
+  }
+
+  /// Upstreams whose conditions hold replace those without any, and a group's replace both: a filtered
+  /// upstream that shared a route with another would filter only some of the time.
+  private func routes(for domains: [CompactName], key: RouteKey, on network: UInt64) -> [Route] {
+    let candidates = key.members.map { self[$0.index] }
+    let inForce = key.members.filter(\.isInForce).map { self[$0.index] }
+    let conditional = inForce.filter { $0.when != nil && $0.when?.group == nil }
+    let general = conditional.isEmpty ? inForce.filter { $0.when == nil } : conditional
+    var routes = [general.route(for: domains, on: network)]
+    routes[0].passesOn =
+      general.isEmpty && !key.isDefault && candidates.allSatisfy { $0.otherwise == .next }
+    for group in inForce.compactMap(\.when?.group)
+    where !routes.contains(where: { $0.group == group }) {
+      var route = inForce.filter { $0.when?.group == group }.route(for: domains, on: network)
+      route.group = group
+      routes.append(route)
     }
+    let names = candidates.map(\.name)
+    for index in routes.indices { routes[index].candidates = names }
+    return routes
+  }
+
+  private func route(for domains: [CompactName], on network: UInt64) -> Route {
+    let text = [UInt8](map(\.source).sorted().joined(separator: "\n").utf8)
+    let seed = contains(where: \.dependsOnNetwork) ? network : 0
+    let scope = SeededHash(seed: seed)(text.span)
+    return Route(
+      domains: domains, upstreams: map(\.name), cacheScope: isEmpty ? nil : scope,
+      servesStale: allSatisfy(\.servesStale))
   }
 }

@@ -252,7 +252,8 @@ struct Pipeline: ~Copyable {
   ) -> Step {
     request.trace?.routed = question
     var key = key
-    let match = evaluator.policy.routing.route(matching: question.name, at: now)
+    let match = evaluator.policy.routing.route(
+      matching: question.name, for: request.evaluation.groups, at: now)
     key.scope = evaluator.policy.routing.cacheScope(of: match)
     if let match, let hit = serveFresh(question, key, route: match, for: &request) { return hit }
     switch evaluator.policy.routing.destination(of: question, matching: match) {
@@ -262,6 +263,9 @@ struct Pipeline: ~Copyable {
       let code = reply.answer(question, within: zone, local: evaluator.policy.zone)
       let exists = request.evaluation.typeDependence == .hasRecords
       return finish(request, .local, exists ? .noError : code)
+    case .notInForce:
+      request.evaluation.cause = .routeNotInForce
+      return fail(request, with: .notInForce)
     case .nowhere:
       request.evaluation.cause = .noRoute
       return finish(request, .refused, .refused, error: UpstreamError.noRoute.extendedError)

@@ -84,13 +84,12 @@ package final class Resolver {
     pipeline.inFlight.limit = max(next.settings.limits.inFlight / loopCount, 1)
     pipeline.cache.resize(to: next.settings.cache.size / loopCount)
     if next.routing !== previous.routing {
-      pipeline.cache.removeAll { next.routing.lastingCacheScope(of: $0) != $1 }
+      pipeline.cache.removeAll { !next.routing.caches($0, under: $1) }
     }
     for query in pipeline.pending.active {
       let asked = query.route.map { previous.routing.routes[$0].id }
-      let route = next.routing.destination(of: query.question, at: now).route
-      query.route = route.map { next.routing.routes[$0].id } == asked ? route : nil
       if next.filter !== previous.filter { identifyWaitersAgain(of: query) }
+      query.route = route(continuing: asked, of: query, at: now)
     }
     forwarder.adopt(
       routes: next.routing.routes, upstreams: upstreams, settings: next.settings,
@@ -160,6 +159,21 @@ package final class Resolver {
       finishedLookUps.append { completion(value) }
       wake(now)
     }
+  }
+
+  /// The route in force that is the same as the one asked, if every waiting client still takes it.
+  private func route(continuing asked: Route.ID?, of query: PendingQuery, at now: Instant) -> Int? {
+    let routing = policy.routing
+    guard let route = routing.route(of: query.question, at: now, where: { $0.id == asked }) else {
+      return nil
+    }
+    for waiter in query.waiters {
+      let groups = waiter.request.evaluation.groups
+      guard routing.destination(of: query.question, for: groups, at: now).route == route else {
+        return nil
+      }
+    }
+    return route
   }
 
   /// Group numbers and rule matches mean something only to the filter that gave them.

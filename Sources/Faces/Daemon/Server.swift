@@ -130,6 +130,8 @@ package final class Server {
     reloader.onBegin = manager.notifyReloading
     reloader.onEnd = { [manager] in manager.notify("READY=1") }
     network?.onChange = { [unowned self] before, after in
+      // First, or queries would be sent again to upstreams that were for the last network.
+      controller.hostNetwork.followNetwork()
       followInterfaces()
       controller.neighbourhood.followNetwork()
       if before != after { controller.note(.network(after)) }
@@ -144,6 +146,7 @@ package final class Server {
       }
       // A clock that has been set may be what certificates were waiting for.
       guard let slept else { return workers.resetConnections(isEverywhere: false) }
+      controller.hostNetwork.followNetwork()
       controller.note(.resumed)
       controller.resetConnections(
         because: "resumed after \(Interval.seconds(slept.wholeSeconds)) of sleep")

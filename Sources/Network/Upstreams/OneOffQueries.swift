@@ -28,6 +28,7 @@ package struct TrialQuery: Sendable {
     tunnel?.proxy.host = address.address.description
     tunnel?.proxy.zone = address.zone
     upstream.matchDomains = [CompactName(question.name)]
+    upstream.when?.group = nil
     var settings = Settings()
     settings.timeout = timeout
     settings.upstreams = [upstream]

@@ -4,7 +4,7 @@ import Trust
 
 /// An upstream with the files of its trust policy loaded.
 package struct UpstreamPlan: Sendable {
-  package let settings: UpstreamSettings
+  package fileprivate(set) var settings: UpstreamSettings
   /// The loaded trust policy, or nil for clear text.
   package let trust: TrustContext?
   /// The way through a proxy, if it has one.
@@ -61,6 +61,8 @@ package struct UpstreamPlan: Sendable {
       settings: settingsInForce, digests: trust?.digests ?? [], tunnel: tunnel)
     key.settings.matchDomains = []
     key.settings.servesStale = true
+    key.settings.otherwise = nil
+    key.settings.networkMatch = settings.networkMatch?.path
     return key
   }
 }
@@ -98,6 +100,14 @@ package struct ForwardingPlan: Sendable {
     return plan
   }
 
-  package var all: [UpstreamPlan] { upstreams + bootstrap }
+  /// The plan with its upstreams as they apply on the host's network. `matched` is in their order.
+  package func adopting(_ matched: [UpstreamSettings]) -> ForwardingPlan {
+    var plan = self
+    for (index, settings) in zip(upstreams.indices, matched) {
+      plan.upstreams[index].settings = settings
+    }
+    return plan
+  }
 
+  package var all: [UpstreamPlan] { upstreams + bootstrap }
 }

@@ -134,6 +134,7 @@ extension Cause {
     case .accessList: "allow_clients"
     case .rateLimit: "client_rate"
     case .noRoute: "no_route"
+    case .routeNotInForce: "route_not_in_force"
     case .portal: "portal"
     case .singleLabel: "single_label"
     case .safeSearch: "safe_search"

@@ -17,6 +17,10 @@ extension UpstreamSettings {
       spelling.hasStampHashes = stamp.hasHashes
       return
     }
+    if text.lowercased() == WebAddress.network.scheme {
+      self.init(name: WebAddress.network.scheme, url: .network)
+      return
+    }
     // A DoH URI template (RFC 8484 §3) only adds the parameter of a GET.
     let parts = (text.hasSuffix("{?dns}") ? String(text.dropLast(6)) : text).fields("#")
     guard var url = WebAddress(parts[0]), parts.count <= 2 else { throw Self.notAnUpstream(text) }
@@ -36,7 +40,7 @@ extension UpstreamSettings {
     self.addresses = addresses
   }
 
-  package var needsBootstrap: Bool { knownAddresses.isEmpty }
+  package var needsBootstrap: Bool { knownAddresses.isEmpty && !usesNetworkResolver }
 
   var stampWarning: String? {
     guard spelling.hasStampHashes, trust.pins.isEmpty, trust.leafPins.isEmpty else { return nil }
@@ -61,7 +65,7 @@ extension UpstreamSettings {
     }
     let hint =
       text.contains("/") || text.contains(".")
-      ? nil : (Preset.names + Preset.names.map { $0 + "-dot" }).suggestion(for: text)
+      ? nil : (Preset.names + Preset.names.map { $0 + "-dot" } + ["network"]).suggestion(for: text)
     return .usage(
       "\(text.quoted) is neither a preset nor a URL."
         + (hint ?? " Use \(Preset.names.alternatives), or a URL such as tls://dns.example or "

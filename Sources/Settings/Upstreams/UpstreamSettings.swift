@@ -25,6 +25,11 @@ package struct UpstreamSettings: Hashable, Sendable {
   package var addresses: [ZonedAddress] = []
   /// The domains that it answers for. None, or the root, means every name that no other matches.
   package var matchDomains: [CompactName] = []
+  package var when: RouteConditions?
+  /// Nil means `fail`.
+  package var otherwise: Otherwise?
+  /// Set for an upstream that `followsNetwork`, once the network is known. It is not configured.
+  package var networkMatch: NetworkMatch?
   /// Whether its answers may be used after their TTL, as `cache.serve_stale` allows.
   package var servesStale = true
   package var trust = TrustPolicy()
@@ -43,7 +48,9 @@ package struct UpstreamSettings: Hashable, Sendable {
   }
 
   /// A scheme that is not known counts as encrypted, never as clear text.
-  package var transport: Transport { Transport(rawValue: url.scheme) ?? .https }
+  package var transport: Transport {
+    usesNetworkResolver ? .udp : Transport(rawValue: url.scheme) ?? .https
+  }
 
   /// Where to connect. Empty if that takes a bootstrap query.
   package var knownEndpoints: [Endpoint] {
@@ -51,7 +58,9 @@ package struct UpstreamSettings: Hashable, Sendable {
   }
 
   /// Whether queries to it never leave this host.
-  package var isOnLoopback: Bool { !needsBootstrap && knownAddresses.allSatisfy(\.isLoopback) }
+  package var isOnLoopback: Bool {
+    !knownAddresses.isEmpty && knownAddresses.allSatisfy(\.isLoopback)
+  }
 
   package var knownAddresses: [IPAddress] { knownEndpoints.map(\.address) }
 }
@@ -79,6 +88,7 @@ package enum Strategy: String, CaseIterable, Sendable {
 
 extension UpstreamSettings: Validatable {
   package func validate() throws(InvalidSetting) {
+    try checkConditions()
     guard transport.isEncrypted || trust == TrustPolicy() else {
       throw InvalidSetting(
         "\(url.origin) is clear text, so nothing checks its pins or certificates. "

@@ -34,7 +34,9 @@ let everySetting = """
     - name: corp
       url: tls://dns.corp.example:8853
       addresses: [10.0.0.2]
-      match_domains: [corp.example]
+      match_domains: [corp.example, learned]
+      when: {interface: "tun*", gateway: "aa:bb:cc:dd:ee:01"}
+      otherwise: next
       ca_file: root.pem
       trust_system_roots: true
       pins: ["\(somePin)"]
@@ -45,6 +47,7 @@ let everySetting = """
       ocsp: "off"
       ct_logs: /logs.json
       client_identity: {pkcs12: id.p12, password_file: pw}
+    - {url: network, match_domains: [lan]}
     - url: https://dns.example/q?id=1
       client_identity: {certificate: c.pem, key: k.pem, password_credential: pw}
   pin_updates: {source: bundle.json, public_key: "\(somePin.dropFirst(7))", refresh: 1h}

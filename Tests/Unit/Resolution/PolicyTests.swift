@@ -1,4 +1,5 @@
 import DNSWire
+import Filtering
 import Forwarding
 import Primitives
 import Settings
@@ -26,9 +27,9 @@ import Testing
     #expect(routing.routes.map(\.domain.description) == ["a.test", ".", "b.test"])
     #expect(routing.routes.map(\.upstreams) == [["one"], ["one"], ["one", "two"]])
     let names = try ["x.long.test", "a.test", "example.net", "x.b.test"].map(name)
-    #expect(names.map { routing.route(matching: $0, at: now) } == [0, 0, 1, 2])
+    #expect(names.map { routing.route(matching: $0, for: GroupSet(), at: now) } == [0, 0, 1, 2])
     #expect(
-      names.map { routing.matchDomain(of: $0)?.description } == [
+      names.map { routing.matchDomain(of: $0, for: GroupSet())?.description } == [
         "long.test", "a.test", nil, "b.test",
       ])
   }

@@ -32,6 +32,10 @@ package struct NeighbourTable {
     return Dictionary(sorted.map { ($0.key.address, $0.value) }) { first, _ in first }
   }
 
+  package func hardwareAddress(of address: IPAddress, on interface: UInt32) -> HardwareAddress? {
+    rows[Key(address: address, interface: interface)]
+  }
+
   /// Has the kernel look for a neighbour's MAC address. Asking it outright takes a privilege, but
   /// sending an empty datagram does not.
   package static func solicit(_ neighbour: Peer) {

@@ -17,6 +17,10 @@ enum Netlink {
     /// In the table of addresses. Where a link has a peer, `IFA_ADDRESS` is that peer's.
     var interfaceAddress: IPAddress? { address(Int(IFA_LOCAL)) ?? address(Int(IFA_ADDRESS)) }
 
+    func text(_ attribute: Int) -> String {
+      String(decoding: (attributes[attribute] ?? []).prefix { $0 != 0 }, as: UTF8.self)
+    }
+
     func number(_ attribute: Int) -> UInt32? {
       attributes[attribute].flatMap { $0.count == 4 ? $0.span.load(at: 0) : nil }
     }
@@ -87,7 +91,8 @@ enum Netlink {
     while row.count - offset >= 4, case let size = Int(row.load(at: offset) as UInt16), size >= 4,
       size <= row.count - offset
     {
-      let kind = Int(row.load(at: offset + 2) as UInt16)
+      // The top two bits are flags, such as the one for nested attributes.
+      let kind = Int(row.load(at: offset + 2) as UInt16) & 0x3FFF
       entry.attributes[kind] = Array(row.extracting(offset + 4..<offset + size))
       offset += (size + 3) & ~3
     }

@@ -62,6 +62,8 @@ package struct NetworkState: Equatable, Sendable {
 /// Reports changes of address and route, a moment after the first of a burst.
 package final class NetworkWatcher {
   private static let settlingTime = Interval.milliseconds(150)
+  /// Each report may replace connections, so a flapping interface gets few, yet each within a second.
+  package static let pacer = Pacer(burst: 8, spacing: .milliseconds(750))
 
   package private(set) var state = NetworkState()
   /// Gets the states before and after the change, which may be equal.
@@ -69,7 +71,9 @@ package final class NetworkWatcher {
 
   private let loop: EventLoop
   private let socket: Descriptor
+  private var reports = NetworkWatcher.pacer
   private lazy var timer = Timer(on: loop) { [unowned self] in
+    reports.record(at: loop.now)
     let before = state
     state = (try? NetworkState(reading: ())) ?? before
     onChange(before, state)
@@ -86,7 +90,7 @@ package final class NetworkWatcher {
     } catch { throw error.failure(to: "watch the network") }
     try loop.watch(socket.number, for: .readable) { [unowned self] _ in
       socket.discardInput()
-      timer.arm(noLaterThan: loop.now + Self.settlingTime)
+      timer.arm(noLaterThan: reports.next(from: loop.now + Self.settlingTime))
     }
   }
 

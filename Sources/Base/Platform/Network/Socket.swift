@@ -36,10 +36,16 @@ package final class Socket: Sendable {
     return socket
   }
 
-  /// Starts to connect. A stream becomes writable when that ends; `pendingError` says how.
-  package static func connecting(_ kind: Kind, to endpoint: Endpoint) throws(SystemError) -> Socket
-  {
+  /// Starts to connect. A stream becomes writable when that ends; `pendingError` says how. With
+  /// `interface`, the kernel sends its packets through that one or not at all, whatever the routes say.
+  package static func connecting(
+    _ kind: Kind, to endpoint: Endpoint, through interface: String? = nil
+  ) throws(SystemError) -> Socket {
     let socket = try Socket(kind, for: endpoint.address)
+    if let interface {
+      let length = socklen_t(interface.utf8.count)
+      try systemCall { setsockopt(socket.number, SOL_SOCKET, SO_BINDTODEVICE, interface, length) }
+    }
     if kind == .stream { socket.set(TCP_NODELAY, at: IPPROTO_TCP) }
     let status = try SocketAddress(resolving: endpoint).read { connect(socket.number, $0, $1) }
     guard status == 0 || errno == EINPROGRESS else { throw .last }

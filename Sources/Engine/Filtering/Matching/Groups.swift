@@ -11,6 +11,11 @@ package struct GroupSet: Hashable, Sendable {
   var additive: UInt64 = 0
 
   package init() {}
+
+  /// Whether it has the one group that `group` holds.
+  package func includes(_ group: GroupSet) -> Bool {
+    group.additive == 0 ? primary == group.primary : additive & group.additive != 0
+  }
 }
 
 /// What a client's groups come to at one time.
@@ -92,6 +97,15 @@ package final class Groups: Sendable {
   }
 
   package func number(of name: String) -> Int? { names.dropFirst().firstIndex(of: name) }
+
+  /// The set that holds only this group.
+  package func set(named name: String) -> GroupSet? {
+    guard let number = number(of: name) else { return nil }
+    var set = GroupSet()
+    set.additive = all[number].bit
+    if set.additive == 0 { set.primary = Int32(number) }
+    return set
+  }
 
   /// The primary group's name, if there is one, then the additive ones'.
   package func names(of groups: GroupSet) -> [String] {

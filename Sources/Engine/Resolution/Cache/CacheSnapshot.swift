@@ -66,7 +66,7 @@ package enum CacheSnapshot {
       next = messageStart + Int(body.uint16(at: start + 13))
       guard next <= body.count, case let message = body.extracting(messageStart..<next),
         let question = try? Question(reading: message),
-        policy.routing.lastingCacheScope(of: question) == body.uint64(at: start),
+        policy.routing.caches(question, under: body.uint64(at: start)),
         let answer = try? Answer(
           reading: message, to: question, bounds: policy.settings.cache.bounds, scratch: &scratch),
         answer.lifetime > 0

@@ -10,6 +10,8 @@ package enum Cause: UInt8, CaseIterable, Sendable {
   case addressRule
   /// A rule that was made at `/help`.
   case selfService
+  /// The name's upstreams are for another network or other clients.
+  case routeNotInForce
 }
 
 /// What the rules have decided about one query so far.

@@ -2,10 +2,13 @@ import DNSWire
 import Filtering
 import Forwarding
 import Primitives
+import Settings
 
 /// What happens to a question and why, as the pipeline found by taking it the whole way.
 package struct Explanation: Sendable {
-  package enum Verdict: String, Sendable { case blocked, allowed, local, forwarded, refused }
+  package enum Verdict: String, Sendable {
+    case blocked, allowed, local, forwarded, refused, failed
+  }
 
   package let question: Question
   package let client: ClientIdentity
@@ -31,6 +34,8 @@ package struct Explanation: Sendable {
   /// The match domain that chose the route, unless it is the default route.
   package var matchDomain: Name?
   package var upstreams: [String] = []
+  /// The upstreams with conditions that could have taken the name, on the way to that route.
+  package var conditional: [UpstreamSettings] = []
   /// Whether no upstream answered, so that the CNAMEs and addresses in the answer are unknown.
   package var isIncomplete = false
   /// Whether local CNAMEs lead back to one another, so that clients get SERVFAIL.
@@ -105,21 +110,37 @@ final class Trace: ReplySink {
     explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }
     explanation.records = result == .blocked ? [] : records
     if evaluation.cause != .accessList { addRules(evaluation, evaluator, to: &explanation) }
-    let routing = evaluator.policy.routing
-    if let routed, let route = routing.destination(of: routed, at: evaluation.time).route {
-      explanation.matchDomain = routing.matchDomain(of: routed.name)
-      explanation.upstreams = routing.routes[route].upstreams
-      explanation.isIncomplete = result == .failed && !isCircular
-    }
+    if let routed { addRoute(of: routed, evaluation, evaluator.policy, to: &explanation) }
+    explanation.isIncomplete = !explanation.upstreams.isEmpty && result == .failed && !isCircular
     explanation.verdict =
       switch result {
       case .blocked: .blocked
       case .refused, .malformed: .refused
+      case .failed where evaluation.cause == .routeNotInForce: .failed
       default:
         result == .local || !records.isEmpty
           ? .local : explanation.list == nil ? .forwarded : .allowed
       }
     completion(explanation)
+  }
+
+  private func addRoute(
+    of question: Question, _ evaluation: Evaluation, _ policy: Policy,
+    to explanation: inout Explanation
+  ) {
+    switch policy.routing.destination(of: question, for: evaluation.groups, at: evaluation.time) {
+    case .route(let route): explanation.upstreams = policy.routes[route].upstreams
+    case .notInForce: break
+    case .special, .nowhere: return
+    }
+    let matched = policy.routing.matchDomain(of: question.name, for: evaluation.groups)
+    let shortest = matched?.count ?? 0
+    explanation.matchDomain = matched
+    explanation.conditional = policy.settings.upstreams.filter { upstream in
+      guard upstream.conditionsReason != nil else { return false }
+      let domains = upstream.routedDomains + (upstream.networkMatch?.withheld ?? [])
+      return domains.contains { $0.count >= shortest && question.name.isWithin($0.name) }
+    }
   }
 
   private func addRules(

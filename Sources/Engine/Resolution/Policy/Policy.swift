@@ -41,13 +41,14 @@ package struct Policy: Sendable {
     self.overrides = overrides
     self.hosts = hosts
     self.network = network
-    let inputs = Routing.Inputs(settings, portal: portal, network: network)
+    let inputs = Routing.Inputs(settings, groups: filter.groups, portal: portal, network: network)
     routing = previous.flatMap { $0.routing.inputs == inputs ? $0.routing : nil } ?? Routing(inputs)
     let probe = LoopProbe(marker: loopMarker)
     loopProbe = probe
     let discovery = Discovery.records(for: settings, hostAddresses: hostAddresses)
     // The root is there whether or not a route has it, so that a portal changes no record.
-    let probed = [Name.root] + routing.routes.map(\.domain).filter { !$0.isRoot }
+    let domains = routing.routes.filter { $0.group == nil }.map(\.domain)
+    let probed = [Name.root] + domains.filter { !$0.isRoot }
     ownRecords = discovery + probed.compactMap(probe.record(below:))
     if let previous, previous.ownRecords == ownRecords,
       previous.settings.records == settings.records, previous.hosts == hosts,
@@ -65,6 +66,8 @@ package struct Policy: Sendable {
     logging = LogPrivacy(settings.queryLog)
     rateLimiter = RateLimiter(rate: settings.limits.clientRate)
   }
+
+  package var routes: [Route] { routing.routes }
 
   /// Whether an answer, the rate limit or the query log depends on which device a client is.
   package var usesDevices: Bool {

@@ -45,3 +45,12 @@ enum SpecialUse: Sendable {
   }
 
 }
+
+extension Name {
+  /// Whether pinion answers for it on every network, unless the user gives it to an upstream.
+  package func isNeverForwarded(under settings: Settings) -> Bool {
+    let zones = SpecialUse.zones(
+      blockingPrivateRelay: settings.blocking.privateRelay, localDomain: settings.localDomain)
+    return zones.closest(to: self) { zone, _ in zone.use != .privateZone } != nil
+  }
+}

@@ -115,6 +115,7 @@ extension API {
       "cache": cache, "has_password": controller.password.current != nil,
       "pauses": pauses, "portal": portal, "manual_rules": rules.count,
       "requests": controller.requests.waiting.count,
+      "routes": RouteReport.all(under: controller.configuration.policy),
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles, "editing": settings.admin.allowsEditing,
       "addresses": controller.state.reachableAddresses, "groups": groups,
@@ -155,6 +156,10 @@ extension API {
       "tls": counts.tlsDuration.meanMilliseconds,
       "query": counts.latency?.inMilliseconds ?? counts.queryDuration.meanMilliseconds,
     ]
+    let match = upstream.networkMatch ?? NetworkMatch()
+    let refused = match.refused.map { ($0.key.description, $0.value) }.sorted(by: <).map {
+      ["domain": $0, "reason": $1] as JSON
+    }
     return [
       // A path may hold an account's key.
       "name": upstream.name, "url": upstream.url.withoutSecrets.origin,
@@ -162,6 +167,9 @@ extension API {
       "match_domains": upstream.matchDomains.map(\.description), "up": counts.isUp,
       "queries": counts.queries, "errors": counts.errors.values.reduce(0, +),
       "last_error": counts.lastError, "timings_ms": timings, "pins": pins,
+      "when": upstream.when, "in_force": upstream.isInForce, "reason": upstream.conditionsReason,
+      "interface": match.interface, "learned_domains": match.learned.map(\.description),
+      "refused_domains": refused,
     ]
   }
 }

@@ -4,10 +4,12 @@ extension Command {
   static var status: Command {
     Command(name: "status", summary: "Show what the running proxy is doing", options: [.json]) {
       invocation throws(Failure) in
-      let status = try invocation.admin().call("GET", "status")
+      let status = try invocation.admin().call("GET", "status").notingResolverTakeover()
       invocation.report(status) {
-        [notices(in: status), summary(of: status), upstreams(in: status), lists(in: status)]
-          .filter { !$0.isEmpty }.joined(separator: "\n\n")
+        [
+          notices(in: status), summary(of: status), upstreams(in: status), routes(in: status),
+          lists(in: status),
+        ].filter { !$0.isEmpty }.joined(separator: "\n\n")
       }
       return 0
     }
@@ -53,17 +55,56 @@ extension Command {
   private static func upstreams(in status: JSON) -> String {
     var table = Table("UPSTREAM", "STATE", "QUERIES", "ERRORS", "LATENCY", "PINS", "")
     for upstream in status["upstreams"].elements {
-      let state: Table.Cell =
-        upstream["up"] != .boolean(true)
-        ? .init("down", .bad) : upstream["queries"] == .integer(0) ? "unused" : .init("up", .good)
       table.add(
-        .init(upstream["name"].shown), state, .number(upstream["queries"].shown),
+        .init(upstream["name"].shown), state(of: upstream), .number(upstream["queries"].shown),
         .number(upstream["errors"].shown), .number(upstream["timings_ms"]["query"].asMilliseconds),
         upstream["encrypted"] == .boolean(true)
           ? .init(upstream["pins"]["state"].shown) : .init("clear text", .warning),
         .init(upstream["last_error"].shown, .faint))
     }
     return table.text()
+  }
+
+  private static func state(of upstream: JSON) -> Table.Cell {
+    if upstream["in_force"] == .boolean(false) { return "not in force" }
+    if upstream["up"] != .boolean(true) { return .init("down", .bad) }
+    return upstream["queries"] == .integer(0) ? "unused" : .init("up", .good)
+  }
+
+  /// Empty unless some upstream has conditions.
+  private static func routes(in status: JSON) -> String {
+    let upstreams = status["upstreams"].elements
+    guard upstreams.contains(where: { $0["reason"] != .null }) else { return "" }
+    var table = Table("NAMES", "CLIENTS", "GO TO", "")
+    for route in status["routes"].elements {
+      let domains = route["domains"].elements.prefix(3).map(\.shown)
+      let others = (route["domain_count"].integer ?? 0) - domains.count
+      let names = domains.joined(separator: ", ") + (others > 0 ? " and \(others) more" : "")
+      table.add(
+        .init(domains.isEmpty ? "any other" : names),
+        .init(route["group"] == .null ? "any" : route["group"].shown), target(of: route),
+        .init(route["reason"].shown, .faint))
+    }
+    var lines = [table.text()]
+    for upstream in upstreams {
+      let name = upstream["name"].shown
+      if upstream["in_force"] == .boolean(false) {
+        lines.append("\(name) is not in force: \(upstream["reason"].shown).")
+      }
+      for claim in upstream["refused_domains"].elements {
+        lines.append(
+          "\(name) does not get \(claim["domain"].shown.quoted): \(claim["reason"].shown).")
+      }
+    }
+    return lines.joined(separator: "\n")
+  }
+
+  private static func target(of route: JSON) -> Table.Cell {
+    switch route["state"].shown {
+    case "fails": .init("nowhere (SERVFAIL)", .warning)
+    case "next": "the next match"
+    default: .init(route["upstreams"].elements.map(\.shown).joined(separator: ", "))
+    }
   }
 
   private static func lists(in status: JSON) -> String {

@@ -61,7 +61,7 @@ private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
       })
     return 0
   }
-  let settings = try invocation.settings(checkingFiles: true)
+  let settings = try invocation.settings(checkingFiles: true).onCurrentNetwork
   let lists = try ListSet(inspecting: ListSettings(settings))
   let policy = Policy(
     settings, filter: lists.filter,
@@ -128,11 +128,15 @@ extension JSON {
       let domain = self["match_domain"].string.map { " (match domain \($0))" } ?? ""
       table.add("Upstreams", "\(upstreams)\(domain)")
     }
+    for condition in self["conditions"].elements {
+      let label = condition["used"] == .boolean(true) ? "Because" : "Not used"
+      table.add(.init(label), "\(condition["upstream"].shown): \(condition["reason"].shown)")
+    }
     if self["incomplete"] == .boolean(true) {
       table.add("Not seen", "The CNAMEs and addresses in the answer, since \(cause)")
     }
     let verdict = self["verdict"].shown
-    let style = verdict == "blocked" || verdict == "refused" ? Style.bad : .good
+    let style = ["blocked", "refused", "failed"].contains(verdict) ? Style.bad : .good
     return "\(self["name"].shown) \(self["type"].shown): \(style.applied(to: verdict)). "
       + "\(self["reason"].shown)\n" + table.text(indent: 2)
   }

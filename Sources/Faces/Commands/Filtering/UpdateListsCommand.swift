@@ -1,3 +1,4 @@
+import Control
 import Lists
 import Platform
 import Primitives
@@ -58,7 +59,7 @@ private func updateHere(_ settings: Settings, display: UpdateDisplay) throws(Fai
   if let user = settings.user, Environment.isRoot {
     try Account(named: user).provide(folder: settings.stateFolder)
   }
-  let plan = try ForwardingPlan(settings)
+  let plan = try ForwardingPlan(settings.onCurrentNetwork)
   return try ListSet.update(
     ListSettings(settings),
     resolve: { plan.findAddresses(of: $0, records: settings.records, timeout: settings.timeout) },

@@ -68,6 +68,13 @@ extension Host {
     return SearchDomains(files: paths.map(text(of:)))
   }
 
+  /// Whether `system use` has been run, and not undone.
+  var wasPointedAtPinion: Bool {
+    has(savedResolvConf) || !planToRestore().changes.isEmpty
+  }
+
+  var isBehindResolved: Bool { Self.usesResolvedStub(text(of: resolvConf)) }
+
   static func usesResolvedStub(_ text: String) -> Bool {
     settings(["nameserver"], in: text) == ["nameserver 127.0.0.53"]
   }

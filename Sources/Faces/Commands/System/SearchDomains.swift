@@ -30,26 +30,28 @@ struct SearchDomains {
     isBehindResolved = Host.usesResolvedStub(current)
   }
 
-  /// A warning for each domain that pinion neither forwards nor has names in.
-  func warnings(under settings: Settings) -> [String] {
+  /// A warning for each domain that pinion neither forwards nor has names in, other than a VPN's.
+  func warnings(under settings: Settings, besides vpns: [VPN]) -> [String] {
     let address = resolvers.first?.bracketed ?? "ROUTER"
     let consequence =
       isBehindResolved
       ? "Only systemd-resolved, past pinion, can find the names that your network has there."
       : "Names that only your network knows, such as a printer's, will not resolve."
-    let lost = domains.filter { !settings.covers($0) && !settings.forwards($0, to: resolvers) }
+    let local = domains.filter { domain in !vpns.contains { $0.domains.contains(domain) } }
+    let lost = local.filter { !settings.covers($0) && !settings.forwards($0, to: resolvers) }
     return lost.map { domain in
       "Warning: no upstream has the search domain \(domain) in match_domains. \(consequence) "
         + "To forward them, add this to \"upstreams\", beside those that you use now:\n"
-        + "  - {url: \"udp://\(address)\", match_domains: [\(domain)]}"
+        + "  - {url: \"udp://\(address)\", match_domains: [\(domain)]}\n"
+        + "On a host that moves between networks, write url: network instead."
     }
   }
 }
 
 extension Settings {
-  fileprivate func covers(_ domain: Name) -> Bool {
+  func covers(_ domain: Name) -> Bool {
     let claimed =
-      upstreams.flatMap(\.matchDomains).filter { !$0.isRoot } + [localDomain].compactMap { $0 }
+      upstreams.flatMap(\.routedDomains).filter { !$0.isRoot } + [localDomain].compactMap { $0 }
     return claimed.contains { domain.isWithin($0.name) }
       || records.contains { $0.owner.name.isWithin(domain) }
   }

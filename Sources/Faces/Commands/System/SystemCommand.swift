@@ -1,3 +1,4 @@
+import Control
 import DNSWire
 import Platform
 import Primitives
@@ -32,7 +33,17 @@ private func runUse(_ invocation: Invocation) throws(Failure) -> Int32 {
   let host = try Host(root: invocation.value("root") ?? "/")
   let settings = try invocation.settings()
   var plan = try host.planToUse(workingAddresses(of: settings))
-  plan.notes += host.searchDomains.warnings(under: settings)
+  let vpns = host.isLive ? VPN.all() : []
+  let matched = host.isLive ? settings.onCurrentNetwork : settings
+  plan.notes += host.searchDomains.warnings(under: matched, besides: vpns)
+  plan.notes += vpns.compactMap {
+    $0.warning(under: matched, isBehindResolved: host.isBehindResolved)
+  }
+  if vpns.isEmpty, !plan.changes.isEmpty, !host.isBehindResolved,
+    !settings.upstreams.contains(where: { $0.when?.interface != nil })
+  {
+    plan.notes.append(VPN.advice)
+  }
   if !invocation.has("dry-run") {
     do { try plan.apply(to: host) } catch {
       // Half a change could leave the host without DNS.

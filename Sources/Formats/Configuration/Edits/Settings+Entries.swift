@@ -102,7 +102,7 @@ extension KeyTable {
 }
 
 extension UpstreamSettings {
-  /// The preset that it is in all but its name.
+  /// The preset that it is in all but its name and its conditions.
   var preset: Preset? {
     let profile = url.transportProfile
     let names = Preset.names.flatMap { name in
@@ -112,6 +112,8 @@ extension UpstreamSettings {
     return names.lazy.compactMap { Preset(named: $0) }.first { preset in
       var unaltered = UpstreamSettings(preset)
       unaltered.name = name
+      unaltered.when = when
+      unaltered.otherwise = otherwise
       return unaltered == self
     }
   }
@@ -119,10 +121,12 @@ extension UpstreamSettings {
   /// A URL's path may hold an account's key, so only a preset without one is named.
   fileprivate var entry: JSON {
     let known = preset.flatMap { Preset(named: $0.name) == $0 ? $0.name : nil }
-    let domains =
-      matchDomains.isEmpty
-      ? [] : [JSON.Member("match_domains", matchDomains.map(\.description).json)]
-    return .object([JSON.Member("url", .string(known ?? url.withoutSecrets.origin))] + domains)
+    let entry: JSON = [
+      "url": known ?? url.withoutSecrets.origin,
+      "match_domains": matchDomains.isEmpty ? JSON.null : matchDomains.map(\.description).json,
+      "when": when, "otherwise": otherwise?.rawValue,
+    ]
+    return .object((entry.members ?? []).filter { $0.value != .null })
   }
 }
 

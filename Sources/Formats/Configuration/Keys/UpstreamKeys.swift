@@ -89,7 +89,8 @@ extension KeyTable {
     return [
       Key("name", \.name, .label, "Its name in logs and metrics"),
       Key(
-        "url", \.url, url, "A preset, a DNS stamp, or an https://, tls://, udp:// or tcp:// URL",
+        "url", \.url, url,
+        "A preset, network, a DNS stamp, or an https://, tls://, udp:// or tcp:// URL",
         isRequired: true),
       Key(
         "addresses", \.addresses, Format.address.words(atMost: ListLimits.details),
@@ -98,7 +99,7 @@ extension KeyTable {
         "match_domains", \.matchDomains, Format.domain.words(atMost: ListLimits.names),
         "Only names under these go to it"),
       Key("serve_stale", \.servesStale, .boolean, "Whether its expired answers may stand in"),
-    ]
+    ] + conditionKeys
   }
 
   private var trustKeys: [Key<UpstreamSettings>] {

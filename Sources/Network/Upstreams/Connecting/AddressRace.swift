@@ -23,6 +23,7 @@ final class AddressRace {
   private static let stagger = Interval.milliseconds(250)
 
   private let loop: EventLoop
+  private let interface: String?
   private let completion: (Outcome) -> Void
   private var waiting: ArraySlice<Endpoint>
   private var attempts: [Int32: Socket] = [:]
@@ -30,7 +31,11 @@ final class AddressRace {
   private lazy var timer = Timer(on: loop) { [unowned self] in startNext() }
 
   /// `completion` never runs inside this call.
-  init(_ endpoints: [Endpoint], on loop: EventLoop, completion: @escaping (Outcome) -> Void) {
+  init(
+    _ endpoints: [Endpoint], through interface: String? = nil, on loop: EventLoop,
+    completion: @escaping (Outcome) -> Void
+  ) {
+    self.interface = interface
     self.loop = loop
     self.completion = completion
     waiting = endpoints[...]
@@ -42,7 +47,7 @@ final class AddressRace {
   private func startNext() {
     while let endpoint = waiting.popFirst() {
       do {
-        let socket = try Socket.connecting(.stream, to: endpoint)
+        let socket = try Socket.connecting(.stream, to: endpoint, through: interface)
         try loop.watch(socket.number, for: .writable) { [unowned self] _ in
           finish(socket, to: endpoint)
         }

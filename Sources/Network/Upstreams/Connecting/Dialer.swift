@@ -42,10 +42,14 @@ final class Dialer {
     verifier?.onHandshake = { [unowned self] in noteHandshake($0) }
   }
 
+  /// The only interface that its packets may leave through.
+  var interface: String? { settings.networkMatch?.interface }
+
   /// Whether the kernel would now reach the server from another address than it last did.
   var hasPathChanged: Bool {
     guard let path else { return false }
-    return (try? Socket.connecting(.datagram, to: path.peer))?.localEndpoint?.address != path.source
+    let probe = try? Socket.connecting(.datagram, to: path.peer, through: interface)
+    return probe?.localEndpoint?.address != path.source
   }
 
   /// Does nothing while a dial is under way. `completion` never runs inside this call.
@@ -127,7 +131,8 @@ final class Dialer {
       return fail(with: unknown ?? .noAddress(for: settings.url.host))
     }
     plan.adopt(addresses.endpoints)
-    race = AddressRace(plan.order, on: loop) { [unowned self, started = loop.now] outcome in
+    race = AddressRace(plan.order, through: interface, on: loop) {
+      [unowned self, started = loop.now] outcome in
       race = nil
       switch outcome {
       case .success(let socket): openTunnel(over: socket, since: started)

@@ -23,6 +23,7 @@ final class DatagramLink: UpstreamLink {
   private let loop: EventLoop
   private let stream: StreamLink
   private let host: String
+  private let interface: String?
   private let addresses: UpstreamAddresses
   /// The one in front is in use.
   private var endpoints: [Endpoint]
@@ -39,6 +40,7 @@ final class DatagramLink: UpstreamLink {
     loop = dialer.loop
     stream = StreamLink(for: upstream, dialer: dialer)
     host = dialer.settings.url.host
+    interface = dialer.interface
     addresses = dialer.addresses
     endpoints = addresses.endpoints
   }
@@ -91,7 +93,7 @@ final class DatagramLink: UpstreamLink {
         upstream.appendQuery(for: ticket, id: id, isPadded: false, to: &buffer, at: loop.now)
       else { continue }
       do {
-        let socket = try Socket.connecting(.datagram, to: endpoint)
+        let socket = try Socket.connecting(.datagram, to: endpoint, through: interface)
         // A few may use the reserve, so that a dead route cannot take every socket from a healthy one.
         guard !socket.isInReserve || exchanges.count < 8 else {
           upstream.failed([ticket], with: .local(Failure("too many open files")), at: loop.now)

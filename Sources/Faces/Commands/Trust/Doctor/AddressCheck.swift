@@ -15,7 +15,7 @@ struct AddressCheck: Sendable {
 
   /// Blocks. It asks what the proxy's own probes ask: something the upstream is there to answer.
   init(_ endpoint: Endpoint, of plan: UpstreamPlan, timeout: Interval) throws(Failure) {
-    let domain = plan.settings.matchDomains.min { $0.count < $1.count }?.name ?? .root
+    let domain = plan.settings.routedDomains.min { $0.count < $1.count }?.name ?? .root
     self.endpoint = endpoint
     trial = try TrialQuery(
       Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: endpoint.host, timeout: timeout)

@@ -18,11 +18,12 @@ extension Command {
     options: Option.settings + [.json], run: examine)
 
   private static func examine(_ invocation: Invocation) throws(Failure) -> Int32 {
-    let settings = try invocation.settings(checkingFiles: true)
+    let settings = try invocation.settings(checkingFiles: true).onCurrentNetwork
     let bundle = settings.pinUpdates?.currentBundle(stateFolder: settings.stateFolder)
     let plan = try ForwardingPlan(settings).applying(bundle)
     let bootstrap = ForwardingPlan(plan.bootstrap)
-    var checks = try plan.upstreams.mapInParallel { upstream throws(Failure) in
+    var checks = try plan.upstreams.filter(\.settings.isInForce).mapInParallel {
+      upstream throws(Failure) in
       try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)
     }
     checks.compareFailures()
@@ -48,7 +49,7 @@ extension Command {
 }
 
 extension ResolverSurvey {
-  fileprivate init(listeners: [Endpoint]) {
+  init(listeners: [Endpoint]) {
     self.init(
       listeners: listeners, text: { (try? Files.readText($0, limit: 1 << 20)) ?? "" },
       names: Files.names(in:),

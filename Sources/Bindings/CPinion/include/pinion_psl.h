@@ -1,0 +1,4 @@
+// The Public Suffix List.
+#pragma once
+
+#include <libpsl.h>
