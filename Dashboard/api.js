@@ -17,6 +17,7 @@
  * @typedef {{
  *   version: string, uptime_seconds: number, memory_bytes: number, listen: string[],
  *   caller: string, pauses: Pause[], portal: Portal | null, cache: {entries: number},
+ *   routes: Route[],
  *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[],
  *   groups: Group[], problems: {kind: string, message: string}[], editing: boolean,
  *   addresses: string[], has_password: boolean, requests: number, local_time: string,
@@ -24,10 +25,16 @@
  * }} Status
  * @typedef {{
  *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,
+ *   in_force: boolean, reason: string | null, learned_domains: string[],
+ *   refused_domains: {domain: string, reason: string}[],
  *   queries: number, errors: number, last_error: string | null,
  *   timings_ms: {connect: number | null, tls: number | null, query: number | null},
  *   pins: {state: string, count: number, expire: string | null, failures: number}
  * }} Upstream
+ * @typedef {{
+ *   domains: string[], domain_count: number, group: string | null,
+ *   state: "in_force" | "fails" | "next", upstreams: string[], reason: string | null
+ * }} Route
  * @typedef {{
  *   name: string, source: string, loaded: boolean, updating: boolean, format: string | null,
  *   rules: number, skipped: number, hits: number, age_seconds: number | null, failures: number,

@@ -1,12 +1,13 @@
-// Where queries go: the upstreams' health, and adding a provider or the router.
+// Where queries go: the routes, the upstreams' health, and adding a provider or the router.
 import { request } from "./api.js";
 import { loadCatalogue } from "./directory.js";
-import { badge, button, element, facts, onPress, show, toast } from "./dom.js";
+import { badge, button, element, facts, onPress, part, show, toast } from "./dom.js";
 import { addEntry, editEntry, loadEntries, originBadge, showHiddenEdits } from "./entries.js";
 import { choiceField, linesField, textField } from "./fields.js";
 import { count, counted, date, milliseconds } from "./format.js";
 
 /** @typedef {import("./api.js").Entry} Entry */
+/** @typedef {import("./api.js").Route} Route */
 /** @typedef {import("./api.js").Upstream} Upstream */
 /** @typedef {import("./entries.js").Editor} Editor */
 
@@ -73,11 +74,45 @@ function editUpstream(entry) {
 }
 
 /** @param {import("./api.js").Status} status */
-export async function refreshUpstreams({ upstreams }) {
+export async function refreshUpstreams({ upstreams, routes }) {
   const entries = await loadEntries("upstreams");
+  // Without conditions, the upstreams' cards say it all.
+  part("routes").hidden = upstreams.every(({ reason }) => reason === null);
+  show("routes", routes, () =>
+    [element("div", "heading", element("h2", "", "Routes")), ...routes.map(routeRow)]);
   show("upstream-cards", [upstreams, entries], () => upstreams.map((upstream) =>
     card(upstream, entries.find(({ name }) => name === upstream.name))));
   await showHiddenEdits("upstream-edits", "upstreams");
+}
+
+/** @param {Route} route */
+function routeRow({ domains, domain_count: total, group, state, upstreams, reason }) {
+  const names = domains.length === 0 ? "Every other name" : firstFew(domains, total);
+  const [label, tone, target] = {
+    in_force: ["In force", "good", `Sent to ${upstreams.join(", ")}`],
+    fails: ["Fails", "warning", "Sent nowhere"],
+    next: ["Off", "", "Left to the next match"],
+  }[state];
+  return element("div", "row", badge(label, tone),
+    element("div", "what stacked", element("b", "", group ? `${names}, for ${group}` : names),
+      element("span", "", target), reason && element("span", "muted", reason)));
+}
+
+/**
+ * @param {string[]} domains
+ * @param {number} total
+ */
+function firstFew(domains, total) {
+  const shown = domains.slice(0, 3);
+  const others = total - shown.length;
+  return shown.join(", ") + (others > 0 ? ` and ${count(others)} more` : "");
+}
+
+/** @param {Upstream} upstream */
+function healthBadge({ in_force: isInForce, up, queries }) {
+  if (!isInForce) return badge("Not in force", "warning");
+  if (!up) return badge("Down", "bad");
+  return queries ? badge("Up", "good") : badge("Not used yet", "");
 }
 
 /**
@@ -86,17 +121,21 @@ export async function refreshUpstreams({ upstreams }) {
  */
 function card(upstream, entry) {
   const { name, timings_ms: { connect, tls, query } } = upstream;
-  const health = !upstream.up ? badge("Down", "bad")
-    : upstream.queries ? badge("Up", "good") : badge("Not used yet", "");
+  const domains = upstream.match_domains.map((domain) =>
+    domain === "learned" ? "the VPN's own domains" : domain);
+  const refused = upstream.refused_domains.map(({ domain, reason }) => `“${domain}”: ${reason}`);
   /** @type {[string, number | null][]} */
   const timings = [["Query", query], ["Connect", connect], ["TLS", tls]];
   return element("article", "card item",
     element("div", "heading",
       element("div", "", element("h2", "", name), element("p", "muted", upstream.url),
-        element("div", "badges", health, entry ? originBadge(entry) : null)),
+        element("div", "badges", healthBadge(upstream), entry ? originBadge(entry) : null)),
       entry ? button("Open", "small", () => editUpstream(entry), `Open ${name}`) : null),
     facts([
-      ["Answers for", upstream.match_domains.join(", ") || "every other name"],
+      ["Answers for", domains.join(", ") || "every other name"],
+      [upstream.in_force ? "In force" : "Because", upstream.reason],
+      ["Learned", upstream.learned_domains.join(", ")],
+      ["Refused", refused.join("; ")],
       ["Pins", pinStatus(upstream)],
       ["Queries", `${count(upstream.queries)} sent, ${counted(upstream.errors, "error")}`],
     ]),
