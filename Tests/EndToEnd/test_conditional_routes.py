@@ -1,6 +1,7 @@
 """Upstreams that apply only on an interface, behind a gateway or to a group."""
 
 import json
+import os
 import threading
 import time
 
@@ -60,6 +61,17 @@ def test_no_company_name_leaves_while_the_vpn_is_down(world, network, transport)
     assert not any(b"\x04corp" in packet for packet in packets) and not hotel.resolver.connections
 
 
+def test_further_connections_to_a_doh_server_stay_on_the_interface(world, network):
+    """Over HTTP/1.1 libcurl opens one for each query in flight, and here the best route is the hotel's."""
+    hotel, vpn = Site(world, 1, "wlan0").join(), Site(world, 2, "tun0", "doh1").join()
+    network(f"route add {ROUTER}/32 dev wlan0")
+    vpn.resolver.script = lambda query: Response(giving(vpn.address)(query), delay=0.2)
+    proxy = world.proxy(world.upstream(), vpn.resolver.entry(**ON_VPN))
+    assert gets(proxy, WIKI, vpn.address)
+    assert all(concurrently(lambda name: gets(proxy, name, vpn.address), [f"host{n}.corp.example" for n in range(4)]))
+    assert len(vpn.resolver.connections) > 1 and not hotel.resolver.connections
+
+
 def test_status_and_explain_say_which_routes_are_in_force_and_why(world, network):
     vpn = Site(world, 2, "tun0")
     proxy = world.proxy(world.upstream(name="public"), vpn.resolver.entry(name="corp", **ON_VPN))
@@ -68,6 +80,9 @@ def test_status_and_explain_say_which_routes_are_in_force_and_why(world, network
         "domains": ["corp.example"], "domain_count": 1, "group": None, "state": "fails", "upstreams": [],
         "reason": absent}
     assert absent in proxy.run("status").stdout
+    assert "not tested: no interface tun* is up" in proxy.run("doctor").stdout
+    report = json.loads(proxy.run("doctor", "--json").stdout)
+    assert report["ok"] and [f"{item['name']}: {item['reason']}" for item in report["not_in_force"]] == [absent]
     for offline in [], ["--offline"]:
         text = proxy.run("explain", WIKI, *offline).stdout
         assert "failed" in text and absent in text
@@ -151,6 +166,33 @@ def test_a_vpns_domains_are_learned_and_stay_private_when_it_has_gone(world, net
     assert proxy.restart().fails(WIKI) and public.count(WIKI) == 0
 
 
+@pytest.mark.parametrize("content", ['{"version": 1, "interfaces": {"tun*": ["co', '{"version": 2}', " " * (5 << 20)],
+                         ids=["cut off", "newer", "oversized"])
+def test_unreadable_learned_domains_are_reported_and_learned_again(world, network, content):
+    public, vpn = world.upstream(), Site(world, 2, "tun0")
+    proxy = world.proxy(public, LEARNING, wrapper=with_own_files(world))
+    (proxy.state_dir / "learned-domains.json").write_text(content)
+    assert proxy.restart().resolves(WWW) and "learned-domains.json" in proxy.log
+    record(world, "resolvconf", vpn.join(), "corp.example")
+    wait_until(lambda: upstream_status(proxy, "network")["learned_domains"])
+    vpn.leave()
+    assert proxy.restart().fails(WIKI)
+    proxy.reload(upstreams=[public, LEARNING | {"when": {"interface": "tun0"}}])
+    assert proxy.fails(WIKI) and public.count(WIKI) == 0
+
+
+@pytest.mark.skipif(not os.path.exists("/usr/bin/busctl"), reason="there is no busctl to stand in for")
+@pytest.mark.parametrize("ending, learned", [("", ["corp.example"]), ("trap '' TERM; sleep 600", [])])
+def test_only_the_systems_busctl_is_run_and_only_until_its_time_is_up(world, network, ending, learned):
+    reply = {"data": [{"Domains": {"data": [[Site(world, 2, "tun0").join().index, "corp.example", True]]}}]}
+    world.file("busctl", f"#!/bin/sh\necho '{json.dumps(reply)}'\n{ending}\n").chmod(0o755)
+    world.file("planted/timeout", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    world.file("run/systemd/resolve/resolv.conf", "")
+    stand_in = ["sh", "-c", 'mount -n --bind "$0/busctl" /usr/bin/busctl && PATH="$0/planted:$PATH" exec "$@"']
+    proxy = world.proxy(world.upstream(), LEARNING, wrapper=[*with_own_files(world), *stand_in, world.folder])
+    assert upstream_status(proxy, "network")["learned_domains"] == learned
+
+
 def test_an_ordinary_network_teaches_no_domain(world, network):
     hotel, wrapper = Site(world, 1, "wlan0").join(default_route=True), with_own_files(world)
     record(world, "networkd", hotel, "bank.example")
@@ -168,6 +210,13 @@ def test_the_networks_resolver_is_never_pinion_itself(world, network):
     assert error_codes(proxy.ask("nas.lan")) == [22] and not upstream_status(proxy, "network")["in_force"]
     world.file("etc/resolv.conf", f"nameserver 10.60.0.2\nnameserver {ROUTER}\n")
     wait_until(lambda: gets(proxy, "nas.lan", home.address))
+
+
+def test_a_route_through_this_hosts_own_address_names_no_resolver(world, network):
+    Site(world, 2, "tun0").join()
+    network("route add default via 10.60.0.2 dev tun0")
+    proxy = world.proxy(world.upstream(), {"url": "network", **ON_VPN}, wrapper=with_own_files(world))
+    assert upstream_status(proxy, "network")["reason"] == "tun0 has handed out no resolver"
 
 
 def test_system_use_names_the_line_for_a_vpn_and_status_notices_a_takeover(world, network):

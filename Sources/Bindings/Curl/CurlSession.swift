@@ -29,11 +29,13 @@ package final class CurlSession {
 
   /// `mediaType` is that of every request, and is asked of every response.
   package init(
-    _ socket: Socket, isTunnel: Bool, to url: WebAddress, mediaType: String, on loop: EventLoop,
+    _ socket: Socket, interface: String?, isTunnel: Bool, to url: WebAddress, mediaType: String,
+    on loop: EventLoop,
     makeHandshake: @escaping MakeHandshake
   ) throws(Failure) {
     guard CurlLibrary.isReady,
-      let sockets = CurlSockets(first: socket, isTunnel: isTunnel, makeHandshake: makeHandshake),
+      let sockets = CurlSockets(
+        first: socket, interface: interface, isTunnel: isTunnel, makeHandshake: makeHandshake),
       let multi = CurlMulti(sockets, on: loop)
     else { throw Failure("cannot start libcurl") }
     self.multi = multi

@@ -6,22 +6,24 @@ import Primitives
 /// Supplies libcurl with sockets and their TLS policy.
 ///
 /// The first socket is the one that won the race. While a connection is open libcurl may make
-/// further ones to the same address, but a new first one is the dialer's job. So is every
-/// tunnel through a proxy.
+/// further ones to the same address through the same interface, but a new first one is the dialer's
+/// job. So is every tunnel through a proxy.
 final class CurlSockets {
   let peer: Endpoint
   let isTunnel: Bool
   /// libcurl has been refused a socket that only the dialer can open.
   private(set) var isSpent = false
 
+  private let interface: String?
   private let makeHandshake: MakeHandshake
   private var first: Socket?
   private var open: [Int32: RecordBuffer] = [:]
 
-  init?(first: Socket, isTunnel: Bool, makeHandshake: @escaping MakeHandshake) {
+  init?(first: Socket, interface: String?, isTunnel: Bool, makeHandshake: @escaping MakeHandshake) {
     guard let peer = first.peerEndpoint else { return nil }
     self.peer = peer
     self.first = first
+    self.interface = interface
     self.isTunnel = isTunnel
     self.makeHandshake = makeHandshake
   }
@@ -68,9 +70,9 @@ final class CurlSockets {
 
   private func lend() -> Int32? {
     isSpent = first == nil && (open.isEmpty || isTunnel)
-    guard !isSpent, let socket = first.take() ?? (try? Socket(.stream, for: peer.address)) else {
-      return nil
-    }
+    guard !isSpent,
+      let socket = first.take() ?? (try? Socket(.stream, for: peer.address, through: interface))
+    else { return nil }
     socket.detectDeadPeer()
     open[socket.number] = RecordBuffer(for: socket)
     return socket.number

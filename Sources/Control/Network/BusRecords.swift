@@ -76,9 +76,14 @@ package struct BusRecords: Equatable, Sendable {
     }
   }
 
+  /// Empty unless the command succeeds, because half a line could be taken for a domain. It gets none
+  /// of pinion's environment, whose PATH may be anyone's and whose NOTIFY_SOCKET is not for it.
   private static func output(of command: [String], ifPresent folder: String) -> String {
     guard Files.status(of: folder) != nil else { return "" }
-    return (try? ChildProcess.run("timeout", ["2"] + command))?.output ?? ""
+    let prefix = ["-i", "PATH=/usr/bin:/bin", "timeout", "--signal=KILL", "2"]
+    let outcome = try? ChildProcess.run("/usr/bin/env", prefix + command)
+    guard let outcome, outcome.status == 0 else { return "" }
+    return outcome.output
   }
 }
 

@@ -17,7 +17,7 @@ extension HostNetwork {
     settings.upstreams.map { $0.followsNetwork ? matching($0, in: settings) : $0 }
   }
 
-  /// Adds what the upstreams have now learned to the history, and drops what no upstream is left for.
+  /// Adds what the upstreams have now learned to the history.
   package mutating func updateHistory(under settings: Settings) {
     history.update(with: upstreams(of: settings))
   }
@@ -54,7 +54,7 @@ extension HostNetwork {
       let current = (upstream.matchDomains + match.learned).map(\.name)
       match.withheld = history[pattern].filter { domain in
         !current.contains(where: domain.name.isWithin)
-          && !isConfigured(domain.name, in: settings)
+          && !settings.upstreams.contains { $0.claims(domain.name) }
       }
     }
     upstream.networkMatch = match
@@ -94,8 +94,7 @@ extension HostNetwork {
     if let interface {
       sources = [
         records[interface.index]?.resolvers ?? [],
-        // Some VPN clients only write /etc/resolv.conf.
-        sources[0].filter { interface.routeLength(to: $0.address) != nil && $0.host.zone == nil },
+        sources[0].filter { isInside(interface, $0.address) },
         interface.gateways.map {
           Endpoint(ZonedAddress($0.address, zone: interface.name), port: 53)
         },
@@ -105,6 +104,15 @@ extension HostNetwork {
       throw Failure("\(interface?.name.printable ?? "the network") has handed out no resolver")
     }
     return Array(found.filter { $0.port == found[0].port }.prefix(3))
+  }
+
+  /// Whether one of the host's resolvers belongs to an interface, since some VPN clients only write
+  /// /etc/resolv.conf. A route alone does not show it: a full tunnel has one to the hotel's public resolver.
+  private func isInside(_ interface: NetworkInterface, _ address: IPAddress) -> Bool {
+    guard address.isPrivate || address.isSharedAddressSpace, !address.needsZone,
+      let length = interface.routeLength(to: address)
+    else { return false }
+    return interfaces.allSatisfy { $0.routeLength(to: address) ?? 0 <= length }
   }
 
   private func identity(of interface: NetworkInterface?) -> UInt64 {
@@ -141,19 +149,8 @@ extension HostNetwork {
     let others = settings.upstreams.filter { upstream in
       upstream.when?.interface.map(interface.matches) != true
     }
-    let owner = others.first { $0.names(domain) }
+    let owner = others.first { $0.claims(domain) }
     return owner.map { "the upstream \($0.name) has it in match_domains" }
-  }
-
-  private func isConfigured(_ domain: Name, in settings: Settings) -> Bool {
-    settings.upstreams.contains { $0.names(domain) }
-  }
-}
-
-extension UpstreamSettings {
-  /// Whether the user has given it this domain, or one above it other than the root.
-  fileprivate func names(_ domain: Name) -> Bool {
-    matchDomains.contains { !$0.isRoot && domain.isWithin($0.name) }
   }
 }
 

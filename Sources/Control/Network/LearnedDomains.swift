@@ -15,15 +15,27 @@ package struct LearnedDomains: Equatable, Sendable {
 
   subscript(pattern: String) -> [CompactName] { domains[pattern] ?? [] }
 
+  /// No edit of the configuration makes it forget, since the next query would then leave: a pattern
+  /// that has learned nothing yet takes over from those that are gone.
   mutating func update(with upstreams: [UpstreamSettings]) {
-    var next: [String: [CompactName]] = [:]
-    for upstream in upstreams where upstream.learnsDomains {
-      guard let pattern = upstream.when?.interface else { continue }
-      let known = next[pattern] ?? self[pattern]
-      let new = (upstream.networkMatch?.learned ?? []).filter { !known.contains($0) }
-      next[pattern] = Array((known + new).suffix(Self.limit))
+    let learners = upstreams.filter(\.learnsDomains)
+    let patterns = learners.compactMap(\.when?.interface)
+    let unused = domains.keys.filter { !patterns.contains($0) }.sorted()
+    let successors = patterns.filter { domains[$0] == nil }
+    if !successors.isEmpty {
+      let inherited = unused.flatMap { domains.removeValue(forKey: $0) ?? [] }
+      for pattern in successors { add(inherited, for: pattern) }
     }
-    domains = next.filter { !$0.value.isEmpty }
+    for (pattern, upstream) in zip(patterns, learners) {
+      add(upstream.networkMatch?.learned ?? [], for: pattern)
+    }
+  }
+
+  fileprivate mutating func add(_ new: [CompactName], for pattern: String) {
+    guard !new.isEmpty else { return }
+    var seen: Set<CompactName> = []
+    let all = (self[pattern] + new).filter { seen.insert($0).inserted }
+    domains[pattern] = all.suffix(Self.limit)
   }
 }
 
@@ -40,12 +52,13 @@ enum LearnedDomainsFile {
     let file = path(in: stateFolder)
     var history = LearnedDomains()
     guard Files.status(of: file) != nil else { return history }
-    let document = (try? JSON(parsing: Files.read(file, limit: sizeLimit))) ?? .null
+    let bytes = try Files.read(file, limit: sizeLimit)
+    let document = (try? JSON(parsing: bytes)) ?? .null
     guard document["version"].integer == version, let entries = document["interfaces"].members
     else { throw Failure("\(file.printable) cannot be read as domains in format \(version)") }
     for entry in entries {
       let names = (entry.value.array ?? []).compactMap { $0.string.flatMap { Name($0) } }
-      history.domains[entry.key] = names.filter { !$0.isRoot }.map(CompactName.init)
+      history.add(names.filter { !$0.isRoot }.map(CompactName.init), for: entry.key)
     }
     return history
   }

@@ -122,6 +122,11 @@ extension UpstreamSettings {
     return matchDomains.filter { $0 != .learned } + (networkMatch?.learned ?? [])
   }
 
+  /// Whether the user has given it this domain, or one above it other than the root.
+  package func claims(_ domain: Name) -> Bool {
+    matchDomains.contains { !$0.isRoot && domain.isWithin($0.name) }
+  }
+
   func checkConditions() throws(InvalidSetting) {
     if usesNetworkResolver, isGeneral {
       throw InvalidSetting(
@@ -155,11 +160,14 @@ extension Settings {
           "the upstream \(upstream.name) is for the group \(group.quoted), which does not exist.\(remedy)",
           at: ["upstreams", "\(index)", "when"])
       }
-      if upstream.needsBootstrap, hasPrivateHost(upstream) {
-        throw InvalidSetting(
-          "the bootstrap would send \(upstream.url.host) outside the network that it belongs to. "
-            + "Give this upstream \"addresses\".", at: ["upstreams", "\(index)"])
+      if let objection = objectionToInterface(of: upstream) {
+        throw InvalidSetting(objection, at: ["upstreams", "\(index)"])
       }
+    }
+    if let host = bootstrapHosts.first(where: mustStayOnInterface) {
+      throw InvalidSetting(
+        "the bootstrap would send \(host) outside the network that it belongs to. "
+          + "Give that upstream \"addresses\", or that proxy by its address.", at: ["upstreams"])
     }
     if bootstrap.contains(where: { $0.when != nil || $0.usesNetworkResolver }) {
       throw InvalidSetting(
@@ -167,13 +175,25 @@ extension Settings {
     }
   }
 
-  /// Whether its own name is, or may turn out to be, one that must stay on an interface.
-  private func hasPrivateHost(_ upstream: UpstreamSettings) -> Bool {
-    guard let host = Name(upstream.url.host) else { return false }
-    return upstream.learnsDomains
-      || upstreams.contains { owner in
-        owner.when?.interface != nil && owner.otherwise != .next
-          && owner.matchDomains.contains { !$0.isRoot && host.isWithin($0.name) }
-      }
+  /// Why an upstream could never be reached through its interface. A proxy inside the VPN can be.
+  private func objectionToInterface(of upstream: UpstreamSettings) -> String? {
+    guard let interface = upstream.when?.interface, interface != "lo" else { return nil }
+    let rule = "the upstream \(upstream.name) connects only through \(interface)"
+    guard let proxy = proxy(for: upstream)?.url else {
+      guard upstream.isOnLoopback else { return nil }
+      return "\(rule), so it cannot reach a server on this host. Remove \"interface\"."
+    }
+    guard proxy.address?.isLoopback == true || proxy.host == "localhost" else { return nil }
+    return "\(rule), so it cannot reach the proxy \(proxy.origin) on this host. "
+      + "Give this upstream proxy: \"\"."
+  }
+
+  /// Whether a host's name is, or may turn out to be, one that only a VPN may see.
+  private func mustStayOnInterface(_ host: String) -> Bool {
+    guard let name = Name(host) else { return false }
+    return upstreams.contains { owner in
+      if owner.learnsDomains, owner.url.host == host { return true }
+      return owner.when?.interface != nil && owner.otherwise != .next && owner.claims(name)
+    }
   }
 }

@@ -78,6 +78,15 @@ private let mistakes: [(text: String, line: Int, words: String)] = [
   ("upstreams: {url: quad9, when: {group: kids}}", 1, "does not exist"),
   ("upstreams: {url: quad9, otherwise: next}", 1, "always in force"),
   ("upstreams: {url: 'tls://a.corp', match_domains: corp, when: {interface: a}}", 1, "outside"),
+  (
+    "{proxy: 'http://p.corp', upstreams: {url: network, match_domains: corp, when: {interface: a}}}",
+    1, "p.corp outside"
+  ),
+  (
+    "{proxy: 'socks5://127.0.0.1', upstreams: {url: quad9, when: {interface: a}}}", 1, "proxy: \"\""
+  ),
+  ("upstreams: {url: quad9, proxy: 'http://localhost', when: {interface: a}}", 1, "proxy: \"\""),
+  ("upstreams: {url: 'udp://127.0.2.2', when: {interface: a}}", 1, "server on this host"),
   ("bootstrap: {url: quad9, when: {interface: a}}", 1, "only in upstreams"),
   ("bootstrap: tls://a.example", 1, #"Add "addresses""#),
   ("upstreams: tls://a.example\nbootstrap: []", 2, "nothing can resolve a.example"),

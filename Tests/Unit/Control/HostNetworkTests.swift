@@ -47,6 +47,36 @@ import Testing
     #expect(try match(learning, on: second).withheld.map(\.description) == ["corp.example"])
   }
 
+  @Test func learnedDomainsOutlastAnyEditOfTheConfiguration() throws {
+    var network = network(claiming: ["corp.example"])
+    network.updateHistory(under: try loadSettings("upstreams: [\(learning)]"))
+    network.interfaces = []
+    let renamed = "{url: network, match_domains: [learned], when: {interface: tun0}}"
+    for upstream in ["quad9", renamed] {
+      network.updateHistory(under: try loadSettings("upstreams: [\(upstream)]"))
+    }
+    #expect(try match(renamed, on: network).withheld.map(\.description) == ["corp.example"])
+  }
+
+  @Test(arguments: [("10.8.0.1", true), ("203.0.113.53", false), ("192.168.1.1", false)])
+  func aFullTunnelDoesNotTakeTheHotelsResolver(address: String, isTaken: Bool) throws {
+    var network = network(claiming: [])
+    network.records = [:]
+    network.interfaces[0].routes = ["0.0.0.0/1", "128.0.0.0/1"].compactMap { IPNetwork($0) }
+    network.interfaces.append(NetworkInterface(name: "wlan0", index: 5))
+    network.interfaces[1].routes = [try #require(IPNetwork("192.168.1.0/24"))]
+    network.resolvers = [try #require(ZonedAddress(address))]
+    #expect(try match(learning, on: network).holds == isTaken)
+  }
+
+  @Test(arguments: ["''", "'http://10.0.0.3'"])
+  func anInterfaceGoesWithNoProxyOrOneBeyondIt(proxy: String) throws {
+    let vpn = "{url: quad9, proxy: \(proxy), when: {interface: tun0}}"
+    let settings = try loadSettings(
+      "{proxy: 'socks5://127.0.0.1', upstreams: [\(vpn), \(learning)]}")
+    #expect(settings.bootstrapHosts.isEmpty)
+  }
+
   @Test func ofTwoTunnelsTheOneWithARouteToTheUpstreamIsChosen() throws {
     var network = self.network(claiming: [])
     network.interfaces.append(NetworkInterface(name: "tun1", index: 5))

@@ -48,8 +48,10 @@ package struct NetworkInterface: Equatable, Sendable {
       ($0.load(at: 8) as UInt32) & required == required
     }
     var addressed: Set<UInt32> = []
+    var ownAddresses: Set<IPAddress> = []
     for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
-      guard row.interfaceAddress?.isLinkLocal == false else { continue }
+      guard let address = row.interfaceAddress, !address.isLinkLocal else { continue }
+      ownAddresses.insert(address)
       addressed.insert(row.header.span.load(at: 4))
     }
     var found: [UInt32: NetworkInterface] = [:]
@@ -65,6 +67,10 @@ package struct NetworkInterface: Equatable, Sendable {
     for link in links where link.driver == "veth" {
       let index: UInt32 = link.header.span.load(at: 4)
       if found[index]?.gateways.isEmpty == true { found[index]?.isTunnel = true }
+    }
+    // A route on a point-to-point link may name this host as its next hop, which is no gateway.
+    for index in found.keys {
+      found[index]?.gateways.removeAll { ownAddresses.contains($0.address) }
     }
     return found.values.sorted { $0.index < $1.index }
   }

@@ -11,11 +11,18 @@ package final class Socket: Sendable {
 
   package init(adopting number: Int32) { descriptor = Descriptor(number) }
 
-  package convenience init(_ kind: Kind, for address: IPAddress) throws(SystemError) {
+  /// With `interface`, the kernel sends its packets through that one or not at all, whatever the
+  /// routes say.
+  package convenience init(_ kind: Kind, for address: IPAddress, through interface: String? = nil)
+    throws(SystemError)
+  {
     let type = (kind == .stream ? SOCK_STREAM : SOCK_DGRAM).rawValue
     let flags = SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue
     let family = address.isVersion4 ? AF_INET : AF_INET6
     self.init(adopting: try systemCall { socket(family, Int32(type | flags), 0) })
+    guard let interface else { return }
+    let length = socklen_t(interface.utf8.count)
+    try systemCall { setsockopt(number, SOL_SOCKET, SO_BINDTODEVICE, interface, length) }
   }
 
   /// Binds, and for a stream listens. With `isShared`, several sockets split one port's traffic. With
@@ -36,16 +43,11 @@ package final class Socket: Sendable {
     return socket
   }
 
-  /// Starts to connect. A stream becomes writable when that ends; `pendingError` says how. With
-  /// `interface`, the kernel sends its packets through that one or not at all, whatever the routes say.
+  /// Starts to connect. A stream becomes writable when that ends; `pendingError` says how.
   package static func connecting(
     _ kind: Kind, to endpoint: Endpoint, through interface: String? = nil
   ) throws(SystemError) -> Socket {
-    let socket = try Socket(kind, for: endpoint.address)
-    if let interface {
-      let length = socklen_t(interface.utf8.count)
-      try systemCall { setsockopt(socket.number, SOL_SOCKET, SO_BINDTODEVICE, interface, length) }
-    }
+    let socket = try Socket(kind, for: endpoint.address, through: interface)
     if kind == .stream { socket.set(TCP_NODELAY, at: IPPROTO_TCP) }
     let status = try SocketAddress(resolving: endpoint).read { connect(socket.number, $0, $1) }
     guard status == 0 || errno == EINPROGRESS else { throw .last }

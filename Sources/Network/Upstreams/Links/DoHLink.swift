@@ -57,7 +57,8 @@ final class DoHLink: DialingLink {
     url.zone = nil
     do {
       session = try CurlSession(
-        socket, isTunnel: dialer.tunnel != nil, to: url, mediaType: Self.mediaType, on: dialer.loop,
+        socket, interface: dialer.interface, isTunnel: dialer.tunnel != nil, to: url,
+        mediaType: Self.mediaType, on: dialer.loop,
         makeHandshake: verifier.makeHandshake)
     } catch { throw .local(error) }
     hasAnswered = false

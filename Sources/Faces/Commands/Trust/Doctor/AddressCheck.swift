@@ -19,14 +19,15 @@ struct AddressCheck: Sendable {
     self.endpoint = endpoint
     trial = try TrialQuery(
       Question(domain, domain.isRoot ? .ns : .soa), to: plan, at: endpoint.host, timeout: timeout)
-    problem = diagnose(plan.settings.transport)
+    problem = diagnose(plan.settings)
   }
 
   var suggestsPortal: Bool {
     if case .failure(let error) = trial.result { error.portalHint != nil } else { false }
   }
 
-  private func diagnose(_ transport: UpstreamSettings.Transport) -> Diagnosis? {
+  private func diagnose(_ upstream: UpstreamSettings) -> Diagnosis? {
+    let transport = upstream.transport
     let seen: String
     var isRefused = false
     switch trial.result {
@@ -44,7 +45,8 @@ struct AddressCheck: Sendable {
       isRefused = error.reason == "connect"
       seen = error.isSilence ? "no reply" : error.message
     }
-    do { _ = try Socket.connecting(.datagram, to: endpoint) } catch {
+    let interface = upstream.networkMatch?.interface
+    do { _ = try Socket.connecting(.datagram, to: endpoint, through: interface) } catch {
       return Diagnosis(.noRoute, error.description, over: transport)
     }
     if transport == .udp ? isRefused : trial.connect == nil {

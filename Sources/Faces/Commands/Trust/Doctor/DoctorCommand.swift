@@ -11,7 +11,8 @@ extension Command {
     details: """
       Connects to each address of each upstream, shakes hands under the upstream's policy and sends \
       one query. Shows how long each step took, what was agreed and, for a failure, the likely \
-      cause and the remedy. It needs no running proxy.
+      cause and the remedy. It needs no running proxy. An upstream that is for another network is \
+      listed, and not tested.
 
       Exits 1 if some upstream has no address that works.
       """,
@@ -27,6 +28,7 @@ extension Command {
       try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)
     }
     checks.compareFailures()
+    let skipped = settings.upstreams.filter { !$0.isInForce }.map(SkippedUpstream.init)
     let survey = ResolverSurvey(listeners: settings.listen)
     let now = Clock.wall
     let failing = checks.count { !$0.isUsable }
@@ -36,15 +38,30 @@ extension Command {
     ].compactMap { $0 }
     let json: JSON = [
       "ok": failing == 0, "time": now, "upstreams": checks.map { $0.json(at: now) },
+      "not_in_force": skipped,
       "resolver": survey, "portal_suspected": checks.suggestPortal, "advice": advice,
     ]
     invocation.report(json) {
       let verdict = "Upstreams that work: \(checks.count - failing) of \(checks.count)."
       let ending = (failing == 0 ? Style.good : .bad).applied(to: verdict)
-      return (checks.map { $0.text(at: now) } + [survey.text] + advice + [ending]).joined(
-        separator: "\n\n")
+      let upstreams = checks.map { $0.text(at: now) } + skipped.map(\.text)
+      return (upstreams + [survey.text] + advice + [ending]).joined(separator: "\n\n")
     }
     return failing == 0 ? 0 : 1
+  }
+}
+
+/// An upstream that is not in force. Testing it would send its names to the wrong network.
+private struct SkippedUpstream: JSONConvertible {
+  let upstream: UpstreamSettings
+
+  var json: JSON {
+    ["name": upstream.name, "url": upstream.url.origin, "reason": upstream.conditionsReason]
+  }
+
+  var text: String {
+    let heading = Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.origin)")
+    return "\(heading)\n  not in force, so not tested: \(upstream.conditionsReason ?? "")."
   }
 }
 
