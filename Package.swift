@@ -89,8 +89,7 @@ let package = Package(
       "Listeners", in: .network,
       ["DNSWire", "HTTP", "Platform", "Primitives", "Resolution", "Settings", "Trust"]),
 
-    safe(
-      "Downloads", in: .services, ["Curl", "Platform", "Primitives", "Settings", "Trust"], cold),
+    safe("Downloads", in: .services, ["Curl", "Primitives", "Settings", "Trust"], cold),
     safe(
       "Lists", in: .services,
       [

@@ -1,9 +1,11 @@
 """Real SOCKS5 and HTTP proxies, and scripted ones that misbehave."""
 
 import contextlib
+import select
 import socket
 import subprocess
 import threading
+import time
 
 from harness import HOST, new_port, wait_until
 
@@ -46,7 +48,10 @@ class ForwardProxy:
 
 
 def scripted_proxy(world, scheme, *replies):
-    """Returns the URL of a server that sends one reply for each message, and then is silent. None hangs up."""
+    """Returns the URL of a server that sends one reply for each message, and then is silent.
+
+    None hangs up, and a function takes the connection over.
+    """
     listener = world.enter_context(socket.create_server(("127.0.0.1", new_port())))
     world.callback(listener.shutdown, socket.SHUT_RDWR)
 
@@ -55,6 +60,8 @@ def scripted_proxy(world, scheme, *replies):
             for reply in replies:
                 if not connection.recv(4096) or reply is None:
                     return
+                if callable(reply):
+                    return reply(connection)
                 connection.sendall(reply)
             while connection.recv(4096):
                 pass
@@ -66,3 +73,15 @@ def scripted_proxy(world, scheme, *replies):
 
     threading.Thread(target=serve, daemon=True).start()
     return f"{scheme}://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def slow_proxy(world, upstream, seconds):
+    """Returns the URL of an HTTP proxy that takes that long to reach the upstream, as Tor does."""
+    def relay(near):
+        time.sleep(seconds)
+        with socket.create_connection((upstream.addresses[0], upstream.port)) as far:
+            near.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            while data := (source := select.select([near, far], [], [])[0][0]).recv(65536):
+                (far if source is near else near).sendall(data)
+
+    return scripted_proxy(world, "http", relay)

@@ -120,3 +120,11 @@ def test_agreement_failures_and_slips_have_their_own_exit_status(world):
     ]:
         result = compare(proxy, old, file)
         assert result.returncode == code and words in result.stdout + result.stderr, words
+    assert compare(world.proxy(failing), failing, names).returncode == 1
+
+
+def test_pinion_is_not_compared_with_itself_at_another_address(world, network):
+    network("address add 10.9.0.1/32 dev lo")
+    proxy = world.proxy(listen=[f"0.0.0.0:{new_port()}"], start=False)
+    result = compare(proxy, f"10.9.0.1:{proxy.port}", world.file("names", "a.example\n"))
+    assert result.returncode == 2 and "own address" in result.stderr

@@ -40,7 +40,8 @@ def stand_in(world, key, value):
         return world.file("logs.json", json.dumps({"operators": [{"name": "a", "logs": logs}]}))
     makers = {"ca_file": lambda: world.root.file, "client_ca_file": lambda: world.root.file,
               "certificate": lambda: world.leaf.chain_file, "key": lambda: world.leaf.key_file,
-              "pkcs12": lambda: world.leaf.pkcs12_file("pw"), "password_file": lambda: world.file("pw", "pw")}
+              "pkcs12": lambda: world.leaf.pkcs12_file("pw"), "password_file": lambda: world.file("pw", "pw"),
+              "proxy_password_file": lambda: world.file("pw", "pw")}
     if key == "password_credential":
         world.file(f"credentials/{value}", "pw")
     return makers[key]() if key in makers else None

@@ -40,6 +40,13 @@ def test_a_sign_in_page_is_named_everywhere_and_portal_mode_stays_off(world, pro
     assert problems(proxy) == []
 
 
+def test_a_sign_in_page_that_stops_the_bootstrap_is_named_too(world, providers):
+    proxy = world.proxy("tls://dns.provider.example", bootstrap=[providers[0].entry()])
+    providers[0].present(world.intermediate.issue("login.hotel.example"))
+    assert "pinion portal" in error_text(proxy.ask("a.example")) and "portal_suspected" in problems(proxy)
+    assert json.loads(proxy.run("doctor", "--json").stdout)["portal_suspected"]
+
+
 def test_other_outages_are_not_taken_for_one(world, network, providers):
     local = world.upstream()
     proxy = world.proxy(*providers, local.entry(match_domains=["local.example"]))

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness import HOST, answer, concurrently, error_text, wait_until
-from proxy_support import EXIT, PUBLISHER, ForwardProxy, scripted_proxy
+from proxy_support import EXIT, PUBLISHER, ForwardProxy, scripted_proxy, slow_proxy
 from test_pin_updates import Publisher, fresh_name
 from trust_support import error_reasons, spare_pin
 
@@ -93,6 +93,11 @@ def test_each_fault_of_a_proxy_has_a_reason_and_a_text(world):
     assert "NTLM" in proxy.log and "only port 443" in proxy.log and not upstream.connections
 
 
+def test_a_slow_tunnel_is_waited_for(world, upstream):
+    proxy = world.proxy(upstream, proxy=slow_proxy(world, upstream, 2.5), timeout="8s")
+    assert proxy.resolves("a.example", timeout=9) and not error_reasons(proxy, upstream.name)
+
+
 def test_lists_and_bundles_come_through_a_proxy_that_only_the_bootstrap_knows(world, tunnel):
     upstream, publisher = world.upstream(), Publisher(world)
     bootstrap = world.upstream("udp", script=lambda query: answer(
@@ -120,6 +125,8 @@ def test_pins_and_doctor_use_the_proxy(world, upstream, tunnel):
     proxy = world.proxy(upstream.entry(addresses=None), proxy=tunnel.url, start=False)
     pins = ("pins", upstream.url, "--ca-file", world.root.file, "--json")
     assert "cannot be reached" in proxy.run(*pins).stderr
+    broken = world.proxy(upstream, proxy=tunnel.url, timeoutt="1s", start=False)
+    assert broken.run(*pins, "--address", "127.0.0.1").returncode == 2 and not upstream.connections
     tunnel.start()
     assert world.root.pin in json.loads(proxy.run(*pins).stdout)["recommended_pins"]
     doctor = proxy.run("doctor")
@@ -160,3 +167,10 @@ def test_the_api_cannot_name_a_proxy(world):
     for keys in ({"proxy": ""}, {"proxy": "socks5://127.0.0.1:10"}, signing_in(world, "x")):
         body = json.loads(json.dumps({"url": "quad9"} | keys, default=str))
         assert proxy.api("settings/upstreams/quad9", "PUT", body).status == 400
+
+
+def test_the_api_cannot_go_around_an_upstreams_own_proxy(world):
+    upstream = world.upstream()
+    proxy = world.proxy(upstream.entry(name="quad9", proxy="socks5://127.0.0.1:9"))
+    for name in ("quad9", "cloudflare"):
+        assert "proxy of its own" in proxy.api(f"settings/upstreams/{name}", "PUT", {"url": name}).json()["error"]

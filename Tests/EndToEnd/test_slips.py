@@ -50,9 +50,6 @@ def test_a_rule_that_can_be_read_in_two_ways(world):
 @pytest.mark.parametrize(
     "entry",
     [
-        "https://reader:12/SECRET@lists.example/a.txt",
-        "https://SECRET/x@lists.example/a.txt",
-        "https://john.doe:12/SECRET@lists.example/a.txt",
         {"source": "reader:SECRET@lists.example/a.txt", "enabled": False},
         {"source": "https://reader:SECRET/x@lists.example/a.txt", "enabled": False},
         {"https://reader:SECRET@lists.example": None},
@@ -61,3 +58,9 @@ def test_a_rule_that_can_be_read_in_two_ways(world):
 def test_a_mistyped_list_does_not_show_its_password(world, entry):
     result = world.proxy(start=False, blocking={"lists": [entry]}).run("check")
     assert result.returncode == 2 and "secret" not in (result.stdout + result.stderr).lower()
+
+
+@pytest.mark.parametrize("login", ["reader:12/SECRET", "SECRET/x", "john.doe:12/SECRET"])
+def test_a_login_that_passes_for_a_host_and_a_path_is_not_shown(world, login):
+    result = world.proxy(start=False, blocking={"lists": [f"https://{login}@lists.example/a.txt"]}).run("check")
+    assert result.returncode == 0 and "secret" not in (result.stdout + result.stderr).lower()

@@ -56,7 +56,10 @@ struct StallDetector {
   /// silence proves nothing, and the probe gets a whole wait of its own.
   mutating func lostRace() { hasLostRace = true }
 
-  mutating func beganConnecting(at now: Instant) { connectingSince = now }
+  mutating func beganConnecting(at now: Instant, allowing least: Interval) {
+    connectingSince = now
+    connect.length = max(connect.length, least)
+  }
 
   /// Notes that connecting has ended, in success or in failure.
   mutating func endedConnecting(isConnected: Bool, at now: Instant) {

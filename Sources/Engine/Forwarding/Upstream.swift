@@ -108,8 +108,12 @@ package final class Upstream {
     isAlive(at: now)
   }
 
-  /// Notes that the link is about to connect, which has a deadline of its own.
-  package func beganConnecting(at now: Instant) { stallDetector.beganConnecting(at: now) }
+  /// Notes that the link is about to connect, which has a deadline of its own. Tor takes up to ten
+  /// seconds for a tunnel, and starting again only makes that longer.
+  package func beganConnecting(at now: Instant, throughProxy: Bool = false) {
+    let least = throughProxy ? max(forwarder?.timeout ?? .zero, .seconds(10)) : .zero
+    stallDetector.beganConnecting(at: now, allowing: least)
+  }
 
   /// Notes that the link can carry queries now, or has failed to get that far.
   package func endedConnecting(isConnected: Bool, at now: Instant) {

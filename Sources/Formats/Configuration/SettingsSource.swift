@@ -133,6 +133,16 @@ package struct SettingsSource: Sendable {
     environment[Self.variableName(for: ["admin", "listen"])] != nil
   }
 
+  /// Whether a file that does not load, or a variable, could give a proxy.
+  package var mayNameProxy: Bool {
+    let text = path.flatMap { try? Files.readText($0, limit: YAMLReader.sizeLimit) } ?? ""
+    let variables = [["proxy"], ["upstreams"]].compactMap { key in
+      environment[Self.variableName(for: key)].map { "\(key[0]) \($0)" }
+    }
+    let lines = text.split(whereSeparator: \.isNewline).map(\.trimmed).filter { !$0.hasPrefix("#") }
+    return (lines + variables).contains { $0.split { !$0.isLetter }.contains("proxy") }
+  }
+
   /// The name of every variable that sets a key.
   package static var variables: [String] {
     KeyTable().settings.leaves.map { variableName(for: $0.path) }

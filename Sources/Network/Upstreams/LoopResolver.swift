@@ -86,10 +86,13 @@ package final class LoopResolver {
     var ttl: UInt32?
     var pending = 2
     var timer: Timer?
-    timer = Timer(on: loop) {
+    timer = Timer(on: loop) { [weak self] in
       timer = nil
       let addresses = found.filter(\.isVersion4) + found.filter { !$0.isVersion4 }
-      completion(FoundAddresses(addresses: addresses, ttl: .seconds(Int(ttl ?? 0))))
+      let isPortal = found.isEmpty && self?.suggestsPortal == true
+      completion(
+        FoundAddresses(addresses: addresses, ttl: .seconds(Int(ttl ?? 0)), suggestsPortal: isPortal)
+      )
     }
     for type in [RecordType.a, .aaaa] {
       resolver.lookUp(Question(name, type), at: loop.now) { message in
@@ -101,6 +104,10 @@ package final class LoopResolver {
         if pending == 0 || !found.isEmpty { timer?.arm(after: .milliseconds(50 * pending)) }
       }
     }
+  }
+
+  private var suggestsPortal: Bool {
+    !members.isEmpty && members.allSatisfy(\.upstream.currentMetrics.suggestsPortal)
   }
 
   private func makeMember(_ plan: UpstreamPlan) -> Member {

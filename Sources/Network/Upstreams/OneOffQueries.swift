@@ -61,29 +61,35 @@ package struct TrialQuery: Sendable {
 
 extension ForwardingPlan {
   /// Where an upstream's first hop is: at its own addresses, or at those that these upstreams give.
-  package func findEndpoints(of target: UpstreamPlan, timeout: Interval) -> [Endpoint] {
-    guard target.knownEndpoints.isEmpty else { return target.knownEndpoints }
-    return findAddresses(of: target.firstHop.host, timeout: timeout)
-      .map { Endpoint($0, port: target.firstHop.port) }
+  package func findEndpoints(of target: UpstreamPlan, timeout: Interval) -> (
+    endpoints: [Endpoint], suggestsPortal: Bool
+  ) {
+    guard target.knownEndpoints.isEmpty else { return (target.knownEndpoints, false) }
+    let found = lookUp(target.firstHop.host, records: [], timeout: timeout)
+    return (found.addresses.map { Endpoint($0, port: target.firstHop.port) }, found.suggestsPortal)
   }
 
   /// Resolves a host through these upstreams. Empty if they give no address.
   package func findAddresses(of host: String, records: [LocalRecord] = [], timeout: Interval)
     -> [IPAddress]
   {
-    guard let loop = try? EventLoop() else { return [] }
+    lookUp(host, records: records, timeout: timeout).addresses
+  }
+
+  private func lookUp(_ host: String, records: [LocalRecord], timeout: Interval) -> FoundAddresses {
+    guard let loop = try? EventLoop() else { return FoundAddresses() }
     var settings = Settings()
     settings.records = records
     settings.timeout = timeout
     settings.upstreams = upstreams.map(\.settings)
     let resolver = LoopResolver(on: loop)
     resolver.adopt(Policy(settings), plan: self)
-    var addresses: [IPAddress] = []
+    var found = FoundAddresses()
     resolver.findAddresses(of: host) {
-      addresses = $0.addresses
+      found = $0
       loop.stop()
     }
     withExtendedLifetime(resolver, loop.run)
-    return addresses
+    return found
   }
 }

@@ -1,5 +1,4 @@
 import Curl
-import Platform
 import Primitives
 import Settings
 import Trust
@@ -113,10 +112,8 @@ package struct Download: Sendable {
 
   private func loadProxy() throws(Failure) -> CurlDownload.Proxy? {
     guard let proxy else { return nil }
-    guard let username = proxy.username, let path = proxy.passwordFile else {
-      return CurlDownload.Proxy(url: proxy.url, credentials: nil)
-    }
-    return CurlDownload.Proxy(url: proxy.url, credentials: (username, try Files.readPassword(path)))
+    let credentials = try proxy.credentials().map { ($0.username, $0.password) }
+    return CurlDownload.Proxy(url: proxy.url, credentials: credentials)
   }
 
   private static func linkLocal(_ location: WebAddress) -> Failure {

@@ -62,17 +62,6 @@ extension ListSource {
   }
 }
 
-extension String {
-  /// A URL without what could be a login. In `https://me:123/456@lists.example/a`, a password with a
-  /// slash passes for a port and a path.
-  package var withoutDoubtfulLogin: String {
-    guard let url = WebAddress(self), url.explicitPort != nil || !url.host.contains("."),
-      let at = prefix(while: { $0 != "?" && $0 != "#" }).lastIndex(of: "@")
-    else { return self }
-    return "\(url.scheme)://***\(self[at...])"
-  }
-}
-
 extension RuleSources {
   /// A list's bad line is skipped, but its own author should hear of one in the configuration.
   package static func validate(rule: String) throws(Failure) {

@@ -1,3 +1,5 @@
+import Primitives
+
 /// The syntaxes that lists come in.
 package enum ListFormat: String, CaseIterable, Sendable {
   /// Decides line by line.
@@ -42,7 +44,9 @@ package struct ListSource: Hashable, Sendable {
   /// reading it shows only that there was one.
   package var writtenSource: String {
     get {
-      guard userInfo != nil, let start = source.startOfAuthority else { return source }
+      guard userInfo != nil, let start = source.startOfAuthority else {
+        return source.withoutDoubtfulLogin
+      }
       return source[..<start] + "***@" + source[start...]
     }
     set {
@@ -62,6 +66,15 @@ package struct ListSource: Hashable, Sendable {
 }
 
 extension String {
+  /// A URL without what could be a login. In `https://me:123/456@lists.example/a`, a password with a
+  /// slash passes for a port and a path.
+  package var withoutDoubtfulLogin: String {
+    guard let url = WebAddress(self), url.explicitPort != nil || !url.host.contains("."),
+      let at = prefix(while: { $0 != "?" && $0 != "#" }).lastIndex(of: "@")
+    else { return self }
+    return "\(url.scheme)://***\(self[at...])"
+  }
+
   /// Where a URL's `scheme://` ends.
   fileprivate var startOfAuthority: Index? {
     let rest = drop(while: \.isLetter)

@@ -50,6 +50,9 @@ let everySetting = """
     - {url: network, match_domains: [lan]}
     - url: https://dns.example/q?id=1
       client_identity: {certificate: c.pem, key: k.pem, password_credential: pw}
+  proxy: socks5://10.0.0.3:9050
+  proxy_username: me
+  proxy_password_file: pw
   pin_updates: {source: bundle.json, public_key: "\(somePin.dropFirst(7))", refresh: 1h}
   cache:
     size: 1536KiB

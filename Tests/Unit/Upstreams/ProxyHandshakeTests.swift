@@ -3,6 +3,7 @@ import Primitives
 import Settings
 import Testing
 
+@testable import Trust
 @testable import Upstreams
 
 struct ProxyHandshakeTests {

@@ -168,7 +168,7 @@ package final class DeviceDirectory: Sendable {
     switch matcher {
     case .network:
       guard let address = matcher.address else {
-        throw .usage("\(text.quoted) is a range. Name one device, or a group")
+        throw .usage("\(text.quoted) is a range, not an IP address. Name one device, or a group")
       }
       return id(of: address)
     case .device(let tag):

@@ -46,7 +46,7 @@ private func runCompare(_ invocation: Invocation) throws(Failure) -> Int32 {
   let names = try namesToCompare(invocation)
   let admin = try invocation.admin()
   let settings = admin.settings
-  let isOwn = settings.listen.contains { $0 == old || (old.address.isLoopback && $0.overlaps(old)) }
+  let isOwn = settings.listen.contains { $0 == old || (old.host.isOnThisHost && $0.overlaps(old)) }
   guard !isOwn else {
     throw invocation.misuse("\(old) is pinion's own address. Give that of the old server.")
   }

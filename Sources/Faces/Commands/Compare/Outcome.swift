@@ -76,7 +76,7 @@ struct Comparison: Sendable {
     case same, different
     /// Other public addresses, as a CDN gives them, unless pinion has its own from a record or a rule.
     case otherAddresses
-    /// Only one of the two gave an answer.
+    /// One of the two, or both, gave no answer.
     case unanswered
   }
 
@@ -88,7 +88,7 @@ struct Comparison: Sendable {
   /// not exist.
   var finding: Finding {
     switch (old, pinion) {
-    case (.failed, .failed): return .same
+
     case (.failed, _), (_, .failed), (.refused, _), (_, .refused): return .unanswered
     case (.addresses(let theirs, let areLocal), .addresses(let ours, let isLocal)):
       if areLocal || isLocal { return theirs == ours ? .same : .different }

@@ -25,17 +25,19 @@ extension Command {
 }
 
 private enum PinSurvey {
-  private static let timeout = Interval.seconds(5)
+  private static let shortestTimeout = Interval.seconds(5)
 
   static func run(_ invocation: Invocation) throws(Failure) -> Int32 {
     let upstream = try target(of: invocation)
     let settings = try settings(of: invocation, toReach: upstream)
     let plan = try UpstreamPlan(upstream, through: proxy(for: upstream, in: settings))
-    let (endpoint, report) = try shakeHands(with: plan, at: addresses(of: plan, in: settings))
+    let (endpoint, report) = try shakeHands(
+      with: plan, at: addresses(of: plan, in: settings),
+      timeout: max(settings.timeout, shortestTimeout))
     let listing = ChainListing(report, at: Clock.wall)
     let advice = report.chain.map { PinAdvice(for: upstream, chain: $0) }
     let json: JSON = [
-      "url": upstream.url.description, "address": endpoint.description,
+      "url": upstream.url.description, "address": plan.tunnel?.authority ?? endpoint.description,
       "proxy": plan.tunnel?.proxy.origin, "verified": listing.isVerified, "chain": listing,
       "recommended_pins": advice?.pins,
       "yaml": advice?.yaml, "error": report.failure?.message,
@@ -72,14 +74,13 @@ private enum PinSurvey {
     return upstream
   }
 
-  /// Someone may need this command to mend the very file that does not load.
+  /// Someone may need this command to mend the very file that does not load. If that may name a
+  /// proxy, a direct connection is no stand-in.
   private static func settings(of invocation: Invocation, toReach upstream: UpstreamSettings)
     throws(Failure) -> Settings
   {
     do { return try invocation.settings() } catch {
-      guard !upstream.needsBootstrap else { throw error }
-      Terminal.printError(
-        "note: no proxy is used, because the configuration does not load: \(error)")
+      guard !upstream.needsBootstrap, !invocation.settingsSource.mayNameProxy else { throw error }
       return Settings()
     }
   }
@@ -98,7 +99,8 @@ private enum PinSurvey {
   {
     guard plan.knownEndpoints.isEmpty else { return plan.knownEndpoints }
     let found = try ForwardingPlan(bootstrapOf: settings).findEndpoints(
-      of: plan, timeout: settings.timeout)
+      of: plan, timeout: settings.timeout
+    ).endpoints
     guard found.isEmpty else { return found }
     let remedy =
       plan.tunnel == nil ? "Check the name, or give --address." : "Give the proxy's address."
@@ -106,7 +108,9 @@ private enum PinSurvey {
   }
 
   /// With the first address that shows a certificate.
-  private static func shakeHands(with plan: UpstreamPlan, at addresses: [Endpoint]) throws(Failure)
+  private static func shakeHands(
+    with plan: UpstreamPlan, at addresses: [Endpoint], timeout: Interval
+  ) throws(Failure)
     -> (Endpoint, HandshakeReport)
   {
     let upstream = plan.settings

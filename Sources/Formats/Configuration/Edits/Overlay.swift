@@ -144,6 +144,12 @@ struct Overlay {
           "url: only an unaltered preset, such as quad9, can be added here. Put any other encrypted upstream in the configuration file."
         )
       }
+      // It would be reached directly, or by the general proxy, beside one that must not be.
+      guard !base.upstreams.contains(where: { $0.proxy.choice?.url != nil }) else {
+        throw .usage(
+          "url: an upstream in the configuration file has a proxy of its own, so add this one there too."
+        )
+      }
       // A pin bundle finds its upstreams by name.
       guard base.pinUpdates == nil || upstream.name == preset.name else {
         throw .usage("name: with pin_updates, this upstream must be called \(preset.name).")

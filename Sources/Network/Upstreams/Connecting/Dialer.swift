@@ -56,7 +56,7 @@ final class Dialer {
   func dial(_ completion: @escaping (Outcome) -> Void) {
     guard self.completion == nil else { return }
     self.completion = completion
-    upstream.beganConnecting(at: loop.now)
+    upstream.beganConnecting(at: loop.now, throughProxy: tunnel != nil)
     upstream.silenceMeans = tunnel?.silence
     timer.arm(at: plan.notBefore ?? loop.now)
   }
@@ -127,8 +127,11 @@ final class Dialer {
 
   private func connect() {
     guard !addresses.endpoints.isEmpty else {
-      let unknown = tunnel?.unreachable("the bootstrap upstreams gave no address for it")
-      return fail(with: unknown ?? .noAddress(for: settings.url.host))
+      var error =
+        tunnel?.unreachable("the bootstrap upstreams gave no address for it")
+        ?? .noAddress(for: settings.url.host)
+      if addresses.suggestsPortal { error.portalHint = PortalHint.turnedAway }
+      return fail(with: error)
     }
     plan.adopt(addresses.endpoints)
     race = AddressRace(plan.order, through: interface, on: loop) {

@@ -1,5 +1,7 @@
 import Forwarding
 import Primitives
+import Settings
+import Trust
 
 /// Asks a proxy for a tunnel, by SOCKS5 (RFC 1928, RFC 1929) or by CONNECT (RFC 9110 §9.3.6). It does
 /// no I/O.

@@ -1,19 +1,15 @@
 import DNSWire
 import Forwarding
-import Platform
 import Primitives
 import Settings
+import Trust
 
 /// A way to one upstream through a proxy, with the proxy's password loaded.
 package struct ProxyTunnel: Equatable, Sendable {
-  package struct Credentials: Equatable, Sendable {
-    var username: String
-    var password: String
-  }
 
   package internal(set) var proxy: WebAddress
   package let passwordFile: String?
-  var credentials: Credentials?
+  var credentials: ProxyServer.Credentials?
   /// What the proxy is asked to connect to: the upstream's first address, or else its host.
   let host: String
   let port: UInt16
@@ -23,17 +19,7 @@ package struct ProxyTunnel: Equatable, Sendable {
     passwordFile = server.passwordFile
     host = upstream.addresses.first?.address.description ?? upstream.url.host
     port = upstream.url.port
-    guard let username = server.username, let passwordFile else { return }
-    let password = try Files.readPassword(passwordFile)
-    guard !password.isEmpty else {
-      throw .usage("\(passwordFile.printable) has no password on its first line.")
-    }
-    guard proxy.scheme == "http" || password.utf8.count <= ProxyServer.credentialLimit else {
-      throw .usage(
-        "the password in \(passwordFile.printable) is longer than the \(ProxyServer.credentialLimit) "
-          + "bytes that SOCKS5 can send.")
-    }
-    credentials = Credentials(username: username, password: password)
+    credentials = try server.credentials()
   }
 
   package var authority: String { "\(IPAddress(host)?.bracketed ?? host):\(port)" }
@@ -76,8 +62,8 @@ extension ProxyTunnel {
   var silence: UpstreamError {
     var error = failure(
       "proxy_timeout", "the proxy did not answer in time",
-      "did not open a tunnel to \(authority) in time. Check its address, and whether it is "
-        + "socks5:// or http://")
+      "did not open a tunnel to \(authority) in time. If it is slow, raise \"timeout\". Otherwise check "
+        + "its address, and whether it is socks5:// or http://")
     error.scope = .connection
     return error
   }

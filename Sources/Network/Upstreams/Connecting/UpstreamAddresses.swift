@@ -6,6 +6,8 @@ import Settings
 package struct FoundAddresses {
   package var addresses: [IPAddress] = []
   var ttl = Interval.zero
+  /// Whether there are none because a captive portal seems to be in the way.
+  package var suggestsPortal = false
 }
 
 /// Where one upstream or its proxy is: at the addresses that it was given, or where the bootstrap says.
@@ -24,6 +26,8 @@ final class UpstreamAddresses {
   /// The latest that are known. A look-up that finds none leaves them.
   private(set) var endpoints: [Endpoint]
   let isFixed: Bool
+  /// About the latest look-up.
+  private(set) var suggestsPortal = false
 
   private let url: WebAddress
   private let followsMoves: Bool
@@ -68,6 +72,7 @@ final class UpstreamAddresses {
 
   private func adopt(_ found: FoundAddresses) {
     isLookingUp = false
+    suggestsPortal = found.suggestsPortal
     expires = loop.now + max(found.ttl, Self.shortestLifetime)
     if !found.addresses.isEmpty { endpoints = found.addresses.map { Endpoint($0, port: url.port) } }
     if found.addresses.isEmpty || isInDoubt { doubt() }

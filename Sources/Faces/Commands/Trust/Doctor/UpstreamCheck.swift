@@ -10,13 +10,16 @@ struct UpstreamCheck: Sendable {
   /// A check for each address, so none if the bootstrap found none.
   private(set) var addresses: [AddressCheck]
   private(set) var warnings: [String]
+  /// Whether the bootstrap failed as it would behind a sign-in page.
+  private let lookUpSuggestsPortal: Bool
 
   /// Blocks.
   init(_ plan: UpstreamPlan, bootstrap: ForwardingPlan, timeout: Interval) throws(Failure) {
     self.plan = plan
     warnings = plan.trust?.warnings(at: Clock.wall) ?? []
     let targets = bootstrap.findEndpoints(of: plan, timeout: timeout)
-    addresses = try targets.mapInParallel { address throws(Failure) in
+    lookUpSuggestsPortal = targets.suggestsPortal
+    addresses = try targets.endpoints.mapInParallel { address throws(Failure) in
       try AddressCheck(address, of: plan, timeout: timeout)
     }
     let isOnlyReported = addresses.contains { check in
@@ -33,6 +36,10 @@ struct UpstreamCheck: Sendable {
   }
 
   var isUsable: Bool { addresses.contains { $0.problem == nil } }
+
+  fileprivate var suggestsPortal: Bool {
+    lookUpSuggestsPortal || (!isUsable && addresses.contains(where: \.suggestsPortal))
+  }
 
   func json(at now: Timestamp) -> JSON {
     [
@@ -67,7 +74,7 @@ extension [UpstreamCheck] {
   var suggestPortal: Bool {
     let encrypted = filter(\.plan.settings.transport.isEncrypted)
     return !encrypted.isEmpty
-      && encrypted.allSatisfy { !$0.isUsable && $0.addresses.contains(where: \.suggestsPortal) }
+      && encrypted.allSatisfy { $0.suggestsPortal }
   }
 
   /// What to say if a network that lets nothing out directly may be the cause of a failure.
