@@ -10,6 +10,7 @@ import yaml
 
 from harness import HOST, status, values
 from import_support import ALLOW, ALLOW_REGEX, DENY, DENY_REGEX, gravity, tables, tarred, version5_export, zipped
+from proxy_support import EXIT, ForwardProxy
 
 SAMPLES = Path(__file__).parent / "data/peers"
 NAMES = ["ads", "games", "exact", "chat"]
@@ -182,7 +183,11 @@ def test_what_needs_attention_is_named_without_secrets(world):
         ("[dns]\nupstreams = ['9.9.9.9']\n[dhcp]\nactive = true\nhosts = ['a']", "reservations"),
         ("server_names = ['google']\nlisten_addresses = []", "127.0.2.1"),
         ("server_names = ['google']\nlisten_addresses = ['198.51.100.1:53']", "allow_clients"),
-        ("server_names = ['google']\nproxy = 'socks5://127.0.0.1:9050'", "WARNING: proxy"),
+        ("server_names = ['google']\nproxy = 'https://me:hunter2@127.0.0.1'", "WARNING: proxy is not"),
+        ("server_names = ['google']\nproxy = 'me:hunter2@127.0.0.1:9050'", "WARNING: proxy is not"),
+        ("server_names = ['google']\nproxy = 'socks5://10.0.0.1'\nhttp_proxy = 'http://10.0.0.2'", "WARNING: http_pr"),
+        ("server_names = ['google']\n[anonymized_dns]\nroutes = [{via = ['a']}]", "WARNING: anonymized_dns"),
+        ("schema_version: 34\ndns: {port: 53}\nhttp_proxy: 'http://me:hunter2@10.0.0.2'", "only for downloads"),
         ("schema_version: 34\ndns: {port: 53}\nhttp: {doh: {insecure_enabled: true}}", "doh_plain"),
         ("schema_version: 34\ndns: {upstream_dns: ['https://me:hunter2@doh.example/']}", "@doh.example"),
         ("schema_version: 34\ndns: {port: 53}\nfilters: [{enabled: true, url: 'me:hunter2@a.example'}]", "@a.example"),
@@ -190,6 +195,80 @@ def test_what_needs_attention_is_named_without_secrets(world):
         ("schema_version: 34\ndns: {port: 53}\nfilters: [{url: 'https://me:1/hunter2@a.example'}]", "@a.example"),
     ]:
         assert note in imported(world, text.encode()).notes
+
+
+def test_no_note_shows_a_nextdns_profile(world):
+    servers = ["quic://abc123.dns.nextdns.io", "h3://dns.nextdns.io/abc123", "doq://abc123.dns.nextdns.io",
+               "h2://dns.nextdns.io/abc123"]
+    notes = imported(world, yaml.dump({"schema_version": 29, "dns": {"upstream_dns": servers}}).encode()).notes
+    assert "quic://***.dns.nextdns.io" in notes and "h2://dns.nextdns.io/***" in notes and "abc123" not in notes
+
+
+@pytest.mark.parametrize("value", ['"paralel"', '"off"', "0", '["parallel"]'])
+def test_a_garbled_choice_is_named(world, value):
+    for text, keys in [
+        ("schema_version: 29\ndns:\n  upstream_mode: %\n  blocking_mode: %", ["upstream_mode", "blocking_mode"]),
+        ("upstreams:\n  groups: {default: [9.9.9.9]}\n  strategy: %\nlog: {level: %, format: %}\nqueryLog: {type: %}",
+         ["upstreams.strategy", "log.level", "log.format", "queryLog.type"]),
+        ("server_names = ['google']\nlb_strategy = %", ["lb_strategy"]),
+        ("[dns]\nupstreams = ['9.9.9.9']\nlisteningMode = %", ["listeningMode"]),
+        ("upstream_recursive_servers: [{address_data: 9.9.9.9}]\ntls_authentication: %\ntls_min_version: %",
+         ["tls_authentication", "tls_min_version"]),
+    ]:
+        notes = imported(world, text.replace("%", value).encode()).notes
+        assert [key for key in keys if notes.count(f"{key}: ") != 1] == []
+
+
+def asked(world, result, servers, questions):
+    """Runs the result with its own upstreams. Returns which server got each question, a name and its source."""
+    proxy = world.proxy(**{key: value for key, value in result.settings.items() if key != "listen"})
+    assert [name for name, source in questions if not proxy.resolves(name, source=source)] == []
+    return [" ".join(key for key, server in servers.items() if server.count(name)) for name, _ in questions], proxy
+
+
+def test_adguard_homes_clients_keep_their_upstreams(world):
+    servers = {key: world.upstream("udp") for key in ("general", "family", "office")}
+    general, family, office = (server.url for server in servers.values())
+    result = imported(world, yaml.dump({
+        "schema_version": 29, "user_rules": ["ads.example"],
+        "dns": {"upstream_dns": [general, f"[/shop.example/]{office}", "[/www.shop.example/]#"]},
+        "clients": {"persistent": [
+            {"name": "Children", "ids": ["127.0.1.0/24"], "upstreams": ["# Filtered", family]},
+            {"name": "Parent", "ids": ["127.0.1.5"], "upstreams": ["# None"]},
+            {"name": "Tablet", "ids": ["127.0.0.20"], "upstreams": [family]},
+            {"name": "Work", "ids": ["127.0.0.30"],
+             "upstreams": [f"[/corp.example/]{office}", "[/www.corp.example/]#"]},
+            {"name": "Broken", "ids": ["127.0.0.40"], "upstreams": ["gopher://a.example"]}]}}).encode())
+    assert [group["clients"] for group in result.settings["groups"]] == [["Children", "Tablet"], ["Work"]]
+    assert list(result.settings["upstreams"][-1]) == ["url", "match_domains", "when", "otherwise"]
+    assert 'WARNING: "Broken" gets the general upstreams' in result.notes and "match_domains" in result.notes
+    expected = {
+        ("a.example", "127.0.0.1"): "general", ("b.example", "127.0.1.4"): "family",
+        ("c.example", "127.0.1.5"): "general", ("d.example", "127.0.0.20"): "family",
+        ("e.example", "127.0.0.30"): "general", ("a.corp.example", "127.0.0.30"): "office",
+        ("www.corp.example", "127.0.0.30"): "general", ("b.corp.example", "127.0.0.1"): "general",
+        ("a.shop.example", "127.0.0.20"): "office", ("www.shop.example", "127.0.0.20"): "family"}
+    got, proxy = asked(world, result, servers, expected)
+    assert got == list(expected.values()) and proxy.blocks("ads.example", source="127.0.0.20")
+
+
+def test_blockys_narrowest_upstream_group_applies(world):
+    keys = ["default", "127.0.0.0/16", "127.0.1.0/24", "laptop", "127.0.1.5"]
+    servers = {key: world.upstream("udp") for key in keys}
+    result = imported(world, yaml.dump({
+        "upstreams": {"groups": {key: [f"127.0.0.1:{server.port}"] for key, server in servers.items()}},
+        "clientLookup": {"clients": {"laptop": ["127.0.1.5", "127.0.1.6"]}},
+        "blocking": {"denylists": {"ads": ["ads.example\n"]}, "clientGroupsBlock": {"default": ["ads"]}},
+    }, sort_keys=False).encode())
+    sources = ["127.1.0.1", "127.0.2.1", "127.0.1.4", "127.0.1.6", "127.0.1.5"]
+    got, proxy = asked(world, result, servers, [(f"n{n}.example", source) for n, source in enumerate(sources)])
+    assert got == keys and all(proxy.blocks("ads.example", source=source) for source in sources)
+
+
+def test_clients_beyond_the_limit_on_groups_get_a_warning(world):
+    groups = {"default": ["9.9.9.9"]} | {f"10.0.0.{n}": ["1.1.1.3"] for n in range(1, 66)}
+    result = imported(world, yaml.dump({"upstreams": {"groups": groups}}, sort_keys=False).encode())
+    assert len(result.settings["groups"]) == 64 and 'WARNING: "10.0.0.65" gets the general' in result.notes
 
 
 def test_adguard_homes_patterns_and_draft_ports(world):
@@ -266,6 +345,27 @@ def test_dnscrypt_proxy(world):
     names = ["tree", "a.tree", "exact", "promo", "mypokerroom", "cdn1", "a.video"]
     assert blocked(proxy, names=names + ["a.exact", "a.promo", "cdn12", "fairpoker"]) == names
     assert values(proxy.ask("a.lab.example")) == ["10.1.0.7"] and values(proxy.ask("box7.example")) == ["10.1.0.6"]
+
+
+@pytest.mark.parametrize(("key", "scheme"), [("proxy", "socks5"), ("http_proxy", "http")])
+def test_dnscrypt_proxys_queries_still_go_through_its_proxy(world, key, scheme):
+    upstream, tunnel = world.upstream("doh"), ForwardProxy(world, scheme).start(password="hunter2")
+    url = tunnel.url.replace("://", "://me:hunter2@")
+    result = imported(world, f"server_names = ['google']\n{key} = '{url}'".encode())
+    assert "proxy_password_file" in result.notes
+    assert world.proxy(upstream, proxy=result.settings["proxy"]).fails("a.example") and not upstream.connections
+    login = {"proxy_username": "me", "proxy_password_file": world.file("password", "hunter2")}
+    assert world.proxy(upstream, proxy=result.settings["proxy"], **login).resolves("a.example")
+    assert {connection.source for connection in upstream.connections} == {EXIT}
+
+
+def test_a_proxy_and_the_networks_resolver_are_written_in_the_manuals_order(world):
+    world.file("forwarding.txt", "lan $DHCP\nhome.arpa $DHCP\n. $DHCP\n")
+    result = imported(world, b"server_names = ['google']\nforwarding_rules = 'forwarding.txt'\ncache = false\n"
+                             b"proxy = 'socks5://tor.lan:9050'\nbootstrap_resolvers = ['10.1.0.1:53']")
+    assert list(result.settings) == ["upstreams", "bootstrap", "proxy", "cache", "blocking"]
+    assert result.settings["upstreams"] == ["google", {"url": "network", "match_domains": ["lan", "home.arpa"]}]
+    assert len(result.notes.splitlines()) == 1 and "forwarding every name" in result.notes
 
 
 def test_an_archive_never_leads_to_this_hosts_files(world):
@@ -364,6 +464,16 @@ def test_a_bad_archive_is_refused(world, pack):
     assert "leads out" in refusal(world, pack(version6() | {"/b": b""}))
     assert "64 MiB" in refusal(world, pack(version6() | {"a": bytes(33 << 20), "b": bytes(33 << 20)}))
     assert "stubby.yml" in refusal(world, pack({"a": b"a"}))
+
+
+def test_the_dashboard_offers_only_what_it_takes(world):
+    proxy = world.proxy()
+    for content in (b"upstreams: [quad9]\n", zipped({"a": b"a"})):
+        route = "imports/" + proxy.api(f"imports?size={len(content)}", "POST").json()["id"]
+        proxy.http(f"/api/v1/{route}?offset=0", "PUT", content, {"Authorization": f"Bearer {proxy.token}"})
+        shown = proxy.api(f"{route}/preview", "POST").text
+        assert "stubby.yml" in shown and "Apple" not in shown and "folder" not in shown
+        assert "Apple" in refusal(world, content) and "folder" in refusal(world, content)
 
 
 def test_a_bad_file_is_refused_with_its_cause(world):

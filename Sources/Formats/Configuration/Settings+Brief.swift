@@ -5,7 +5,8 @@ extension Settings {
   /// The top-level keys in the order of docs/configuration.md. Any other comes last.
   private static let manualOrder = [
     "listen", "allow_clients", "threads", "state_dir", "user", "timeout", "records", "hosts_files",
-    "local_domain", "single_label_names", "upstreams", "strategy", "bootstrap", "pin_updates",
+    "local_domain", "single_label_names", "upstreams", "strategy", "bootstrap", "proxy",
+    "proxy_username", "proxy_password_file", "pin_updates",
     "cache", "blocking", "devices", "lease_files", "groups", "limits", "admin", "log", "query_log",
   ]
 
@@ -31,7 +32,9 @@ extension KeyTable {
     let isPreset = preset?.url == entry.url && trust == entry.trust
     let target = (isPreset ? preset?.spelling : nil) ?? entry.url.description
     let usual = (try? UpstreamSettings(presetOrURL: target)).map(upstream.write) ?? .null
-    return upstream.write(entry).without(usual).abbreviated(to: "url", .string(target))
+    let changes = upstream.write(entry).without(usual)
+    let ordered = changes.ordered(by: ["name", "addresses", "match_domains", "when", "otherwise"])
+    return ordered.abbreviated(to: "url", .string(target))
   }
 
   fileprivate func brief(_ entry: GroupSettings) -> JSON {

@@ -4,13 +4,9 @@ enum Advice {
     "pinion has no equivalent for this value. Check that you can do without."
   static let dnssec =
     "pinion does not validate DNSSEC. Use an encrypted upstream that does, such as quad9."
-  static let proxy =
-    "pinion uses no proxy, so upstreams see your address. Route it through a VPN if that matters."
   static let clientSubnet = "pinion never sends a client's subnet upstream."
   static let dns64 = "pinion has no DNS64. Use an upstream that has."
   static let http3 = "pinion does not speak HTTP/3, and asks over HTTP/2."
   static let password = "no password is copied. Set one with \"pinion password\"."
   static let blockingAddress = "blocked names get 0.0.0.0 and ::, not an address of your choice."
-  static let clientUpstreams =
-    "all clients share pinion's upstreams. Run a second pinion for these."
 }

@@ -10,8 +10,9 @@ package struct PeerImport: Sendable {
   /// For a file, and for the contents of an archive.
   package static let sizeLimit = 64 << 20
   package static let acceptedInputs =
-    "a Pi-hole Teleporter archive or a folder of Pi-hole's files, AdGuardHome.yaml, blocky's "
-    + "config.yml, dnscrypt-proxy.toml or stubby.yml"
+    "a Pi-hole Teleporter archive or a folder of Pi-hole's files, \(acceptedDocuments)"
+  fileprivate static let acceptedDocuments =
+    "AdGuardHome.yaml, blocky's config.yml, dnscrypt-proxy.toml or stubby.yml"
 
   /// The other server's name, such as `Pi-hole`.
   package let peer: String
@@ -26,17 +27,18 @@ package struct PeerImport: Sendable {
   package init(_ content: [UInt8], named name: String = "the file", in folder: String? = nil)
     throws(Failure)
   {
-    guard !content.isEmpty else { throw Self.unknown("it is empty") }
+    let detector: FormatDetector = folder == nil ? .upload : .commandLine
+    guard !content.isEmpty else { throw detector.unknown("it is empty") }
     if let archive = try Archive(content, sizeLimit: Self.sizeLimit) {
-      try self.init(Self.importer(among: .archive(archive.files, folder: "")))
+      try self.init(detector.importer(among: .archive(archive.files, folder: "")))
       return
     }
     let files = folder.map(PeerFiles.host) ?? .archive([:], folder: "")
-    try self.init(Self.importer(for: content, named: name, beside: files))
+    try self.init(detector.importer(for: content, named: name, beside: files))
   }
 
   package init(folder: String) throws(Failure) {
-    try self.init(Self.importer(among: .host(folder: folder)))
+    try self.init(FormatDetector.commandLine.importer(among: .host(folder: folder)))
   }
 
   private init(_ importer: any Importer) throws(Failure) {
@@ -61,19 +63,30 @@ package struct PeerImport: Sendable {
     try ListSettings(settings).validate()
     return settings
   }
+}
 
-  private static func unknown(_ cause: String = "pinion does not know this kind of file") -> Failure
-  {
-    .usage("\(cause). Give \(acceptedInputs), or an Apple profile.")
+/// Finds the importer for a file, an archive or a folder.
+private struct FormatDetector {
+  static let commandLine = FormatDetector(
+    acceptedInputs: "\(PeerImport.acceptedInputs), or an Apple profile")
+  /// For bytes alone, as the dashboard has them.
+  static let upload = FormatDetector(
+    acceptedInputs: "a Pi-hole Teleporter archive, \(PeerImport.acceptedDocuments)")
+
+  /// What to offer in place of an unknown file.
+  let acceptedInputs: String
+
+  func unknown(_ cause: String = "pinion does not know this kind of file") -> Failure {
+    .usage("\(cause). Give \(acceptedInputs).")
   }
 
   private static var documentImporters: [any DocumentImporter.Type] {
     [AdGuardHome.self, Blocky.self, DNSCryptProxy.self, Stubby.self]
   }
 
-  private static func importer(among files: PeerFiles) throws(Failure) -> any Importer {
+  func importer(among files: PeerFiles) throws(Failure) -> any Importer {
     if let piHole = try PiHole(among: files) { return piHole }
-    for kind in documentImporters {
+    for kind in Self.documentImporters {
       guard let folder = files.folder(holding: [kind.fileName]) else { continue }
       let content = try folder.bytes(of: kind.fileName)
       return try importer(for: content, named: kind.fileName, beside: folder)
@@ -81,7 +94,7 @@ package struct PeerImport: Sendable {
     throw unknown("it holds no file that pinion knows")
   }
 
-  private static func importer(for content: [UInt8], named name: String, beside files: PeerFiles)
+  func importer(for content: [UInt8], named name: String, beside files: PeerFiles)
     throws(Failure) -> any Importer
   {
     if content.starts(with: "SQLite format 3".utf8) {
@@ -97,7 +110,7 @@ package struct PeerImport: Sendable {
     if syntax != .yaml, PiHole.recognizes(document) {
       return try PiHole(document, beside: files)
     }
-    let kind = documentImporters.first { $0.syntax == syntax && $0.recognizes(document) }
+    let kind = Self.documentImporters.first { $0.syntax == syntax && $0.recognizes(document) }
     guard let kind else { throw unknown() }
     return kind.init(config: document, files: files)
   }

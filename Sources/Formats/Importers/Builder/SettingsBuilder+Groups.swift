@@ -43,10 +43,12 @@ extension SettingsBuilder {
   }
 
   /// Writes only the keys that differ from `general`, or for an additive group, that hold anything.
+  /// Returns the name that the group got.
+  @discardableResult
   func addGroup(
     _ name: String, clients: [ClientMatcher], _ set: RuleSet, schedule: Schedule? = nil,
     isAdditive: Bool = false
-  ) {
+  ) -> String {
     let usual = isAdditive ? RuleSet() : general
     func changed<Item: Hashable>(_ key: KeyPath<RuleSet, [Item]>) -> [Item]? {
       let items = set[keyPath: key]
@@ -60,5 +62,6 @@ extension SettingsBuilder {
     group.safeSearch = changed(\.safeSearch)
     group.isAdditive = isAdditive
     settings.groups.append(group)
+    return group.name
   }
 }

@@ -68,7 +68,11 @@ extension SettingsBuilder {
 
   /// Any other of a peer's modes answers with an address that the user chose.
   func setResponse(_ mode: PeerValue, _ responses: [String: BlockResponse]) {
-    guard let response = mode.choice(responses) else { return omit(mode, Advice.blockingAddress) }
-    settings.blocking.response = response
+    if let response = mode.choice(responses) {
+      settings.blocking.response = response
+    } else if !mode.isEmpty {
+      mode.markRead()
+      omit(mode.path, Advice.blockingAddress)
+    }
   }
 }

@@ -4,37 +4,6 @@ import Lists
 import Primitives
 import Settings
 
-/// Each distinct server once, with all the domains that go to it. The root stands for every name.
-struct UpstreamTable {
-  private(set) var servers: [UpstreamSettings] = []
-  private var domains: [UpstreamSettings: [CompactName]] = [:]
-  /// Domains that go to the general upstreams, although a route covers a domain above them.
-  var exceptions: [CompactName] = []
-
-  mutating func add(_ server: UpstreamSettings, for names: [CompactName]) {
-    if domains[server] == nil { servers.append(server) }
-    domains[server, default: []] += names
-  }
-
-  /// Every domain that has an upstream of its own, or is an exception.
-  var routedDomains: [CompactName] {
-    (servers.flatMap { domains[$0] ?? [] } + exceptions).filter { !$0.isRoot }.withoutRepeats
-  }
-
-  func isGeneral(_ server: UpstreamSettings) -> Bool { domains[server]?.contains(.root) == true }
-
-  /// The general upstreams, and then those for some domains. A server may be among both.
-  func entries(for servers: [UpstreamSettings]) -> [UpstreamSettings] {
-    let routed = servers.map { server in
-      let names = (domains[server] ?? []) + (isGeneral(server) ? exceptions : [])
-      var entry = server
-      entry.matchDomains = names.filter { !$0.isRoot }.withoutRepeats
-      return entry
-    }
-    return servers.filter(isGeneral) + routed.filter { !$0.matchDomains.isEmpty }
-  }
-}
-
 extension SettingsBuilder {
   /// Reads a URL, a stamp, or a host that is asked in clear text. A known provider becomes its
   /// preset, unless the user pinned it, or gave it a private address or that of another service.
@@ -54,7 +23,9 @@ extension SettingsBuilder {
       }
       return others.allSatisfy { $0.name == preset.name } ? UpstreamSettings(preset) : server
     } catch {
-      let subject = text.hasPrefix(DNSStamp.prefix) ? "a stamp" : text.quotedWithoutSecrets
+      let url = text.contains("@") ? nil : WebAddress(text)
+      let shown = url?.withoutSecrets.description ?? text
+      let subject = text.hasPrefix(DNSStamp.prefix) ? "a stamp" : shown.quotedWithoutSecrets
       omit("an upstream, \(subject)", error.message)
       return nil
     }
@@ -67,9 +38,44 @@ extension SettingsBuilder {
 
   func addUpstream(_ server: UpstreamSettings) { upstreams.add(server, for: [.root]) }
 
+  /// Sends a domain to the resolver that the network handed out.
+  func addNetworkResolver(for domain: CompactName) {
+    guard !domain.isRoot, let server = try? UpstreamSettings(presetOrURL: "network") else {
+      return omit(
+        "forwarding every name to the network's resolver",
+        "it is clear text and could be anyone's. Name that server's address.")
+    }
+    upstreams.add(server, for: [domain])
+  }
+
+  /// Sends encrypted upstreams and downloads through a proxy. One whose login is left out is still
+  /// set, so that queries fail rather than go around it.
+  func setProxy(_ value: PeerValue) {
+    guard value.isInUse else { return }
+    let written = value.text?.trimmed ?? ""
+    let parts = written.fields("@")
+    let hasLogin = parts.count > 1
+    let scheme = written.prefix { $0.isLetter || $0.isNumber }
+    let url = hasLogin ? "\(scheme)://\(parts[parts.count - 1])" : written
+    guard let choice = try? ProxySettings.Choice(parsing: url), choice != .direct else {
+      return note(
+        .critical,
+        "\(value.path) is not carried over, so upstreams see your address. Set \"proxy\" to "
+          + "socks5://HOST:PORT or http://HOST:PORT.")
+    }
+    settings.proxy.choice = choice
+    guard hasLogin else { return }
+    note(
+      .critical,
+      "the login in \(value.path) is not copied. If the proxy wants one, no query gets through until "
+        + "you set \"proxy_username\" and \"proxy_password_file\".")
+  }
+
   /// pinion's own bootstrap is encrypted, so the peer's is kept only where it may know local names.
   func setBootstrap(_ texts: [String], addresses: [String: [ZonedAddress]] = [:]) {
-    guard upstreams.servers.contains(where: \.needsBootstrap) else { return }
+    var trial = settings
+    trial.upstreams = upstreams.servers + clientUpstreams.flatMap(\.table.servers)
+    guard !trial.bootstrapHosts.isEmpty else { return }
     let all = texts.compactMap { upstream($0, addresses: addresses[$0] ?? []) }
     let servers = all.filter { !$0.needsBootstrap }
     guard servers.contains(where: { Preset(serving: $0.url) == nil }) else { return }
@@ -108,17 +114,24 @@ extension SettingsBuilder {
           + "Cloudflare. Change \"upstreams\" if you want others.")
       for server in Settings().upstreams { addUpstream(server) }
     }
-    let servers = upstreams.servers.filter(isElsewhere)
+    settings.upstreams = entries(of: upstreams)
+    finishClientUpstreams()
+  }
+
+  /// A table's entries for `upstreams`, without those that would lead back to pinion.
+  func entries(of table: UpstreamTable) -> [UpstreamSettings] {
+    let servers = table.servers.filter(isElsewhere)
     for server in servers where server.isOnLoopback && !server.transport.isEncrypted {
       note(
         .changed,
         "\(server.url.origin) is another program on that machine, asked in clear text. Keep it "
           + "running. If it only encrypts, name its upstream here instead.")
     }
-    settings.upstreams = upstreams.entries(for: servers)
+    return table.entries(for: servers)
   }
 
   private func isElsewhere(_ server: UpstreamSettings) -> Bool {
+    guard !server.usesNetworkResolver else { return true }
     var trial = Settings()
     trial.listen = settings.listen
     trial.admin.listen = []
@@ -136,7 +149,7 @@ extension SettingsBuilder {
       let stamp = try DNSStamp(text)
       if stamp.hasHashes, Preset(serving: stamp.url) == nil {
         omit(
-          "the certificate hashes in the stamp of \(stamp.url.host)",
+          "the certificate hashes in the stamp of \(stamp.url.withoutSecrets.host)",
           "they cannot become pins. Run \"pinion pins URL\" to get those.")
       }
       var server = try parse(upstream: stamp.url.description)
@@ -151,8 +164,8 @@ extension SettingsBuilder {
     if let standIn = ["quic": "tls", "h3": "https"][url.scheme] {
       note(
         .changed,
-        "pinion does not speak QUIC or HTTP/3, so \(url.origin) became \(standIn)://. Run "
-          + "\"pinion doctor\" to see that the server offers that.")
+        "pinion does not speak QUIC or HTTP/3, so \(url.withoutSecrets.origin) became "
+          + "\(standIn)://. Run \"pinion doctor\" to see that the server offers that.")
       // The drafts of DoQ had ports of their own, where no DoT server listens.
       if url.scheme == "quic", [784, 8853].contains(url.port) { url.explicitPort = nil }
       url.scheme = standIn

@@ -15,6 +15,8 @@ final class SettingsBuilder {
   /// Rules that stand for a peer's settings, and so hold for every client, whatever its group.
   var commonRules: [String] = []
   var upstreams = UpstreamTable()
+  /// In the order in which they apply to a client that several match.
+  var clientUpstreams: [ClientUpstreams] = []
   var groupNames: Set<String> = []
   /// Each name and each way to match that a device has taken.
   var takenByDevices: Set<ClientMatcher> = []
@@ -50,6 +52,17 @@ final class SettingsBuilder {
   /// Names a setting if it is in use. Its value is never shown, since it may be a secret.
   func omit(_ value: PeerValue, _ advice: String) {
     if value.isInUse { omit(value.path, advice) }
+  }
+
+  /// The meaning of one of a few words, in any case. Any other value becomes a note, even one such as
+  /// `off` that would pass for a setting not in use.
+  func choice<Value>(_ value: PeerValue, _ meanings: [String: Value]) -> Value? {
+    if let meaning = value.choice(meanings) { return meaning }
+    value.markRead()
+    guard !value.isEmpty else { return nil }
+    let words = meanings.keys.sorted().joined(separator: ", ")
+    omit(value.path, "pinion has no equivalent for this value. It can import only: \(words).")
+    return nil
   }
 
   /// Names every setting in use that the importer did not read. See `PeerValue.unreadPaths`.

@@ -29,6 +29,7 @@ struct PeerValue {
   }
 
   var exists: Bool { json != .null }
+  var isEmpty: Bool { !exists || json.scalar == "" }
   var isMapping: Bool { json.members != nil }
 
   /// A mapping's entries, which count as read only when their values are.

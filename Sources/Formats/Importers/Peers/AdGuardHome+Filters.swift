@@ -35,12 +35,17 @@ extension AdGuardHome {
     if general.schedule != nil { builder.general.services = [] }
 
     var groups: [(name: String, clients: [ClientMatcher], policy: Policy)] = []
-    for client in config["clients.persistent", "clients"].clientEntries {
+    for client in clients {
       let name = client["name"].text ?? ""
       let policy = policy(of: client, general: general, filters: filters, builder)
-      guard let device = addDevice(client, named: name, builder), policy != general else {
+      guard let device = addDevice(client, named: name, builder) else {
+        if client["upstreams"].isInUse {
+          builder.omit("the upstreams of \(name.quoted)", "it has no address of its own.")
+        }
         continue
       }
+      addUpstreams(of: client, as: device, builder)
+      guard policy != general else { continue }
       if let same = groups.firstIndex(where: { $0.policy == policy }) {
         groups[same].clients.append(device)
       } else {
@@ -98,9 +103,6 @@ extension AdGuardHome {
     let matchers = (client["ids", "ip"].texts + client["mac"].texts).compactMap { id in
       let isClientID = IPNetwork(id) == nil && HardwareAddress(id) == nil
       return (isClientID ? DeviceName(id).map(ClientMatcher.device) : nil) ?? builder.client(id)
-    }
-    if client["upstreams"].isInUse {
-      builder.omit("the upstreams of \(name.quoted)", Advice.clientUpstreams)
     }
     if client["ignore_querylog"].isOn || client["ignore_statistics"].isOn {
       builder.omit("leaving \(name.quoted) out of the log", "see \"query_log.privacy\".")
@@ -175,9 +177,4 @@ extension AdGuardHome {
           + "If that differs, set TZ.")
     }
   }
-}
-
-extension PeerValue {
-  /// `clients` was the list itself until schema 14.
-  fileprivate var clientEntries: [PeerValue] { isMapping ? [] : items }
 }

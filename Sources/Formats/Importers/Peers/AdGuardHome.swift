@@ -38,6 +38,12 @@ struct AdGuardHome: DocumentImporter {
   var filtering: PeerValue { config["filtering", "dns"] }
   private var dns: PeerValue { config["dns"] }
 
+  /// `clients` was the list itself until schema 14.
+  var clients: [PeerValue] {
+    let list = config["clients.persistent", "clients"]
+    return list.isMapping ? [] : list.items
+  }
+
   static func recognizes(_ config: PeerValue) -> Bool {
     config["dns"].isMapping && config["schema_version", "dns.upstream_dns"].exists
   }
@@ -47,6 +53,7 @@ struct AdGuardHome: DocumentImporter {
     addUpstreams(to: builder)
     addRewrites(to: builder)
     addFilters(to: builder)
+    builder.setBootstrap(dns["bootstrap_dns"].texts)
     addResponses(to: builder)
     addCacheAndLogs(to: builder)
     addEncryption(to: builder)
@@ -55,7 +62,10 @@ struct AdGuardHome: DocumentImporter {
       builder.setLocalDomain(config["dhcp.local_domain_name", "dns.local_domain_name"].text)
     }
     builder.omit(config["users"], Advice.password)
-    builder.omit(config["http_proxy"], Advice.proxy)
+    builder.omit(
+      config["http_proxy"],
+      "it was only for downloads. Set \"proxy\", and give each upstream proxy: \"\" to keep it direct."
+    )
     builder.omit(dns["enable_dnssec"], Advice.dnssec)
     builder.omit(dns["edns_client_subnet.enabled", "edns_client_subnet"], Advice.clientSubnet)
     builder.omit(dns["use_dns64"], Advice.dns64)
@@ -88,25 +98,48 @@ struct AdGuardHome: DocumentImporter {
     if let path = dns["upstream_dns_file"].text {
       lines = builder.text(of: path, in: files)?.lines ?? []
     }
-    for line in lines { add(upstreams: line.trimmed, otherwiseFor: [.root], builder) }
+    var table = UpstreamTable()
+    for line in lines { add(upstreams: line.trimmed, otherwiseFor: [.root], to: &table, builder) }
+    if !table.routedDomains.isEmpty, clients.contains(where: { $0["upstreams"].isInUse }) {
+      builder.note(
+        .changed,
+        "a client's own upstreams no longer get the domains that have an upstream in "
+          + "dns.upstream_dns. To change that, give them those \"match_domains\" too.")
+    }
     let resolvers = dns["local_ptr_upstreams"].texts
     let networks = dns["private_networks"].texts
     if dns["use_private_ptr_resolvers"].flag != false {
       let zones = (networks.isEmpty ? Self.privateNetworks : networks).flatMap(builder.reverseZones)
-      for line in resolvers { add(upstreams: line.trimmed, otherwiseFor: zones, builder) }
+      for line in resolvers {
+        add(upstreams: line.trimmed, otherwiseFor: zones, to: &table, builder)
+      }
     }
-    builder.setBootstrap(dns["bootstrap_dns"].texts)
+    builder.upstreams = table
     if dns["upstream_timeout"].text != "10s" {
       builder.setTimeout(dns["upstream_timeout"].duration())
     }
     // Its load balancing favours the quickest server too.
-    let mode = dns["upstream_mode"].choice(["load_balance": Strategy.fastest, "parallel": .race])
+    let mode = builder.choice(
+      dns["upstream_mode"], ["load_balance": Strategy.fastest, "parallel": .race])
     builder.settings.strategy = dns["all_servers"].isOn ? .race : mode ?? .fastest
+  }
+
+  func addUpstreams(of client: PeerValue, as device: ClientMatcher, _ builder: SettingsBuilder) {
+    let lines = client["upstreams"].texts.map(\.trimmed).filter {
+      !$0.isEmpty && !$0.hasPrefix("#")
+    }
+    guard !lines.isEmpty else { return }
+    var table = UpstreamTable()
+    for line in lines {
+      add(upstreams: line, otherwiseFor: [.root], to: &table, builder)
+    }
+    builder.addUpstreams(table, forDevice: device, named: client["name"].text ?? "")
   }
 
   /// Reads `[/DOMAIN/…/]SERVER…`, in which the part in brackets is optional.
   private func add(
-    upstreams line: String, otherwiseFor usual: [CompactName], _ builder: SettingsBuilder
+    upstreams line: String, otherwiseFor usual: [CompactName], to table: inout UpstreamTable,
+    _ builder: SettingsBuilder
   ) {
     guard !line.hasPrefix("#") else { return }
     let route = line.hasPrefix("[/") ? line.prefix { $0 != "]" } : ""
@@ -114,10 +147,11 @@ struct AdGuardHome: DocumentImporter {
     let domains = route.isEmpty ? usual : names.compactMap { domain($0, builder) }
     for server in line.dropFirst(route.isEmpty ? 0 : route.count + 1).words {
       if server == "#" {
-        builder.upstreams.exceptions += domains
+        table.exceptions += domains
         return
       }
-      builder.addUpstream(server, for: domains)
+      guard !domains.isEmpty, let upstream = builder.upstream(server) else { continue }
+      table.add(upstream, for: domains)
     }
   }
 

@@ -56,12 +56,18 @@ struct Blocky: DocumentImporter {
   }
 
   private func addUpstreams(to builder: SettingsBuilder) {
-    for (client, servers) in config["upstreams.groups", "upstream"].members {
-      guard ["default", "externalResolvers"].contains(client) else {
-        builder.omit(servers, Advice.clientUpstreams)
-        continue
+    let named = config["clientLookup.clients"].members
+    let groups = config["upstreams.groups", "upstream"].members
+    for (key, servers) in groups.sorted(by: { Self.rank(of: $0.key) > Self.rank(of: $1.key) }) {
+      let usable = servers.texts.compactMap { builder.upstream(Self.url(of: $0)) }
+      if ["default", "externalResolvers"].contains(key) {
+        for server in usable { builder.addUpstream(server) }
+      } else if servers.isInUse {
+        var table = UpstreamTable()
+        for server in usable { table.add(server, for: [.root]) }
+        let clients = matchers(of: key, among: named, builder)
+        builder.clientUpstreams.append(ClientUpstreams(name: key, clients: clients, table: table))
       }
-      for server in servers.texts { builder.addUpstream(Self.url(of: server)) }
     }
     for (name, servers) in config["conditional.mapping"].members {
       let urls = servers.texts.flatMap(\.commaFields).map(Self.url)
@@ -75,10 +81,25 @@ struct Blocky: DocumentImporter {
     let strategies: [String: Strategy] = [
       "parallel_best": .fastest, "strict": .ordered, "random": .spread,
     ]
-    builder.settings.strategy = config["upstreams.strategy"].choice(strategies) ?? .fastest
+    builder.settings.strategy = builder.choice(config["upstreams.strategy"], strategies) ?? .fastest
     // blocky's is for one attempt, and pinion's for a query with its retries.
     let timeout = config["upstreams.timeout", "upstreamTimeout"].duration(unit: "m")
     builder.setTimeout(timeout.map { $0 * 2 })
+  }
+
+  /// Of the upstream groups that match a client, blocky takes its address's, its name's, and then a
+  /// network's.
+  private static func rank(of key: String) -> Int {
+    guard let network = IPNetwork(key) else { return .max - 1 }
+    return key.contains("/") ? network.prefixLength : .max
+  }
+
+  /// A client's name counts only if `clientLookup` gives its addresses.
+  private func matchers(
+    of client: String, among named: [(key: String, value: PeerValue)], _ builder: SettingsBuilder
+  ) -> [ClientMatcher] {
+    let addresses = named.first { $0.key == client }?.value.texts ?? [client]
+    return addresses.compactMap(builder.client)
   }
 
   private func addBootstrap(to builder: SettingsBuilder) {
@@ -132,9 +153,7 @@ struct Blocky: DocumentImporter {
       let own = Set(names.texts.compactMap { indices[$0] })
       if key.commaFields.contains("default") { defaults.formUnion(own) }
       for client in key.commaFields where client != "default" {
-        // A client's name counts only if `clientLookup` gives its addresses.
-        let addresses = named.first { $0.key == client }?.value.texts ?? [client]
-        for matcher in addresses.compactMap(builder.client) {
+        for matcher in self.matchers(of: client, among: named, builder) {
           matchers.append(matcher)
           given[matcher, default: []].formUnion(own)
         }
@@ -200,10 +219,15 @@ struct Blocky: DocumentImporter {
       "trace": .debug, "debug": .debug, "info": .info, "warn": .warning, "error": .error,
       "fatal": .error,
     ]
-    builder.settings.log.level = config["log.level", "logLevel"].choice(levels) ?? .info
-    if config["log.format", "logFormat"].text == "json" { builder.settings.log.format = .json }
+    builder.settings.log.level = builder.choice(config["log.level", "logLevel"], levels) ?? .info
+    let isJSON = builder.choice(config["log.format", "logFormat"], ["text": false, "json": true])
+    if isJSON == true { builder.settings.log.format = .json }
     let retention = config["queryLog.logRetentionDays"].duration(unit: "d")
-    switch config["queryLog.type"].text {
+    let outputs = [
+      "none": "none", "console": "console", "csv": "disk", "csv-client": "disk", "mysql": "disk",
+      "postgresql": "disk", "timescale": "disk", "sqlite": "disk",
+    ]
+    switch builder.choice(config["queryLog.type"], outputs) {
     case nil: break
     case "none": builder.settings.queryLog.mode = .off
     case "console":

@@ -31,6 +31,7 @@ struct DNSCryptProxy: DocumentImporter {
 
   func run(_ builder: SettingsBuilder) {
     addListeners(to: builder)
+    addProxy(to: builder)
     addServers(to: builder)
     addForwarding(to: builder)
     addCloaking(to: builder)
@@ -45,9 +46,6 @@ struct DNSCryptProxy: DocumentImporter {
         key: config["local_doh.cert_key_file"].text, dot: nil, doh: address)
     }
     if config["monitoring_ui.enabled"].isOn { builder.omit("monitoring_ui", Advice.password) }
-    for key in ["proxy", "http_proxy", "anonymized_dns.routes"] where config[key].isInUse {
-      builder.note(.critical, "\(key) is not carried over: \(Advice.proxy)")
-    }
     builder.omit(config["http3"], Advice.http3)
     builder.omit(config["edns_client_subnet"], Advice.clientSubnet)
     builder.omit(config["dns64"], Advice.dns64)
@@ -62,6 +60,23 @@ struct DNSCryptProxy: DocumentImporter {
     builder.omit(
       "the addresses in dnscrypt-proxy.socket",
       "pinion listens on 127.0.0.1 and ::1. Put others in \"listen\"; Debian's is 127.0.2.1.")
+  }
+
+  private func addProxy(to builder: SettingsBuilder) {
+    let proxies = [config["proxy"], config["http_proxy"]].filter(\.isInUse)
+    if let first = proxies.first { builder.setProxy(first) }
+    if proxies.count > 1 {
+      builder.note(
+        .critical,
+        "http_proxy is not carried over, since pinion cannot reach one proxy through another. "
+          + "Check that \"proxy\" alone can reach the upstreams.")
+    }
+    if config["anonymized_dns.routes"].isInUse {
+      builder.note(
+        .critical,
+        "anonymized_dns.routes is not carried over, since pinion uses no relays. To hide your "
+          + "address from upstreams, use a \"proxy\" such as Tor.")
+    }
   }
 
   private func addServers(to builder: SettingsBuilder) {
@@ -85,7 +100,11 @@ struct DNSCryptProxy: DocumentImporter {
     let bootstrap = config["bootstrap_resolvers", "fallback_resolvers", "fallback_resolver"].texts
     // The example file's first resolver has no preset, and would stay clear text.
     builder.setBootstrap(bootstrap.filter { $0 != "9.9.9.11:53" })
-    if config["lb_strategy"].text == "random" { builder.settings.strategy = .spread }
+    let strategies: [String: Strategy] = [
+      "wp2": .fastest, "p2": .fastest, "ph": .fastest, "first": .fastest, "fastest": .fastest,
+      "random": .spread,
+    ]
+    builder.settings.strategy = builder.choice(config["lb_strategy"], strategies) ?? .fastest
     if config["timeout"].integer != 5000 {
       builder.setTimeout(config["timeout"].duration(unit: "ms"))
     }
@@ -112,7 +131,9 @@ struct DNSCryptProxy: DocumentImporter {
       let name = row[0].drop { "*.".contains($0) }
       guard let domain = name.isEmpty ? .root : builder.domain(name) else { continue }
       for server in row.dropFirst().joined().commaFields {
-        if server.hasPrefix("$") {
+        if server == "$DHCP" {
+          builder.addNetworkResolver(for: domain)
+        } else if server.hasPrefix("$") {
           builder.omit("forwarding \(domain) to \(server.quoted)", "name that server's address.")
         } else {
           builder.addUpstream(server, for: [domain])

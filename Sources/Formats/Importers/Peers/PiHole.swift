@@ -88,9 +88,10 @@ struct PiHole: Importer {
 
   private func addListeners(to builder: SettingsBuilder) {
     builder.listen(on: ["0.0.0.0"], port: config["dns.port"].integer ?? 53)
-    let mode = config["dns.listeningMode", "DNSMASQ_LISTENING"].text?.lowercased() ?? "local"
+    let modes = ["local": "local", "single": "bind", "bind": "bind", "all": "all", "none": "all"]
+    let mode = builder.choice(config["dns.listeningMode", "DNSMASQ_LISTENING"], modes) ?? "local"
     if mode != "local" { builder.notePrivateClientsOnly() }
-    guard mode == "bind" || mode == "single" else { return }
+    guard mode == "bind" else { return }
     builder.note(
       .changed,
       "Pi-hole answered on one interface, and pinion listens on all. To keep it to that one, put "

@@ -38,7 +38,8 @@ struct Stubby: DocumentImporter {
   private func addServers(to builder: SettingsBuilder) {
     let transports = config["dns_transport_list"].texts
     let usesTLS = transports.isEmpty || transports.contains("GETDNS_TRANSPORT_TLS")
-    let isStrict = config["tls_authentication"].text == "GETDNS_AUTHENTICATION_REQUIRED"
+    let strictness = ["getdns_authentication_required": true, "getdns_authentication_none": false]
+    let isStrict = builder.choice(config["tls_authentication"], strictness) ?? false
     if usesTLS, !isStrict {
       builder.note(
         .changed,
@@ -89,7 +90,9 @@ struct Stubby: DocumentImporter {
       )
     }
     var server = builder.upstream("tls://\(host)\(port)", addresses: [address], pins: pins)
-    if entry["tls_min_version"].text ?? config["tls_min_version"].text == "GETDNS_TLS1_3" {
+    let needsTLS13 = ["getdns_tls1_2": false, "getdns_tls1_3": true]
+    let own = builder.choice(entry["tls_min_version"], needsTLS13)
+    if own ?? builder.choice(config["tls_min_version"], needsTLS13) == true {
       server?.trust.minimumVersion = .tls13
     }
     return server
