@@ -17,17 +17,26 @@ package enum ImportProcess {
     let yaml: String
     /// Each has a `severity` and a `text`.
     let notes: [JSON]
+    /// Whether the YAML's general upstreams only stand in for the peer's.
+    private let hasStandInUpstreams: Bool
 
     init(reading file: File) throws(Failure) {
       let document = try JSON(parsing: file.content(limit: ImportProcess.outputLimit))
       peer = document["peer"].string ?? ""
       yaml = document["yaml"].string ?? ""
-      notes = document["notes"].array ?? []
+      // That warning is about the YAML by itself. The plan knows which upstreams pinion will have.
+      let standInWarning = "none of \(peer)'s general upstreams"
+      let all = document["notes"].array ?? []
+      notes = all.filter { $0["text"].string?.hasPrefix(standInWarning) != true }
+      hasStandInUpstreams = notes.count < all.count
     }
 
+    /// What the peer had, as far as pinion's configuration can say it.
     func settings() throws(Failure) -> Settings {
       let source = SettingsSource(path: "the result", environment: [:])
-      return try source.load(document: Array(yaml.utf8), checkingFiles: false)
+      var settings = try source.load(document: Array(yaml.utf8), checkingFiles: false)
+      if hasStandInUpstreams { settings.upstreams.removeAll { $0.isGeneral && $0.when == nil } }
+      return settings
     }
   }
 

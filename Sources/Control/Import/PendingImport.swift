@@ -120,7 +120,7 @@ package final class PendingImport {
       ["kind": topic, "count": names.count, "names": Array(names.prefix(shownNames))]
     }
     return [
-      "peer": result.peer, "warnings": notes(.critical), "carried": carried,
+      "peer": result.peer, "warnings": notes(.critical) + plan.warnings, "carried": carried,
       "omitted": plan.omissions + notes(.omitted), "changed": notes(.changed),
       "existing": plan.remarks,
     ]

@@ -30,7 +30,87 @@ import Testing
   @Test func theDefaultUpstreamsStayIfNoneCanTakeTheirPlace() throws {
     let (plan, result) = try importing("upstreams: udp://127.0.0.1:5335")
     #expect(result.upstreams == Settings().upstreams)
-    #expect(plan.remarks == ["pinion keeps its upstreams: quad9, cloudflare."])
+    #expect(plan.warnings.first?.hasSuffix("queries go to pinion's: quad9, cloudflare.") == true)
+  }
+
+  @Test func theDefaultUpstreamsStayIfTheirReplacementIsRefusedLate() throws {
+    let imported = try loadSettings(
+      "upstreams: [{url: 'udp://10.0.0.1', match_domains: [lan]}, google]")
+    let time = Timestamp(seconds: 0)
+    let resting = Edit(Edit.Key(.upstreams, "google"), value: ["url": "?"], time: time, origin: "")
+    let basis = EditedSettings(file: Settings(), edits: [resting])
+    let plan = try ImportPlan(adding: imported, to: basis, at: time)
+    let result = try basis.replacingEdits(with: plan.edits(at: time, origin: "")).settings
+    #expect(result.upstreams.filter(\.isGeneral) == Settings().upstreams)
+    #expect(plan.warnings.count == 1)
+  }
+
+  private func children(upstream: String) -> String {
+    """
+    groups: [{name: Children, clients: [10.0.0.2]}]
+    upstreams: [quad9, cloudflare, {url: '\(upstream)', when: {group: Children}}]
+    """
+  }
+
+  @Test(arguments: ["", "upstreams: google", "upstreams: adguard-family"])
+  func aGroupKeepsItsUpstreamAndOtherClientsTheirs(file: String) throws {
+    let yaml = children(upstream: "adguard-family")
+    let (plan, result) = try importing(yaml, into: file)
+    #expect(try Array(result.upstreams.dropLast()) == loadSettings(file).upstreams)
+    #expect(result.upstreams.last?.when == RouteConditions(group: "Children"))
+    #expect(plan.carried.last?.names == ["adguard-family (group \"Children\")"])
+    #expect(plan.warnings.isEmpty)
+    #expect(try importing(yaml, into: result.yaml).0.carried.isEmpty)
+  }
+
+  @Test func aGroupsUpstreamDoesNotReplaceTheDefaults() throws {
+    let (_, result) = try importing(
+      """
+      groups: [{name: Children, clients: [10.0.0.2]}]
+      upstreams: ['tls://dot.example', {url: adguard-family, when: {group: Children}}]
+      """)
+    #expect(result.upstreams.map(\.name) == ["quad9", "cloudflare", "adguard-family"])
+  }
+
+  @Test(arguments: [
+    ("tls://filter.example", ""),
+    ("adguard-family", "groups: [{name: Children, clients: [10.0.0.9]}]"),
+  ])
+  func aGroupThatLosesItsUpstreamGetsAWarning(upstream: String, file: String) throws {
+    let (plan, result) = try importing(children(upstream: upstream), into: file)
+    #expect(result.upstreams == Settings().upstreams)
+    #expect(plan.warnings.first?.hasPrefix("the upstream of the group \"Children\"") == true)
+    #expect(plan.omissions.last?.hasPrefix("the upstream ") == true)
+  }
+
+  @Test(arguments: [
+    "{proxy: 'socks5://127.0.0.1:9050', upstreams: google}",
+    "upstreams: [google, {url: quad9-dot, proxy: 'socks5://127.0.0.1:9050'}]",
+  ])
+  func aProxyIsLeftOutWithAWarning(yaml: String) throws {
+    let (plan, result) = try importing(yaml)
+    #expect(result.upstreams.map(result.proxy(for:)) == [nil])
+    #expect(plan.omissions.count == 1)
+    #expect(plan.warnings.first?.hasPrefix("the proxy is not carried over") == true)
+  }
+
+  @Test func theNetworksResolverCarriesOverForLocalNames() throws {
+    let (plan, result) = try importing(
+      "upstreams: [quad9, cloudflare, {url: network, match_domains: [lan, house.example]}]")
+    #expect(result.upstreams.last?.usesNetworkResolver == true)
+    #expect(plan.carried.map(\.names) == [["the network's resolver for lan"]])
+    #expect(plan.omissions.count == 1)
+  }
+
+  @Test func aGroupThatEscapesPinionsRulesIsNamed() throws {
+    let (plan, _) = try importing(
+      """
+      groups:
+        - {name: Guests, clients: [10.0.0.2], services: []}
+        - {name: Others, clients: [10.0.0.3], services: [tiktok, roblox]}
+        - {name: Added, clients: [10.0.0.4], services: [roblox], additive: true}
+      """, into: "blocking: {services: [tiktok]}")
+    #expect(plan.remarks.first?.hasPrefix("The devices in \"Guests\" get") == true)
   }
 
   @Test func whatWasChosenStays() throws {

@@ -1,4 +1,3 @@
-import DNSWire
 import Lists
 import Primitives
 import Settings
@@ -9,7 +8,7 @@ import Settings
 /// choice, and importing a file twice changes nothing.
 package struct ImportPlan: Sendable {
   /// One edit, with what a preview calls it.
-  private struct Step: Sendable {
+  struct Step: Sendable {
     let key: Edit.Key
     let value: JSON?
     let names: [String]
@@ -18,7 +17,7 @@ package struct ImportPlan: Sendable {
     var topic: String { key.kind == .blocking ? key.name : key.kind.rawValue }
   }
 
-  private static let fileAdvice = "Copy it from the YAML into pinion's configuration file."
+  static let fileAdvice = "Copy it from the YAML into pinion's configuration file."
   /// The keys that importers write and edits cannot, in plain words.
   private static let fileKeyTitles = [
     "listen": "the addresses to answer on", "allow_clients": "who may ask",
@@ -26,17 +25,22 @@ package struct ImportPlan: Sendable {
     "bootstrap": "who looks up the upstreams", "cache": "the cache's settings",
     "local_domain": "the home network's domain", "limits": "the limits on each device",
     "single_label_names": "what happens to names without a dot",
-    "query_log": "how queries are logged",
+    "query_log": "how queries are logged", "proxy": "the proxy for upstreams and lists",
+    "proxy_username": "who signs in to the proxy", "proxy_password_file": "the proxy's password",
   ]
 
+  /// Where a household loses privacy or a filter by what is left out.
+  package internal(set) var warnings: [String] = []
   /// What is left out, each with its cause.
-  package private(set) var omissions: [String] = []
+  package internal(set) var omissions: [String] = []
   /// What happens to the entries that are there already.
-  package private(set) var remarks: [String] = []
-  private var steps: [Step] = []
-  private let basis: EditedSettings
+  package internal(set) var remarks: [String] = []
+  var steps: [Step] = []
+  /// The imported groups whose names stand for other groups in pinion.
+  private(set) var takenGroups: Set<String> = []
+  let basis: EditedSettings
 
-  private var present: Settings { basis.settings }
+  var present: Settings { basis.settings }
 
   /// Throws if the edits would be over their limits.
   package init(adding imported: Settings, to basis: EditedSettings, at time: Timestamp)
@@ -50,14 +54,17 @@ package struct ImportPlan: Sendable {
     addRecords(of: imported)
     addUpstreams(imported.upstreams)
     omitFileKeys(of: imported)
-    try dropMisfits(at: time)
+    let result = try dropMisfits(at: time)
+    remarkOnGroups(in: result)
+    finishUpstreams(of: imported, in: result)
+    try Edit.checkLimits(of: edits(at: time, origin: ""))
   }
 
   /// The names of all that carries over, by kind, or for `blocking` by key.
   package var carried: [(topic: String, names: [String])] {
     let additions = steps.filter { !$0.names.isEmpty }
     let byTopic = Dictionary(grouping: additions, by: \.topic)
-    return additions.map(\.topic).without([]).map { ($0, (byTopic[$0] ?? []).flatMap(\.names)) }
+    return additions.map(\.topic).withoutRepeats.map { ($0, (byTopic[$0] ?? []).flatMap(\.names)) }
   }
 
   /// Whether it was made for these very settings. With others, its preview would not be true.
@@ -72,14 +79,14 @@ package struct ImportPlan: Sendable {
       + steps.map { Edit($0.key, value: $0.value, time: time, origin: origin) }
   }
 
-  private mutating func add(
+  mutating func add(
     _ kind: Edit.Kind, _ name: String, _ value: JSON, shownAs: String? = nil
   ) {
     let members = (value.members ?? []).filter { $0.key != "name" }
     steps.append(Step(key: Edit.Key(kind, name), value: .object(members), names: [shownAs ?? name]))
   }
 
-  private mutating func omitAsTaken(_ subject: String) {
+  mutating func omitAsTaken(_ subject: String) {
     omissions.append("\(subject): pinion has a different one already, which stays as it is.")
   }
 
@@ -172,11 +179,22 @@ package struct ImportPlan: Sendable {
         add(.groups, group.name, value)
         continue
       }
-      if format.write(namesake) != value {
-        omitAsTaken(Self.subject(Edit.Key(.groups, group.name)))
-      }
+      guard format.write(namesake) != value else { continue }
+      takenGroups.insert(group.name)
+      omitAsTaken(Self.subject(Edit.Key(.groups, group.name)))
     }
-    if present.groups.contains(where: { !$0.isAdditive }), steps.last?.key.kind == .groups {
+  }
+
+  private mutating func remarkOnGroups(in result: Settings) {
+    let known = Set(present.groups.map(\.name))
+    let added = result.groups.filter { !known.contains($0.name) }
+    let replacing = added.filter { $0.replacesRules(of: present.blocking) }.map(\.name.quoted)
+    if !replacing.isEmpty {
+      remarks.append(
+        "The devices in \(replacing.shortList) get their group's lists, rules, blocked apps or safe "
+          + "search instead of those that pinion gives them now.")
+    }
+    if !added.isEmpty, present.groups.contains(where: { !$0.isAdditive }) {
       remarks.append(
         "pinion's own groups come first, so a device that is in one keeps its rules. Of the "
           + "imported groups, it gets only those that add to other rules.")
@@ -194,60 +212,6 @@ package struct ImportPlan: Sendable {
     }
   }
 
-  private mutating func addUpstreams(_ imported: [UpstreamSettings]) {
-    var names = Set(present.upstreams.map(\.name))
-    replaceGeneralUpstreams(with: imported.filter(\.isGeneral), names: &names)
-    let routed = present.upstreams.flatMap(\.matchDomains)
-    for var route in imported where !route.isGeneral {
-      let server = route.url.withoutSecrets.origin
-      let own = present.upstreams.filter { $0.url == route.url }.flatMap(\.matchDomains)
-      let taken = route.matchDomains.without(own).filter(Set(routed).contains)
-      if !taken.isEmpty { omitAsTaken("the upstream for \(taken.shortList)") }
-      let wanted = route.matchDomains.without(routed)
-      route.matchDomains = route.transport.isEncrypted ? [] : wanted.filter(Overlay.isLocal)
-      let refused = wanted.without(route.matchDomains)
-      if !refused.isEmpty {
-        omissions.append(
-          "asking \(server) for \(refused.shortList): only names such as lan and home.arpa can get "
-            + "a server of their own here, so these go to the other upstreams. \(Self.fileAdvice)")
-      }
-      guard !route.matchDomains.isEmpty else { continue }
-      let shown = "\(server) for \(route.matchDomains.shortList)"
-      add(.upstreams, names.takeName(like: route.name), route.editValue, shownAs: shown)
-    }
-  }
-
-  /// They are never mixed with pinion's, since a provider that filters would then be passed by.
-  private mutating func replaceGeneralUpstreams(
-    with imported: [UpstreamSettings], names: inout Set<String>
-  ) {
-    let own = present.upstreams.filter(\.isGeneral)
-    let presets = imported.filter { $0.preset != nil }
-    for upstream in imported where upstream.preset == nil {
-      omissions.append(
-        "the upstream \(upstream.url.withoutSecrets.origin): only the providers that pinion knows "
-          + "can be added here. \(Self.fileAdvice)")
-    }
-    guard Set(own.map(\.url)) != Set(presets.map(\.url)) else { return }
-    guard own == Settings().upstreams, !presets.isEmpty else {
-      remarks.append("pinion keeps its upstreams: \(own.map(\.name).shortList).")
-      guard !presets.isEmpty else { return }
-      omissions.append(
-        "the upstreams \(presets.map(\.name).shortList): others were chosen for pinion. To change "
-          + "them, open Settings, then Upstreams.")
-      return
-    }
-    for upstream in presets where !own.contains(upstream) {
-      add(.upstreams, names.takeName(like: upstream.name), upstream.editValue)
-    }
-    let dropped = own.without(presets).map(\.name)
-    // A default that was imported too needs no edit, so the other's removal stands for it.
-    let shared = own.filter(presets.contains).map(\.name)
-    steps += dropped.map { Step(key: Edit.Key(.upstreams, $0), value: nil, names: shared) }
-    guard !dropped.isEmpty else { return }
-    remarks.append("The imported upstreams take the place of pinion's \(dropped.shortList).")
-  }
-
   private mutating func omitFileKeys(of imported: Settings) {
     let usual = Settings().fileKeys
     let own = present.fileKeys
@@ -258,8 +222,9 @@ package struct ImportPlan: Sendable {
     }
   }
 
-  /// Leaves out, whole, each entry that the checks of any edit refuse.
-  private mutating func dropMisfits(at time: Timestamp) throws(Failure) {
+  /// Leaves out, whole, each entry that the checks of any edit refuse. Returns the settings that the
+  /// others make.
+  private mutating func dropMisfits(at time: Timestamp) throws(Failure) -> Settings {
     // An edit that is left out for now is kept for when it fits again, so it is not overwritten.
     for step in steps where basis.misfits[step.key] != nil { omitAsTaken(Self.subject(step.key)) }
     let resting = basis.misfits
@@ -267,12 +232,13 @@ package struct ImportPlan: Sendable {
 
     let all = edits(at: time, origin: "")
     try Edit.checkLimits(of: all)
-    let misfits = EditedSettings(file: basis.file, edits: all).misfits
+    let trial = EditedSettings(file: basis.file, edits: all)
     for step in steps {
-      guard let cause = misfits[step.key] else { continue }
+      guard let cause = trial.misfits[step.key] else { continue }
       omissions.append("\(Self.subject(step.key)): \(cause)")
     }
-    steps.removeAll { misfits[$0.key] != nil }
+    steps.removeAll { trial.misfits[$0.key] != nil }
+    return trial.settings
   }
 
   private static func subject(_ key: Edit.Key) -> String {
@@ -304,24 +270,32 @@ extension Settings {
   }
 }
 
-extension UpstreamSettings {
-  fileprivate var isGeneral: Bool { matchDomains.isEmpty || matchDomains.contains(.root) }
-
-  fileprivate var editValue: JSON {
-    let written = KeyTable().brief(self)
-    return written.members == nil ? ["url": written] : written
+extension GroupSettings {
+  /// Whether its clients lose any of the general rules.
+  fileprivate func replacesRules(of general: BlockingSettings) -> Bool {
+    func lacks<Item: Hashable>(_ items: [Item], in own: [Item]?) -> Bool {
+      own.map { !items.without($0).isEmpty } ?? false
+    }
+    let sources = general.sources
+    let losses = [
+      lacks(sources.lists.filter(\.isEnabled).map(\.source), in: lists?.map(\.source)),
+      lacks(sources.allowlists.filter(\.isEnabled).map(\.source), in: allowlists?.map(\.source)),
+      lacks(sources.rules, in: rules), lacks(general.services, in: services),
+      lacks(general.safeSearch, in: safeSearch),
+    ]
+    return !isAdditive && losses.contains(true)
   }
 }
 
 extension Array where Element: Hashable {
   /// Its elements that the other lacks, each once.
-  fileprivate func without(_ other: [Element]) -> [Element] {
+  func without(_ other: [Element]) -> [Element] {
     var seen = Set(other)
     return filter { seen.insert($0).inserted }
   }
 
   /// The first few, for a sentence.
-  fileprivate var shortList: String {
+  var shortList: String {
     let shown = prefix(5).map { "\($0)" }.joined(separator: ", ")
     return count > 5 ? "\(shown) and \(count - 5) more" : shown
   }
