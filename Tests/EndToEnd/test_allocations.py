@@ -1,8 +1,6 @@
 """A cached or blocked query allocates nothing, with the default query log and metrics on."""
 
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -40,9 +38,7 @@ FAMILY = {
     (False, {}, None), (True, {}, None), (False, FAMILY, None), (False, FAMILY, {"group": "kids", "interface": "lo"}),
 ], ids=["udp", "tcp", "family", "conditional"])
 def test_cached_and_blocked_queries_allocate_nothing(world, tcp, settings, when):
-    library, counter = world.folder / "count_allocations.so", world.file("counter", bytes(8))
-    subprocess.run(["clang", "-shared", "-fPIC", "-O1", "-Wall", "-Werror", "-o", library,
-                    Path(__file__).with_name("count_allocations.c")], check=True)
+    library, counter = world.library("count_allocations.c"), world.file("counter", bytes(8))
     upstream = world.upstream(script=lambda query: ANSWERS[query.question[0].name.labels[0].decode().lower()](query))
     listed = world.file("ads.txt", "".join(f"tracker{number}.example\n" for number in range(1000)))
     proxy = world.proxy(upstream.entry(when=when), env={"LD_PRELOAD": library, "ALLOCATION_COUNTER": counter},

@@ -1,8 +1,5 @@
 """Nothing is sent without the verifier's verdict, and nothing unauthenticated is vouched for."""
 
-import subprocess
-from pathlib import Path
-
 import dns.flags
 import pytest
 
@@ -14,9 +11,7 @@ NAME = "shop.example"
 @pytest.fixture(params=["refuses", "ignores"])
 def other_libcurl(request, world):
     """The environment for a libcurl that, like one built on GnuTLS, never calls the hook that installs the policy."""
-    library = world.folder / "skip_tls_hook.so"
-    subprocess.run(["clang", "-shared", "-fPIC", "-Wall", "-Werror", f"-DREFUSES={int(request.param == 'refuses')}",
-                    "-o", library, Path(__file__).with_name("skip_tls_hook.c")], check=True)
+    library = world.library("skip_tls_hook.c", f"-DREFUSES={int(request.param == 'refuses')}")
     return {"LD_PRELOAD": library, "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
 

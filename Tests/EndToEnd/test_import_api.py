@@ -6,9 +6,11 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+import yaml
 
 from harness import concurrently, status, values, wait_until
 from import_support import ALLOW, DENY, DENY_REGEX, gravity, household, tables, zipped
+from test_api import DASHBOARD, cookie
 
 TABLET = "127.0.0.20"
 
@@ -103,6 +105,41 @@ clients:
     assert values(proxy.ask("tv.example")) == ["10.0.0.7"]
 
 
+def test_upstreams_that_only_stand_in_for_the_peers_are_not_spoken_of(world):
+    proxy = world.proxy()
+    shown = imported(proxy, b"schema_version: 28\ndns: {upstream_dns: ['gopher://127.0.0.1']}")
+    assert shown["warnings"] == [] and "gopher" in str(shown["omitted"]) and "quad9" not in str(shown).lower()
+    assert shown["existing"] == ["pinion keeps its upstreams: upstream1."]
+
+
+def test_an_upload_cannot_read_a_file_of_the_host(world):
+    proxy, private = world.proxy(), str(world.file("private.txt", "private.example\n"))
+    adguard = {"schema_version": 28, "dns": {"upstream_dns_file": private},
+               "filters": [{"enabled": True, "url": private}]}
+    blocky = {"upstreams": {"groups": {"default": []}},
+              "blocking": {"denylists": {"ads": [private]}, "clientGroupsBlock": {"default": ["ads"]}}}
+    for config in [adguard, blocky]:
+        shown = imported(proxy, yaml.dump(config).encode())
+        assert "private.txt" in str(shown["omitted"]) and "private.example" not in str(shown)
+        assert proxy.resolves("private.example")
+
+
+def test_an_upload_goes_half_an_hour_after_its_last_use(world):
+    advance = world.file("seconds", b"")
+    proxy = world.proxy(env={"LD_PRELOAD": world.library("advance_clock.c"), "CLOCK_ADVANCE": advance})
+
+    def uploads_at(minute):
+        os.truncate(advance, minute * 60)
+        assert proxy.http("/healthz").status == proxy.http("/healthz").status == 200
+        return sum(".scratch-" in os.path.realpath(link) for link in (proxy.threads()[0] / "fd").iterdir())
+
+    upload(proxy, b"replaced")
+    route = "imports/" + proxy.api("imports?size=4", "POST").json()["id"]
+    assert uploads_at(29) == 1 and send(proxy, route, b"ab").status == 200
+    assert uploads_at(58) == 1
+    assert uploads_at(60) == 0 and send(proxy, f"{route}?offset=2", b"cd").status == 404
+
+
 def denying(count, stem="name"):
     rules = [({"type": DENY, "domain": f"{stem}-{number}.example"}, [0]) for number in range(count)]
     return gravity(tables(["Default"], domainlist=rules + [({"type": DENY_REGEX, "domain": "^x[0-9]"}, [0]),
@@ -168,7 +205,7 @@ def test_a_reader_that_hangs_and_dies_costs_only_the_import(world):
     assert imported(proxy, denying(1)) and proxy.blocks("name-0.example")
 
 
-@pytest.mark.parametrize("closed_by", ["no token", "the read token", "admin.editing"])
+@pytest.mark.parametrize("closed_by", ["no token", "the read token", "admin.editing", "another site"])
 def test_every_route_is_closed(world, closed_by):
     reader = "r" * 40
     proxy = world.proxy(admin={"read_token_file": world.file("read.token", reader)})
@@ -177,7 +214,9 @@ def test_every_route_is_closed(world, closed_by):
     if closed_by == "admin.editing":
         proxy.reload(admin={"editing": False})
     headers = {"Authorization": f"Bearer {token}"} if token else {}
+    if closed_by == "another site":
+        headers = cookie(proxy) | DASHBOARD | {"Sec-Fetch-Site": "cross-site"}
     for method, path in [("POST", "imports?size=1"), ("PUT", route), ("POST", f"{route}/preview"),
                          ("GET", f"{route}/yaml"), ("POST", f"{route}/apply")]:
-        assert proxy.http(f"/api/v1/{path}", method, None, headers).status == (403 if token else 401)
+        assert proxy.http(f"/api/v1/{path}", method, None, headers).status == (403 if headers else 401)
     assert edits(proxy) == []

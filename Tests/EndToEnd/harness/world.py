@@ -46,6 +46,13 @@ class World(contextlib.ExitStack):
         """Creates a file, or replaces it by a rename."""
         return replace_file(self.folder / name, content)
 
+    def library(self, source: str, *flags: str) -> Path:
+        """Compiles one of the tests' C files, for LD_PRELOAD."""
+        library = (self.folder / source).with_suffix(".so")
+        subprocess.run(["clang", "-shared", "-fPIC", "-O1", "-Wall", "-Werror", *flags, "-o", library,
+                        Path(__file__).parents[1] / source], check=True)
+        return library
+
     def upstream(self, transport: str = "dot", **options: Any) -> Upstream:
         """Takes the arguments of Upstream and Upstream.present. The default names are upstream1, upstream2…"""
         defaults: dict[str, Any] = {"name": f"upstream{len(self.upstreams) + 1}", "certificate": self.leaf}
