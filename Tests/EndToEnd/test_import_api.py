@@ -220,3 +220,12 @@ def test_every_route_is_closed(world, closed_by):
                          ("GET", f"{route}/yaml"), ("POST", f"{route}/apply")]:
         assert proxy.http(f"/api/v1/{path}", method, None, headers).status == (403 if headers else 401)
     assert edits(proxy) == []
+
+
+def test_a_preview_warns_of_a_lost_proxy_and_keeps_a_clients_upstream_with_its_group(world):
+    proxy = world.proxy()
+    tor = b"listen_addresses = ['127.0.0.1:53']\nserver_names = ['google']\nproxy = 'socks5://127.0.0.1:9050'\n"
+    assert any("proxy is not carried over" in text for text in preview(proxy, upload(proxy, tor))["warnings"])
+    blocky = {"upstreams": {"groups": {"default": ["tcp-tls:dns.example"], TABLET: ["1.1.1.3"]}}}
+    shown = carried(preview(proxy, upload(proxy, yaml.safe_dump(blocky).encode())))
+    assert len(shown["groups"]) == 1 and shown["upstreams"] == ["cloudflare-family"] and edits(proxy) == []

@@ -24,11 +24,8 @@ package enum ImportProcess {
       let document = try JSON(parsing: file.content(limit: ImportProcess.outputLimit))
       peer = document["peer"].string ?? ""
       yaml = document["yaml"].string ?? ""
-      // That warning is about the YAML by itself. The plan knows which upstreams pinion will have.
-      let standInWarning = "none of \(peer)'s general upstreams"
-      let all = document["notes"].array ?? []
-      notes = all.filter { $0["text"].string?.hasPrefix(standInWarning) != true }
-      hasStandInUpstreams = notes.count < all.count
+      notes = document["notes"].array ?? []
+      hasStandInUpstreams = document["has_stand_in_upstreams"] == .boolean(true)
     }
 
     /// What the peer had, as far as pinion's configuration can say it.
@@ -76,11 +73,16 @@ package enum ImportProcess {
           "its settings are over the \(Edit.sizeLimit >> 10) KiB that edits can hold. \(commandAdvice)"
         )
       }
-      let notes = result.notes.map { note -> JSON in
+      // That warning is about the YAML by itself. The plan knows which upstreams pinion will have.
+      let notes = result.notes.filter { $0 != .standInUpstreams(for: result.peer) }.map {
+        note -> JSON in
         let text = String(note.text.unicodeScalars.prefix(noteLengthLimit))
         return ["severity": note.severity.rawValue, "text": text]
       }
-      let document: JSON = ["peer": result.peer, "yaml": result.yaml, "notes": notes]
+      let document: JSON = [
+        "peer": result.peer, "yaml": result.yaml, "notes": notes,
+        "has_stand_in_upstreams": result.hasStandInUpstreams,
+      ]
       let bytes = Array(document.text.utf8)
       try File(adopting: 4, path: "the result").write(bytes.span)
       return 0

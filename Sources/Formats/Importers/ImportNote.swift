@@ -12,6 +12,14 @@ package struct ImportNote: Hashable, Sendable, CustomStringConvertible {
   package let severity: Severity
   package let text: String
 
+  /// The warning that goes with `PeerImport.hasStandInUpstreams`.
+  package static func standInUpstreams(for peer: String) -> Self {
+    Self(
+      severity: .critical,
+      text: "none of \(peer)'s general upstreams was carried over, so queries go to Quad9 and "
+        + "Cloudflare. Change \"upstreams\" if you want others.")
+  }
+
   package var description: String {
     switch severity {
     case .changed: "note: \(text)"

@@ -21,6 +21,8 @@ package struct PeerImport: Sendable {
   package let yaml: String
   /// The most severe come last, where a terminal leaves them in sight.
   package let notes: [ImportNote]
+  /// Whether the defaults stand in for the peer's general upstreams.
+  package let hasStandInUpstreams: Bool
 
   /// Tells a file's kind by its content. The files that it refers to are looked for from `folder`.
   /// Without a folder, nothing on this host is read, and each such file becomes a note.
@@ -54,6 +56,7 @@ package struct PeerImport: Sendable {
     }
     for warning in settings.warnings { builder.note(.changed, warning) }
     notes = builder.notes
+    hasStandInUpstreams = builder.hasStandInUpstreams
   }
 
   /// Reads a configuration as `pinion check` would, but without this host's files and variables.

@@ -108,10 +108,8 @@ extension SettingsBuilder {
 
   func finishUpstreams() {
     if !upstreams.servers.contains(where: { upstreams.isGeneral($0) && isElsewhere($0) }) {
-      note(
-        .critical,
-        "none of \(peer)'s general upstreams was carried over, so queries go to Quad9 and "
-          + "Cloudflare. Change \"upstreams\" if you want others.")
+      hasStandInUpstreams = true
+      note(.critical, ImportNote.standInUpstreams(for: peer).text)
       for server in Settings().upstreams { addUpstream(server) }
     }
     settings.upstreams = entries(of: upstreams)

@@ -25,6 +25,9 @@ final class SettingsBuilder {
   private var allNotes: [ImportNote] = []
   private var seenNotes: Set<ImportNote> = []
 
+  /// Whether the defaults stand in for the peer's general upstreams.
+  var hasStandInUpstreams = false
+
   init(peer: String) { self.peer = peer }
 
   var notes: [ImportNote] {
