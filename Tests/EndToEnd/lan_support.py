@@ -20,7 +20,8 @@ class Neighbour(Client):
             self.namespace = world.enter_context(open("/proc/thread-self/ns/net"))
             ip(f"link add eth0 address {self.mac} type veth peer name port{number} netns {home}",
                "link set eth0 addrgenmode none", "link set eth0 up", f"address add {self.v4}/24 dev eth0")
-        ip(f"link set port{number} master lan up")
+        # A link-local address would appear a second later, and make Chromium drop its requests.
+        ip(f"link set port{number} addrgenmode none", f"link set port{number} master lan up")
         self.take(self.v6)
 
     def ip(self, *commands):

@@ -228,4 +228,5 @@ def test_a_preview_warns_of_a_lost_proxy_and_keeps_a_clients_upstream_with_its_g
     assert any("proxy is not carried over" in text for text in preview(proxy, upload(proxy, tor))["warnings"])
     blocky = {"upstreams": {"groups": {"default": ["tcp-tls:dns.example"], TABLET: ["1.1.1.3"]}}}
     shown = carried(preview(proxy, upload(proxy, yaml.safe_dump(blocky).encode())))
-    assert len(shown["groups"]) == 1 and shown["upstreams"] == ["cloudflare-family"] and edits(proxy) == []
+    [group] = shown["groups"]
+    assert shown["upstreams"] == [f'cloudflare-family (group "{group}")'] and edits(proxy) == []
