@@ -30,6 +30,7 @@ def test_no_company_name_leaves_while_the_vpn_is_down(world, network, transport)
     refusal = proxy.ask(WIKI)
     assert error_codes(refusal) == [22] and proxy.fails("alias.example")
     assert proxy.run("doctor").stdout and proxy.run("explain", WIKI).returncode == 0
+    assert "outside its VPN" in proxy.run("pins", f"tls://{WIKI}").stderr
 
     stop = threading.Event()
 

@@ -189,7 +189,7 @@ extension Settings {
   }
 
   /// Whether a host's name is, or may turn out to be, one that only a VPN may see.
-  private func mustStayOnInterface(_ host: String) -> Bool {
+  package func mustStayOnInterface(_ host: String) -> Bool {
     guard let name = Name(host) else { return false }
     return upstreams.contains { owner in
       if owner.learnsDomains, owner.url.host == host { return true }

@@ -30,6 +30,10 @@ private enum PinSurvey {
   static func run(_ invocation: Invocation) throws(Failure) -> Int32 {
     let upstream = try target(of: invocation)
     let settings = try settings(of: invocation, toReach: upstream)
+    if upstream.needsBootstrap, settings.mustStayOnInterface(upstream.url.host) {
+      throw invocation.misuse(
+        "looking \(upstream.url.host) up would send that name outside its VPN. Give --address.")
+    }
     let plan = try UpstreamPlan(upstream, through: proxy(for: upstream, in: settings))
     let (endpoint, report) = try shakeHands(
       with: plan, at: addresses(of: plan, in: settings),
