@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import REPOSITORY
+from harness import BINARY, REPOSITORY
 
 
 def make(*arguments, **variables):
@@ -63,3 +63,9 @@ def test_without_a_browser_the_dashboard_is_skipped_aloud_but_never_on_debian(di
         sys.exit(pytest.main(["-q", "-ra", "--collect-only", "Tests/EndToEnd/test_dashboard.py"]))"""
     result = subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY, capture_output=True, text=True)
     assert result.returncode == outcome and summary in result.stdout, result.stdout
+
+
+@pytest.mark.skipif("debug" in BINARY.parts, reason="a debug build loads Swift's libraries, and does not hold them")
+def test_swifts_regular_expressions_are_not_linked_in():
+    """One call such as `text.contains("word")` brings in over a megabyte, which is resident memory too."""
+    assert b"_RegexParser" not in BINARY.read_bytes()

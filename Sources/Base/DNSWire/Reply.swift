@@ -143,7 +143,7 @@ public struct Reply: ~Copyable {
 
   /// Adds the CNAME and DNAME records of an upstream's answer, up to and including `last`.
   public mutating func addAliases(
-    of answer: Answer, to question: Question, through last: Record, ageing: Ageing
+    of answer: Answer, to question: @_addressable Question, through last: Record, ageing: Ageing
   ) {
     answer.forEachRecord(after: question.end) { record in
       if record.type == .cname || record.type == .dname {
@@ -155,21 +155,21 @@ public struct Reply: ~Copyable {
 
   /// Ends a reply that passes on an upstream's answer, with its Extended DNS Errors.
   public mutating func finish(
-    passingOn answer: Answer, to query: Query, over channel: Channel,
+    passingOn answer: Answer, to query: @_addressable Query, over channel: Channel,
     error: ExtendedError? = nil
   ) {
     finish(answer.responseCode, query, channel, error, options: answer.extendedErrors)
   }
 
   public mutating func finish(
-    _ code: ResponseCode, to query: Query, over channel: Channel,
+    _ code: ResponseCode, to query: @_addressable Query, over channel: Channel,
     error: ExtendedError? = nil
   ) {
     finish(code, query, channel, error, options: Span())
   }
 
   private mutating func finish(
-    _ code: ResponseCode, _ query: Query, _ channel: Channel, _ error: ExtendedError?,
+    _ code: ResponseCode, _ query: @_addressable Query, _ channel: Channel, _ error: ExtendedError?,
     options: Span<UInt8>
   ) {
     // RFC 1035 §4.2.1 allows 512 bytes, and RFC 6891 §6.2.3 reads smaller offers as that.

@@ -276,7 +276,7 @@ struct Pipeline: ~Copyable {
     _ question: @_addressable Question, _ key: CacheKey, route: Int, for request: inout Request
   ) -> Step? {
     guard let index = cache.use(question, key) else { return nil }
-    let answer = cache[index].answer
+    let answer = cache.answer(at: index)
     let age = now - cache[index].storedAt
     let lifetime = Interval.seconds(Int(answer.lifetime))
     guard age < lifetime else { return nil }

@@ -63,6 +63,9 @@ struct Cache {
   /// Valid until the next insertion or removal.
   subscript(index: Int) -> Entry { @inline(always) get { entries[index] } }
 
+  /// Taken from the subscript's result, it would come with a copy of the whole entry.
+  @inline(never) func answer(at index: Int) -> Answer { entries[index].answer }
+
   /// Call a little before `use`, whose first read would otherwise wait for memory.
   func expect(_ key: CacheKey) { table.prefetch(hash: key.hash) }
 
@@ -121,7 +124,7 @@ struct Cache {
   private func find(_ question: @_addressable Question, _ key: CacheKey) -> Int? {
     var candidates = table.candidates(hash: key.hash)
     while let index = table.next(of: &candidates) {
-      if entries[index].key == key, entries[index].answer.isFor(question) { return index }
+      if entries[index].key == key, answer(at: index).isFor(question) { return index }
     }
     return nil
   }

@@ -100,7 +100,8 @@ final class RuleEvaluator {
 
   /// The first CNAME in an upstream's answer whose target a record or a rule decides on.
   func intercept(
-    _ answer: Answer, to question: Question, route: Int, _ evaluation: inout Evaluation
+    _ answer: Answer, to question: @_addressable Question, route: Int,
+    _ evaluation: inout Evaluation
   )
     -> Interception?
   {
@@ -134,7 +135,8 @@ final class RuleEvaluator {
   /// Whether an answer holds an address that must not reach this client: one that a rule blocks, or
   /// one in the local network.
   func blocksAddress(
-    in answer: Answer, to question: Question, route: Int, _ evaluation: inout Evaluation
+    in answer: Answer, to question: @_addressable Question, route: Int,
+    _ evaluation: inout Evaluation
   )
     -> Bool
   {

@@ -193,7 +193,7 @@ struct Blocky: DocumentImporter {
     // Zero means never under the new key, and meant the default under the old one.
     let refresh = config["blocking.loading.refreshPeriod", "blocking.refreshPeriod"]
     let period = refresh.duration(unit: "m")
-    if refresh.exists, period != .zero || refresh.path.contains(".loading.") {
+    if refresh.exists, period != .zero || refresh.path.fields(".").contains("loading") {
       builder.settings.blocking.refresh = period ?? .zero
       refresh.markRead()
     }
