@@ -124,6 +124,7 @@ package final class Server {
     feedWatchdog()
     controller.start()
     ServerProcess.trimMemory()
+    ServerProcess.releaseCodePages()
   }
 
   private func listenForEvents() throws(Failure) {

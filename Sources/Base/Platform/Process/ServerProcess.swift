@@ -17,6 +17,11 @@ package enum ServerProcess {
   /// Gives freed memory back to the system, after work that needed much of it.
   package static func trimMemory() { malloc_trim(0) }
 
+  /// Lets go of the pages of code that starting has touched. Most are never needed again: the loader's
+  /// tables, and the libraries that libcurl brings for other protocols. The rest come back from the
+  /// page cache when they are next used.
+  package static func releaseCodePages() { pinion_release_code_pages() }
+
   /// Skips exit handlers: OpenSSL's would free what other threads still use.
   package static func end(status: Int32) -> Never {
     Log.drain()

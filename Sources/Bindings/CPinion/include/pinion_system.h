@@ -35,6 +35,7 @@ int pinion_wait_monotonic(sem_t *semaphore, const struct timespec *deadline);
 void pinion_end_with_parent(void);
 int pinion_set_user_keeping_ports(uid_t user);
 int pinion_usable_processors(void);
+void pinion_release_code_pages(void);
 void pinion_name_thread(const char *name);
 void pinion_set_time_slice(uint64_t nanoseconds);
 
