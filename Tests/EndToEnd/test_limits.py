@@ -1,6 +1,9 @@
 """Each limit holds, and the proxy keeps serving while it does."""
 
+import contextlib
 import socket
+import socketserver
+import threading
 import time
 
 import pytest
@@ -42,7 +45,7 @@ def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct,
     proxy = world.proxy(upstream, timeout="30s")
     assert proxy.resolves(NAME)
     upstream.freeze(new_connections=True)
-    before, wire = proxy.memory(), question("00000.example").to_wire()
+    growth, wire = proxy.watch_memory(), question("00000.example").to_wire()
     with proxy.open_socket() as flood:
         for number in range(30000):
             flood.send(wire.replace(b"00000", b"%05d" % number) if distinct else wire)
@@ -51,7 +54,7 @@ def test_a_flood_towards_a_silent_upstream_is_bounded(world, upstream, distinct,
     assert proxy.resolves(NAME)  # The flood has been read by now.
     assert hits(proxy, limit) == 30000 - room
     assert proxy.metric("pinion_queries_total", result="failed") >= 30000 - room
-    assert proxy.memory("VmHWM") - before < megabytes * MEGABYTE
+    assert growth() < megabytes * MEGABYTE
 
 
 def test_at_the_connection_limit_the_longest_idle_one_is_closed(world):
@@ -97,7 +100,7 @@ def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(world, upstr
     upstream.script = lambda query: answer(query, *(f'@ 300 TXT "{line:0>250}"' for line in range(200)))
     proxy = world.proxy(upstream)
     assert proxy.ask(NAME, "TXT", tcp=True).answer
-    before = proxy.memory()
+    growth = proxy.watch_memory()
     with proxy.stream() as stream:
         stream.send(*[question(NAME, "TXT")] * 1000)  # The replies come to 50 MB, far more than sockets hold.
         wait_until(lambda: proxy.metric("pinion_queries_total", result="cached"))
@@ -105,7 +108,7 @@ def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(world, upstr
         assert proxy.metric("pinion_queries_total", result="cached") < 500
         assert proxy.ask(NAME, "TXT", tcp=True).answer
         assert all(len(stream.receive_bytes()) > 50_000 for _ in range(1000))
-    assert proxy.memory("VmHWM") - before < 5 * MEGABYTE
+    assert growth() < 5 * MEGABYTE
 
 
 def test_slow_http_clients_do_not_lock_out_health_checks(world):
@@ -121,7 +124,7 @@ def test_slow_http_clients_do_not_lock_out_health_checks(world):
 def test_an_endless_http_header_is_cut_off(world):
     proxy = world.proxy()
     assert proxy.http("/healthz").status == 200
-    before = proxy.memory("VmHWM")
+    growth = proxy.watch_memory()
     with socket.create_connection(proxy.admin_address, timeout=5) as connection:
         connection.sendall(b"GET /metrics HTTP/1.1\r\nCookie: " + b"a" * 100_000)
         assert connection.recv(12) == b"HTTP/1.1 431"
@@ -130,7 +133,7 @@ def test_an_endless_http_header_is_cut_off(world):
         with pytest.raises(ConnectionError):
             while time.monotonic() < deadline:
                 connection.sendall(b"a" * 65536)
-    assert proxy.http("/healthz").status == 200 and proxy.memory("VmHWM") - before < 5 * MEGABYTE
+    assert proxy.http("/healthz").status == 200 and growth() < 5 * MEGABYTE
 
 
 @pytest.mark.parametrize("tcp", [False, True], ids=["udp", "tcp"])
@@ -168,8 +171,16 @@ def test_a_loop_through_another_address_of_the_host_is_detected(world, network, 
 
 
 def test_a_loop_through_a_router_is_detected(world):
-    router = world.proxy(start=False)
-    proxy = world.proxy(f"udp://127.0.0.1:{router.port}", timeout="2s")
-    router.configure(upstreams=[f"udp://127.0.0.1:{proxy.port}"], timeout="2s")
-    router.start()
+    """The router only relays. Another pinion in its place might find the loop first, and so end it."""
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            wire, listener = self.request
+            with contextlib.suppress(OSError):
+                listener.sendto(proxy.exchange(wire), self.client_address)
+
+    router = world.enter_context(socketserver.ThreadingUDPServer(("127.0.0.1", 0), Relay))
+    router.daemon_threads, router.block_on_close = True, False
+    proxy = world.proxy("udp://{}:{}".format(*router.server_address), timeout="2s")
+    threading.Thread(target=router.serve_forever, args=[0.02], daemon=True).start()
+    world.callback(router.shutdown)
     assert_finds_its_loop(proxy)

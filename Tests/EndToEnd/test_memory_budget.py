@@ -46,11 +46,11 @@ def test_clients_that_never_read_are_closed_and_one_that_reads_is_not(world, kin
     proxy = world.proxy(world.upstream(script=large_answers), encrypted=encrypted(world), limits={"tcp_idle": "60s"})
     reader = DoT(world, proxy)
     assert all(len(reader.exchange(query.to_wire())) > 60_000 for query in LARGE)
-    before = proxy.memory()
+    growth = proxy.watch_memory()
     for _ in range(220):
         ask_and_never_read(world, proxy, kind)
     wait_until(lambda: proxy.metric("pinion_limit_hits_total", limit="memory"))
-    assert reader.resolves(NAME) and proxy.memory("VmHWM") - before < GROWTH
+    assert reader.resolves(NAME) and growth() < GROWTH
 
 
 def test_one_client_may_leave_more_than_a_megabyte_unread_for_a_while(world):
@@ -65,13 +65,13 @@ def test_a_burst_of_large_answers_from_a_doh_upstream_arrives_whole_and_leaves_n
     upstream = world.upstream("doh", script=lambda query: Response(large_answers(query), delay=1))
     proxy = world.proxy(upstream, timeout="30s", cache={"size": 0})
     assert proxy.resolves(NAME)
-    before = proxy.memory()
+    growth = proxy.watch_memory()
     with proxy.open_socket(timeout=30) as client:
         for number in range(300):
             client.send(question(f"large{number}.example", "TXT").to_wire())
         wait_until(lambda: proxy.metric("pinion_queries_total", result="forwarded") == 301, timeout=30)
     # The answers are 18 MB, and the requests 8.
-    assert proxy.memory("VmHWM") - before < 16_000_000
+    assert growth() < 16_000_000
 
 
 def test_one_clients_slow_names_neither_starve_nor_close_the_others(world):

@@ -168,10 +168,10 @@ def test_a_new_password_ends_the_other_sessions_that_came_from_the_old(world):
 
 def test_guesses_take_little_memory_and_shut_out_no_other_way_in(world):
     proxy = with_password(world, admin={"trusted_proxies": ["127.0.0.1"]})
-    cookie, before = browser(proxy), proxy.memory()
+    cookie, growth = browser(proxy), proxy.watch_memory()
     statuses = concurrently(lambda n: attempt(proxy, {"X-Forwarded-For": f"10.0.0.{n}"}, password="guess").status,
                             range(40))
-    assert set(statuses) == {401, 429} and proxy.memory("VmHWM") - before < 8_000_000
+    assert set(statuses) == {401, 429} and growth() < 8_000_000
 
     assert 429 in [attempt(proxy, password="guess").status for _ in range(8)]
     assert attempt(proxy, password=PASSWORD).status == 429

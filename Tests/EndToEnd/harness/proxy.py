@@ -9,7 +9,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -213,6 +213,12 @@ class Proxy(Client):
 
     def memory(self, field: str = "VmRSS") -> int:
         return resident_bytes(self.process.pid, field)
+
+    def watch_memory(self) -> Callable[[], int]:
+        """Gives a function for the most that memory has grown since now, without code, which comes in as it is used."""
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")  # Resets VmHWM.
+        before = self.memory() - self.memory("RssFile")
+        return lambda: self.memory("VmHWM") - self.memory("RssFile") - before
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
