@@ -13,7 +13,9 @@ CLIENTS = {"DoT": DoT, "DoH over HTTP/1.1": HTTP1, "DoH over HTTP/2": HTTP2}
 
 def measure(world: World, connect: Any, clients: int, queries: int) -> tuple[float, float]:
     """Resident megabytes before the first client, and at the peak."""
-    proxy = world.proxy(world.upstream("doh"), encrypted=encrypted(world), limits={"tcp_idle": "1h"},
+    # The default memory budget would close some of the connections.
+    limits = {"tcp_idle": "1h", "tcp_connections": 2000}
+    proxy = world.proxy(world.upstream("doh"), encrypted=encrypted(world), limits=limits,
                         blocking={"lists": ["builtin"]})
     assert proxy.resolves("first.example")
     before = proxy.memory()
