@@ -92,14 +92,6 @@ struct IndexWriter: ~Copyable {
   }
 }
 
-extension ByteBuffer {
-  /// A Bloom filter that holds no name yet.
-  init(bloomFilterOfLength length: Int) {
-    self.init(capacity: length)
-    for _ in 0..<length / 8 { append(bigEndian: UInt64.max) }
-  }
-}
-
 extension ByteStore {
   package func checksum(of range: Range<Int>) throws(Failure) -> Checksum {
     var checksum = Checksum()
