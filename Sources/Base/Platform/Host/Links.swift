@@ -17,31 +17,22 @@ package struct Links: Sendable {
 
   /// Reads the kernel's tables.
   package init() throws(SystemError) {
-    let interfaces = try Netlink.dump(Int(RTM_GETLINK), length: MemoryLayout<ifinfomsg>.size) {
-      $0.load(at: 2) as UInt16 == Self.ethernet
-        && ($0.load(at: 8) as UInt32) & UInt32(IFF_NOARP) == 0
+    let interfaces = try Netlink.links {
+      $0.ifi_type == Self.ethernet && $0.ifi_flags & UInt32(IFF_NOARP) == 0
     }
-    let numbers = Set(interfaces.map { $0.header.span.load(at: 4) as UInt32 })
-    let routes = try Netlink.dump(Int(RTM_GETROUTE), length: MemoryLayout<rtmsg>.size) {
-      $0[7] == RTN_UNICAST && $0[1] > 0
-    }
+    let numbers = Set(interfaces.map(\.index))
     var others: [IPNetwork] = []
-    for route in routes {
-      guard let start = route.address(Int(RTA_DST.rawValue)),
-        let network = IPNetwork(start, prefixLength: Int(route.header[1]))
-      else { continue }
+    for route in try Netlink.unicastRoutes() {
+      guard let network = route.destination else { continue }
       let hasRouter = [RTA_GATEWAY, RTA_VIA].contains { route.attributes[Int($0.rawValue)] != nil }
-      if hasRouter || !numbers.contains(route.number(Int(RTA_OIF.rawValue)) ?? 0) {
+      if hasRouter || !numbers.contains(route.interface) {
         others.append(network)
       } else if networks.count < Self.limit, !networks.contains(network) {
         networks.append(network)
       }
     }
     exceptions = Array(others.filter(isNarrowerThanItsLinks).prefix(Self.limit))
-    for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
-      guard let address = row.interfaceAddress else { continue }
-      ownAddresses.insert(address)
-    }
+    ownAddresses = Set(try Netlink.addresses().compactMap(\.address))
   }
 
   private func isNarrowerThanItsLinks(_ route: IPNetwork) -> Bool {

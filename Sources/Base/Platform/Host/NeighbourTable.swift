@@ -13,7 +13,6 @@ package struct NeighbourTable {
   /// Four times what the kernel keeps by default for both families. Further rows are ignored.
   private static let limit = 8192
   private static let discardPort: UInt16 = 9
-  static let rowLength = MemoryLayout<ndmsg>.size
 
   private var rows: [Key: HardwareAddress] = [:]
 
@@ -23,7 +22,7 @@ package struct NeighbourTable {
   private init() {}
 
   init(reading: Void) throws(SystemError) {
-    for row in try Netlink.dump(Int(RTM_GETNEIGH), length: Self.rowLength) { _ = update(row) }
+    for row in try Netlink.neighbours() { _ = update(row) }
   }
 
   /// An address that is on two links has the MAC from the interface with the lower number.
@@ -45,12 +44,12 @@ package struct NeighbourTable {
   }
 
   /// Takes in a row, and says whether a MAC address has come, changed or gone.
-  mutating func update(_ row: Netlink.Entry, isDeleted: Bool = false) -> Bool {
+  mutating func update(_ row: Netlink.Row<ndmsg>, isDeleted: Bool = false) -> Bool {
     // Bridges report their forwarding tables in the same messages.
-    guard [AF_INET, AF_INET6].contains(Int32(row.header[0])),
-      let address = row.address(Int(NDA_DST))
+    guard [AF_INET, AF_INET6].contains(Int32(row.header.ndm_family)),
+      let address = row.attributes.address(Int(NDA_DST))
     else { return false }
-    let key = Key(address: address, interface: row.header.span.load(at: 4))
+    let key = Key(address: address, interface: UInt32(bitPattern: row.header.ndm_ifindex))
     let old = rows[key]
     let new = isDeleted ? nil : Self.hardwareAddress(in: row)
     guard new != old, old != nil || rows.count < Self.limit else { return false }
@@ -58,8 +57,8 @@ package struct NeighbourTable {
     return true
   }
 
-  private static func hardwareAddress(in row: Netlink.Entry) -> HardwareAddress? {
-    let state = Int32(row.header.span.load(at: 8) as UInt16)
+  private static func hardwareAddress(in row: Netlink.Row<ndmsg>) -> HardwareAddress? {
+    let state = Int32(row.header.ndm_state)
     guard state & (NUD_NOARP | NUD_FAILED | NUD_INCOMPLETE) == 0,
       let bytes = row.attributes[Int(NDA_LLADDR)], bytes.contains(where: { $0 != 0 })
     else { return nil }

@@ -36,10 +36,9 @@ package final class NeighbourWatcher {
         if error.code == ENOBUFS { return readAgain() }
         break
       }
-      Netlink.forEachRow(in: buffer.span, length: NeighbourTable.rowLength) { kind, row in
-        let entry = Netlink.entry(row, length: NeighbourTable.rowLength)
+      Netlink.forEachRow(in: buffer.span) { (kind, row: Netlink.Row<ndmsg>) in
         guard kind == RTM_NEWNEIGH || kind == RTM_DELNEIGH else { return }
-        if table.update(entry, isDeleted: kind == RTM_DELNEIGH) { hasChanged = true }
+        if table.update(row, isDeleted: kind == RTM_DELNEIGH) { hasChanged = true }
       }
     }
     if hasChanged { onChange() }

@@ -44,29 +44,22 @@ package struct NetworkInterface: Equatable, Sendable {
   /// Reads the kernel's tables. The oldest interface comes first, and no gateway has its MAC yet.
   package static func all() throws(SystemError) -> [NetworkInterface] {
     let required = UInt32(IFF_UP) | hasCarrier
-    let links = try Netlink.dump(Int(RTM_GETLINK), length: MemoryLayout<ifinfomsg>.size) {
-      ($0.load(at: 8) as UInt32) & required == required
-    }
+    let links = try Netlink.links { $0.ifi_flags & required == required }
     var addressed: Set<UInt32> = []
     var ownAddresses: Set<IPAddress> = []
-    for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
-      guard let address = row.interfaceAddress, !address.isLinkLocal else { continue }
+    for row in try Netlink.addresses() {
+      guard let address = row.address, !address.isLinkLocal else { continue }
       ownAddresses.insert(address)
-      addressed.insert(row.header.span.load(at: 4))
+      addressed.insert(row.header.ifa_index)
     }
     var found: [UInt32: NetworkInterface] = [:]
-    for link in links {
-      let interface = NetworkInterface(link)
-      if addressed.contains(interface.index) { found[interface.index] = interface }
+    for link in links where addressed.contains(link.index) {
+      found[link.index] = NetworkInterface(link)
     }
-    let routes = try Netlink.dump(Int(RTM_GETROUTE), length: MemoryLayout<rtmsg>.size) {
-      $0[7] == RTN_UNICAST
-    }
-    for route in routes { found[route.number(Int(RTA_OIF.rawValue)) ?? 0]?.add(route) }
+    for route in try Netlink.unicastRoutes() { found[route.interface]?.add(route) }
     // A veth pair may lead to a VPN in another namespace, but with a gateway it is a container's uplink.
     for link in links where link.driver == "veth" {
-      let index: UInt32 = link.header.span.load(at: 4)
-      if found[index]?.gateways.isEmpty == true { found[index]?.isTunnel = true }
+      if found[link.index]?.gateways.isEmpty == true { found[link.index]?.isTunnel = true }
     }
     // A route on a point-to-point link may name this host as its next hop, which is no gateway.
     for index in found.keys {
@@ -83,30 +76,19 @@ package struct NetworkInterface: Equatable, Sendable {
     routes.filter { $0.contains(address) }.map(\.prefixLength).max()
   }
 
-  private init(_ link: Netlink.Entry) {
-    self.init(name: link.text(Int(IFLA_IFNAME)), index: link.header.span.load(at: 4))
+  private init(_ link: Netlink.Row<ifinfomsg>) {
+    self.init(name: link.attributes.text(Int(IFLA_IFNAME)), index: link.index)
     isTunnel = Self.tunnelKinds.contains(link.driver)
-    carrierChanges = link.number(Int(IFLA_CARRIER_CHANGES)) ?? 0
+    carrierChanges = link.attributes.number(Int(IFLA_CARRIER_CHANGES)) ?? 0
   }
 
-  private mutating func add(_ route: Netlink.Entry) {
+  private mutating func add(_ route: Netlink.Row<rtmsg>) {
     guard routes.count + gateways.count < Self.routeLimit else { return }
-    if let start = route.address(Int(RTA_DST.rawValue)) {
-      if let network = IPNetwork(start, prefixLength: Int(route.header[1])) {
-        routes.append(network)
-      }
-    } else if let router = route.address(Int(RTA_GATEWAY.rawValue)),
-      route.header[4] == RT_TABLE_MAIN.rawValue
-    {
-      gateways.append(Gateway(router, metric: route.number(Int(RTA_PRIORITY.rawValue)) ?? 0))
+    if let network = route.destination {
+      routes.append(network)
+    } else if let router = route.gateway, route.header.rtm_table == RT_TABLE_MAIN.rawValue {
+      let metric = route.attributes.number(Int(RTA_PRIORITY.rawValue)) ?? 0
+      gateways.append(Gateway(router, metric: metric))
     }
-  }
-}
-
-extension Netlink.Entry {
-  /// In the table of links: the kind of a virtual interface, and empty for hardware.
-  fileprivate var driver: String {
-    let details = attributes[Int(IFLA_LINKINFO)] ?? []
-    return Netlink.entry(details.span, length: 0).text(Int(IFLA_INFO_KIND))
   }
 }

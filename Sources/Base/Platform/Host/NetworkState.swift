@@ -22,32 +22,28 @@ package struct NetworkState: Equatable, Sendable {
 
   init(reading: Void) throws(SystemError) {
     var interfaces: Set<UInt32> = []
-    let routes = try Netlink.dump(Int(RTM_GETROUTE), length: MemoryLayout<rtmsg>.size) { row in
-      row[7] == RTN_UNICAST && (row[1] == 0 || row[0] == AF_INET6)
-    }
+    let routes = try Netlink.unicastRoutes { $0.rtm_dst_len == 0 || $0.rtm_family == AF_INET6 }
     for route in routes {
-      let prefixLength = Int(route.header[1])
-      let via = route.attributes[Int(RTA_GATEWAY.rawValue)]
-      if prefixLength == 0 {
+      if route.header.rtm_dst_len == 0 {
         let parts = [RTA_TABLE, RTA_OIF, RTA_GATEWAY, RTA_PRIORITY, RTA_MULTIPATH]
         uplinks.insert(
-          [route.header[0]] + parts.flatMap { route.attributes[Int($0.rawValue)] ?? [] })
-        interfaces.insert(route.number(Int(RTA_OIF.rawValue)) ?? 0)
-      } else if via == nil, prefixLength >= Self.shortestLinkPrefix,
-        let start = route.address(Int(RTA_DST.rawValue)), !start.isPrivate,
-        let network = IPNetwork(start, prefixLength: prefixLength), !onLink.contains(network)
+          [route.header.rtm_family] + parts.flatMap { route.attributes[Int($0.rawValue)] ?? [] })
+        interfaces.insert(route.interface)
+      } else if route.gateway == nil, let network = route.destination,
+        network.prefixLength >= Self.shortestLinkPrefix, !network.address.isPrivate,
+        !onLink.contains(network)
       {
         onLink.append(network)
       }
     }
     var all: Set<[UInt8]> = []
     var others: [IPAddress] = []
-    for row in try Netlink.dump(Int(RTM_GETADDR), length: MemoryLayout<ifaddrmsg>.size) {
-      guard let address = row.interfaceAddress, !address.isLinkLocal else { continue }
+    for row in try Netlink.addresses() {
+      guard let address = row.address, !address.isLinkLocal else { continue }
       all.insert(address.bytes)
-      let isUplink = interfaces.contains(row.header.span.load(at: 4))
+      let isUplink = interfaces.contains(row.header.ifa_index)
       if isUplink { uplinks.insert(address.bytes) }
-      let isLasting = address.isVersion4 || Int32(row.header[2]) & Self.passingFlags == 0
+      let isLasting = address.isVersion4 || Int32(row.header.ifa_flags) & Self.passingFlags == 0
       guard isLasting, !address.isLoopback else { continue }
       if isUplink { addresses.append(address) } else { others.append(address) }
     }
