@@ -50,7 +50,10 @@ package struct LocalRecord: Hashable, Sendable {
 }
 
 extension LocalRecord: CustomStringConvertible {
+  /// The owner as it is written, with a wildcard's star.
+  package var ownerText: String { "\(isWildcard ? "*." : "")\(owner)" }
+
   package var description: String {
-    "\(isWildcard ? "*." : "")\(owner)\(ttl == Self.defaultTTL ? "" : " \(ttl)") \(data.type) \(data)"
+    "\(ownerText)\(ttl == Self.defaultTTL ? "" : " \(ttl)") \(data.type) \(data)"
   }
 }

@@ -1,6 +1,6 @@
 import Primitives
 
-/// A whole message, decoded into values for commands and tests. The query path reads in place.
+/// A whole message, decoded into values. That allocates, so a client's query is read in place.
 public struct Message: Sendable {
   public struct Entry: Equatable, CustomStringConvertible, Sendable {
     public var section: Record.Section

@@ -30,9 +30,7 @@ package enum Log {
     }
   }
 
-  package static func debug(_ message: @autoclosure () -> String, limitedBy key: String? = nil) {
-    write(.debug, message, key)
-  }
+  package static func debug(_ message: @autoclosure () -> String) { write(.debug, message, nil) }
 
   package static func info(_ message: @autoclosure () -> String, limitedBy key: String? = nil) {
     write(.info, message, key)

@@ -30,6 +30,9 @@ public enum JSON: Equatable, Sendable {
     if case .number(let value) = self { value } else { integer.map(Double.init) }
   }
 
+  /// This object without the members that are null.
+  package var withoutNulls: JSON { .object((members ?? []).filter { $0.value != .null }) }
+
   /// On one line.
   public var text: String { rendered(indent: nil) }
 

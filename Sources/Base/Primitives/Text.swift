@@ -11,6 +11,11 @@ extension StringProtocol {
     split(separator: separator, omittingEmptySubsequences: false)
   }
 
+  /// Whether `part` occurs in it. The standard library's `contains` would link its regex engine.
+  package func includes(_ part: String) -> Bool {
+    utf8.indices.contains { utf8[$0...].starts(with: part.utf8) }
+  }
+
   /// Untrusted text made safe for one line of a terminal or log.
   public var printable: String {
     var result = ""

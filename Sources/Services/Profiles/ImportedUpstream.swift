@@ -9,7 +9,7 @@ struct ImportedUpstream: JSONConvertible {
   ]
 
   private static let advice = [
-    "OnDemandRules": "pinion uses an upstream on every network",
+    "OnDemandRules": "pinion uses it on every network, unless you give it \"when\"",
     "ProhibitDisablement": "it applies to Apple's devices only",
     "PayloadCertificateUUID": "export the identity as PKCS#12, and name it in client_identity",
     "AllowFailover": "pinion never falls back to the network's resolver",

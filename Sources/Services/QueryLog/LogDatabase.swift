@@ -47,8 +47,8 @@ final class LogDatabase {
       for entry in entries {
         try sqlite.run(Self.insertion, entry.values)
       }
-      for block in Set(entries.map { $0.id >> 10 } + [lastID >> 10]) {
-        try summarise(block, isOpen: block == last.id >> 10)
+      for block in Set(entries.map { Self.block(of: $0.id) } + [Self.block(of: lastID)]) {
+        try summarise(block, isOpen: block == Self.block(of: last.id))
       }
     }
     lastID = last.id
@@ -59,8 +59,8 @@ final class LogDatabase {
     guard !entries.isEmpty else { return }
     try sqlite.transaction { () throws(SQLite.Error) in
       for entry in entries { try sqlite.run(Self.insertion, entry.values) }
-      for block in Set(entries.map { $0.id >> 10 }) {
-        try summarise(block, isOpen: block == lastID >> 10)
+      for block in Set(entries.map { Self.block(of: $0.id) }) {
+        try summarise(block, isOpen: block == Self.block(of: lastID))
       }
     }
   }
@@ -164,7 +164,7 @@ final class LogDatabase {
     // A block takes upwards of 64 KiB.
     let blocks = try sqlite.integers(
       "SELECT id FROM blocks WHERE NOT is_open ORDER BY id LIMIT ?",
-      [.integer(min(excess >> 17 + 1, Self.pruneStep))])
+      [.integer(min((excess >> 17) + 1, Self.pruneStep))])
     try remove(blocks, before: .integer(.max))
     return !blocks.isEmpty
   }
@@ -175,7 +175,7 @@ final class LogDatabase {
       for block in blocks {
         try sqlite.run(
           "DELETE FROM queries WHERE \(Self.inBlock) AND time_ms < ?2", [.integer(block), limit])
-        try summarise(block, isOpen: block == lastID >> 10)
+        try summarise(block, isOpen: block == Self.block(of: lastID))
       }
       try sqlite.run("PRAGMA incremental_vacuum")
     }
@@ -183,6 +183,9 @@ final class LogDatabase {
 
   private static let insertion = "REPLACE INTO queries VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
   private static let inBlock = "id BETWEEN ?1 << 10 AND (?1 << 10) + 1023"
+
+  /// The number of the block that holds a row. The SQL shifts by the same ten bits.
+  private static func block(of id: Int) -> Int { id >> 10 }
 
   /// The block that is still filling lists no values, and every search reads it.
   private func summarise(_ block: Int, isOpen: Bool) throws(SQLite.Error) {

@@ -42,9 +42,3 @@ package struct LogSearch: Sendable {
       && client?.matches(entry) ?? true
   }
 }
-
-extension String {
-  fileprivate func includes(_ part: String) -> Bool {
-    utf8.indices.contains { utf8[$0...].starts(with: part.utf8) }
-  }
-}

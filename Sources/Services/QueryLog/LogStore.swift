@@ -45,7 +45,7 @@ final class LogStore {
   private var saveDue: Instant?
 
   /// `wake` is called, on any thread, when `health` has changed without a call to this store.
-  init(folder: String, wake: @escaping @Sendable () -> Void = {}) {
+  init(folder: String, wake: @escaping @Sendable () -> Void) {
     path = Files.join(folder, "queries.db")
     history = History(path: Files.join(folder, "history.db"))
     self.wake = wake
@@ -68,7 +68,7 @@ final class LogStore {
   }
 
   func configure(_ next: QueryLogSettings, at now: Instant) {
-    settle(at: now)
+    flush(at: now)
     if next.mode == .off { ring = [] }
     if next.mode == .off || next.privacy == .hideNames { resetTopNames() }
     ring = ring.map { $0.hiding(next.privacy) }
@@ -106,7 +106,7 @@ final class LogStore {
       }
       try database?.replace(corrected ?? [])
     } catch { report("write", error) }
-    settle(at: now) { labeller.correct(&$0, at: time) }
+    flush(at: now) { labeller.correct(&$0, at: time) }
     history.devices.adopt(directory, at: time)
   }
 
@@ -123,7 +123,7 @@ final class LogStore {
       guard batch.count > 0 else { continue }
       recentBlocks?.add(batch, directory: history.devices.directory)
       // A batch keeps its lists open, and replaced lists should not stay for long.
-      if pending.last?.context.filter !== batch.context.filter { settle(at: now) }
+      if pending.last?.context.filter !== batch.context.filter { flush(at: now) }
       pending.append(batch)
       pendingCount += batch.count
       if database == nil, output == nil {
@@ -131,7 +131,7 @@ final class LogStore {
           pendingCount -= pending.removeFirst().count
         }
       } else if pendingCount >= Self.ringSize {
-        settle(at: now)
+        flush(at: now)
       } else {
         writeDue = writeDue ?? now + Self.writeDelay
       }
@@ -140,7 +140,7 @@ final class LogStore {
 
   /// Does one short step of whatever is due.
   func advance(to now: Instant) {
-    if let writeDue, writeDue <= now { settle(at: now) }
+    if let writeDue, writeDue <= now { flush(at: now) }
     if let openDue, openDue <= now { configure(settings, at: now) }
     if let saveDue, saveDue <= now { saveHistory(at: now) }
     do {
@@ -157,7 +157,7 @@ final class LogStore {
   }
 
   func entries(matching search: LogSearch, at now: Instant) throws(Failure) -> [LogEntry] {
-    settle(at: now)
+    flush(at: now)
     var search = search
     search.since = max(search.since, Clock.wall - settings.retention)
     guard let database else {
@@ -182,7 +182,7 @@ final class LogStore {
       }
       return nil
     }
-    if search.before == .max { settle(at: now) }
+    if search.before == .max { flush(at: now) }
     search.since = max(search.since, Clock.wall - settings.retention)
     do { return try database.tally(search, into: &tally) } catch {
       throw Failure(describe("read", error))
@@ -201,7 +201,7 @@ final class LogStore {
   func topNamesStart() throws(Failure) -> Timestamp { min(topNamesReset, try oldestTime()) }
 
   func close(at now: Instant) {
-    settle(at: now)
+    flush(at: now)
     saveHistory(at: now)
     history.close()
     database = nil
@@ -217,7 +217,7 @@ final class LogStore {
   }
 
   /// Turns the waiting batches into entries, and writes and stores them.
-  private func settle(at now: Instant, correct: (inout LogEntry) -> Void = { _ in }) {
+  private func flush(at now: Instant, correct: (inout LogEntry) -> Void = { _ in }) {
     guard !pending.isEmpty else { return }
     var labeller = DeviceLabeller(history.devices.directory, seen: history.devices)
     var entries: [LogEntry] = []
@@ -251,7 +251,8 @@ final class LogStore {
       let kept = entries.suffix(Self.ringSize)
       ring.removeFirst(max(ring.count + kept.count - Self.ringSize, 0))
       ring.reserveCapacity(Self.ringSize)
-      return ring += kept
+      ring += kept
+      return
     }
     expiryDue = expiryDue ?? now + Self.expiryInterval
     do {
@@ -268,7 +269,8 @@ final class LogStore {
     let isFirstAttempt = openDue == nil
     openDue = now + backoff.next()
     guard SQLite.canWrite(at: path) else {
-      return ownHealth.error = "there is no writable state_dir, so the log is kept in memory"
+      ownHealth.error = "there is no writable state_dir, so the log is kept in memory"
+      return
     }
     do {
       let opened = try SQLite.replacingIfDamaged(path) { () throws(SQLite.Error) in
@@ -287,7 +289,10 @@ final class LogStore {
       replayCursor = lastID + 1
       if !isFirstAttempt { Log.info("the query log is on disk again") }
     } catch {
-      guard isFirstAttempt else { return ownHealth.error = describe("open", error) }
+      guard isFirstAttempt else {
+        ownHealth.error = describe("open", error)
+        return
+      }
       report("open", error, consequence: "It is kept in memory until that works")
     }
   }
@@ -299,7 +304,7 @@ final class LogStore {
 
   private func saveHistory(at now: Instant) {
     // In memory mode no ID matters, and the batches can stay encoded.
-    if isOnDisk { settle(at: now) }
+    if isOnDisk { flush(at: now) }
     saveDue = nil
     history.save(lastRowID: lastID, at: Clock.wall)
     retryHistory(at: now)

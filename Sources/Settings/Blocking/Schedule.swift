@@ -14,8 +14,6 @@ package struct Schedule: Hashable, CustomStringConvertible, Sendable {
   private(set) var periods: [Range<Int>] = []
   package let description: String
 
-  package init(parsing text: String) throws(Failure) { try self.init(parsing: [text]) }
-
   package init(parsing texts: [String]) throws(Failure) {
     let entries = texts.flatMap { $0.split { $0 == ";" || $0.isNewline } }.map(\.trimmed)
       .filter { !$0.isEmpty }

@@ -5,12 +5,11 @@ package struct PinUpdateSettings: Hashable, Sendable {
   /// A path, or an `https://` or `http://` URL. The signature is what is trusted, not the channel.
   package var source: String
   package var publicKey: BundleKey
-  package var refresh: Interval
+  package var refresh = Interval.hours(24)
 
-  package init(source: String, publicKey: BundleKey, refresh: Interval = .hours(24)) {
+  package init(source: String, publicKey: BundleKey) {
     self.source = source
     self.publicKey = publicKey
-    self.refresh = refresh
   }
 
   /// The source as a URL, or nil if it is a file.

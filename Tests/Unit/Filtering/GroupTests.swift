@@ -16,14 +16,14 @@ import Testing
     ("tuesday, thu 09:00-10:00 23:00-24:00; sat", [minute(3, 23), minute(5, 4)], [minute(2, 9)]),
   ])
   func schedulesCoverTheirPeriods(text: String, inside: [Int], outside: [Int]) throws {
-    let schedule = try Schedule(parsing: text)
+    let schedule = try Schedule(parsing: [text])
     #expect((inside + outside).filter(schedule.contains) == inside)
-    #expect(try Schedule(parsing: schedule.description) == schedule)
+    #expect(try Schedule(parsing: [schedule.description]) == schedule)
   }
 
   @Test(arguments: ["", "mon 9-17", "funday", "mon 25:00-26:00", "09:00", "09:00-10:00 mon", "t"])
   func aBadScheduleIsRefused(text: String) {
-    #expect(throws: Failure.self) { try Schedule(parsing: text) }
+    #expect(throws: Failure.self) { try Schedule(parsing: [text]) }
   }
 
   @Test(arguments: [
@@ -31,7 +31,7 @@ import Testing
   ])
   func aScheduleKnowsItsNextEdge(from minute: Int, expected: Int) throws {
     #expect(
-      try Schedule(parsing: "sun,mon 21:00-07:00").minutesToNextEdge(from: minute) == expected)
+      try Schedule(parsing: ["sun,mon 21:00-07:00"]).minutesToNextEdge(from: minute) == expected)
   }
 
   @Test func theFirstGroupThatMatchesNowWins() throws {
@@ -41,7 +41,7 @@ import Testing
       ListSelection(
         group: GroupSettings(
           name: name, clients: try clients.map { try ClientMatcher(parsing: $0) },
-          schedule: try schedule.map { try Schedule(parsing: $0) }))
+          schedule: try schedule.map { try Schedule(parsing: [$0]) }))
     }
     let selections = [
       ListSelection(), try group("monday", "192.0.2.0/28", schedule: "mon"),

@@ -21,7 +21,8 @@ package final class SleepWatcher {
     try loop.watch(timer.number, for: .readable) { [unowned self] _ in
       timer.discardInput()
       arm()
-      let slept = Clock.timeAsleep - exchange(&timeAsleep, with: Clock.timeAsleep)
+      let slept = Clock.timeAsleep - timeAsleep
+      timeAsleep += slept
       onJump(slept > .milliseconds(100) ? slept : nil)
     }
   }

@@ -48,6 +48,8 @@ package struct Owner: Hashable, Sendable {
 
   /// Makes this process that user, for good and in no other group.
   package func become() throws(SystemError) {
-    try systemCall { min(setgroups(0, nil), setgid(group), setuid(user)) }
+    try systemCall { setgroups(0, nil) }
+    try systemCall { setgid(group) }
+    try systemCall { setuid(user) }
   }
 }

@@ -59,7 +59,8 @@ package final class FileWatcher {
   private func look() {
     watchFolders()
     let now = current
-    let isSettled = exchange(&lastLook, with: now) == now
+    let isSettled = lastLook == now
+    lastLook = now
     guard now != known else { return }
     guard isSettled else { return timer.arm(after: Self.settlingTime) }
     known = now

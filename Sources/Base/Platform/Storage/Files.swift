@@ -60,6 +60,11 @@ package enum Files {
     try replacement.commit()
   }
 
+  /// Replaces a file with a document, indented for people to read.
+  package static func write(json document: JSON, to path: String) throws(Failure) {
+    try write(Array((document.prettyText + "\n").utf8), to: path)
+  }
+
   /// Makes the folder, and those above it that are missing.
   package static func makeFolder(_ path: String, permissions: UInt32 = 0o700) throws(Failure) {
     guard status(of: path)?.isFolder != true else { return }

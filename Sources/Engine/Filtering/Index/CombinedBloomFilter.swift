@@ -1,6 +1,6 @@
 import Primitives
 
-/// One Bloom filter over the names of many lists. Each probe of a Bloom filter misses the processor's cache, so
+/// One Bloom filter over the names of many lists. Each probe misses the processor's cache, so
 /// without this an unlisted name would cost a miss for each of its labels in each list.
 struct CombinedBloomFilter: Sendable {
   /// Making it reads every name, which for larger lists would slow each start and each update.

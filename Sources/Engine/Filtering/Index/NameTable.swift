@@ -30,8 +30,9 @@ struct NameTable: Sendable {
     entries = try store.share(residency.entries ? layout.entries : 0..<0)
   }
 
-  /// Every list needs its Bloom filter and directory in memory, one or two bytes a name. Second Bloom filters and
-  /// then entries join them, smallest first, while all lists together stay within `budget` bytes.
+  /// Every list needs its Bloom filter and directory in memory, one or two bytes a name. Second
+  /// Bloom filters and then entries join them, smallest first, while all lists together stay within
+  /// `budget` bytes.
   static func residencies(of lists: [CompiledList], budget: Int) -> [Residency] {
     var left = lists.reduce(budget) { $0 - $1.layout.bloomFilter.count - $1.layout.directory.count }
     func fits(_ part: Range<Int>) -> Bool {

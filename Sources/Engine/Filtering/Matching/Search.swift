@@ -185,10 +185,10 @@ struct Search: ~Copyable {
     var passes = 0
     while offset < name.count {
       let hash = NameHash(name.extracting(droppingFirst: offset))
-      let isCommon = filter.bloomFilter.mayHold(hash)
+      let mayBeListed = filter.bloomFilter.mayHold(hash)
       suffixes[labels] = Suffix(
-        hash: hash, mask: hash.bloomMask, offset: offset, passesCombinedFilter: isCommon)
-      passes &+= isCommon ? 1 : 0
+        hash: hash, mask: hash.bloomMask, offset: offset, passesCombinedFilter: mayBeListed)
+      passes &+= mayBeListed ? 1 : 0
       labels &+= 1
       offset &+= Int(name[offset]) &+ 1
     }

@@ -39,10 +39,6 @@ package struct ManualRule: Hashable, Sendable {
     self.expires = expires
   }
 
-  package init(_ action: Action, _ name: Name, expires: Instant? = nil) {
-    self.init(action, .domain(CompactName(name)), expires: expires)
-  }
-
   package init(selfServiceFor name: CompactName, device: ClientMatcher, expires: Instant?) {
     self.init(.allow, .domain(name), for: .device(device), expires: expires)
     isSelfService = true

@@ -86,9 +86,12 @@ package final class Overrides: Sendable {
     var found: (until: Instant, keepsSchedules: Bool)?
     for index in pauses.indices
     where now < pauses[index].until && pauses[index].device?.matches(client) != false {
-      let (until, keepsSchedules) = (pauses[index].until, pauses[index].keepsSchedules)
-      if let found, found.keepsSchedules == keepsSchedules ? found.until >= until : keepsSchedules {
-        continue
+      let until = pauses[index].until
+      let keepsSchedules = pauses[index].keepsSchedules
+      if let found {
+        let isStronger =
+          found.keepsSchedules == keepsSchedules ? until > found.until : !keepsSchedules
+        guard isStronger else { continue }
       }
       found = (until, keepsSchedules)
     }

@@ -178,7 +178,10 @@ package struct EditedSettings: Sendable {
       running = trial
       for change in changes { misfits[change.key] = nil }
     } catch {
-      guard changes.count > 1 else { return misfits[first.key] = error.message }
+      guard changes.count > 1 else {
+        misfits[first.key] = error.message
+        return
+      }
       take(changes.prefix(changes.count / 2), into: &running)
       take(changes.dropFirst(changes.count / 2), into: &running)
     }

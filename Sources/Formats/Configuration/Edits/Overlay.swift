@@ -40,9 +40,8 @@ struct Overlay {
       return { $0.devices.set(name, to: device) }
     case .groups:
       var group = try read(edit, as: table.group)
-      let (lists, allowlists) = (group?.lists, group?.allowlists)
-      group?.lists = try lists?.map(admit)
-      group?.allowlists = try allowlists?.map(admit)
+      if let lists = group?.lists { group?.lists = try lists.map(admit) }
+      if let lists = group?.allowlists { group?.allowlists = try lists.map(admit) }
       return { [group] in $0.groups.set(key.name, to: group) }
     case .upstreams:
       guard !edit.isMasked else { throw .usage("url: \(Self.maskAdvice)") }

@@ -130,5 +130,5 @@ extension String {
     return !contains("#") && names.allSatisfy(harmless.contains) ? self : self[...start] + "***"
   }
 
-  var isMasked: Bool { indices.contains { self[$0...].hasPrefix("***") } }
+  var isMasked: Bool { includes("***") }
 }

@@ -80,16 +80,9 @@ extension Settings {
 
   private var recordEntries: [(String, JSON)] {
     let byOwner = Dictionary(grouping: records, by: \.ownerText)
-    var seen: Set<String> = []
-    return records.map(\.ownerText).filter { seen.insert($0).inserted }.map { owner in
-      (
-        owner,
-        [
-          "records": (byOwner[owner] ?? []).map {
-            String($0.description.dropFirst(owner.count + 1))
-          }
-        ]
-      )
+    return records.map(\.ownerText).withoutRepeats.map { owner in
+      let lines = (byOwner[owner] ?? []).map { String($0.description.dropFirst(owner.count + 1)) }
+      return (owner, ["records": lines])
     }
   }
 }
@@ -104,18 +97,12 @@ extension KeyTable {
 extension UpstreamSettings {
   /// The preset that it is in all but its name and its conditions.
   var preset: Preset? {
-    let profile = url.transportProfile
-    let names = Preset.names.flatMap { name in
-      let parts = name.fields(":")
-      return ["", "-dot"].map { parts[0] + $0 + (parts.count > 1 ? ":\(profile)" : "") }
-    }
-    return names.lazy.compactMap { Preset(named: $0) }.first { preset in
-      var unaltered = UpstreamSettings(preset)
-      unaltered.name = name
-      unaltered.when = when
-      unaltered.otherwise = otherwise
-      return unaltered == self
-    }
+    guard let preset = Preset(serving: url) else { return nil }
+    var unaltered = UpstreamSettings(preset)
+    unaltered.name = name
+    unaltered.when = when
+    unaltered.otherwise = otherwise
+    return unaltered == self ? preset : nil
   }
 
   /// A URL's path may hold an account's key, so only a preset without one is named.
@@ -126,17 +113,6 @@ extension UpstreamSettings {
       "match_domains": matchDomains.isEmpty ? JSON.null : matchDomains.map(\.description).json,
       "when": when, "otherwise": otherwise?.rawValue,
     ]
-    return .object((entry.members ?? []).filter { $0.value != .null })
+    return entry.withoutNulls
   }
-}
-
-extension WebAddress {
-  /// Where a preset that takes a profile has it: in the path over DoH, and the host over DoT.
-  fileprivate var transportProfile: Substring {
-    path.isEmpty ? host.prefix { $0 != "." } : path.dropFirst()
-  }
-}
-
-extension LocalRecord {
-  var ownerText: String { "\(isWildcard ? "*." : "")\(owner)" }
 }

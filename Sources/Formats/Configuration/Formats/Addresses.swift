@@ -79,10 +79,3 @@ extension String {
     hostAndPort.flatMap { $0.host.isEmpty || $0.host == "*" ? $0.port : nil }
   }
 }
-
-extension Sequence where Element: Hashable {
-  package var withoutRepeats: [Element] {
-    var seen: Set<Element> = []
-    return filter { seen.insert($0).inserted }
-  }
-}

@@ -51,7 +51,7 @@ extension Format {
       "properties": JSON.object(keys.map { JSON.Member($0.name, $0.schema) }),
     ]
     let write = { (value: Value) in
-      JSON.object(keys.map { JSON.Member($0.name, $0.write(value)) }.filter { $0.value != .null })
+      JSON.object(keys.map { JSON.Member($0.name, $0.write(value)) }).withoutNulls
     }
     return Format(read: read, write: write, schema: schema, leaves: leaves)
   }

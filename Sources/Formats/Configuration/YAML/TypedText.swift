@@ -43,7 +43,7 @@ extension YAMLSyntaxError {
       return (comment + 1, "not valid YAML: \(problem). Start a comment with #, not //.")
     }
     // These are noticed where the parser gives up, which may be far below the mistake.
-    let isUnfinished = ["',' or", "end of stream", "expected ':'"].contains { problem.holds($0) }
+    let isUnfinished = ["',' or", "end of stream", "expected ':'"].contains { problem.includes($0) }
     let blamed = min(isUnfinished ? contextLine ?? line : line, lines.count)
     return (blamed, "not valid YAML: \(problem). \(remedy(for: lines[blamed - 1]))")
   }
@@ -51,25 +51,19 @@ extension YAMLSyntaxError {
   private func remedy(for line: Substring) -> String {
     if line.prefix(while: \.isWhitespace).contains("\t") { return "Indent with spaces, not tabs." }
     if line.hasPrefix("```") { return "Remove this Markdown fence." }
-    if problem.holds("end of stream") { return "Close the quote that opens on this line." }
-    if problem.holds("escape") { return "Put a value with a backslash in single quotes." }
-    if problem.holds("control characters") { return "Remove the control character." }
-    if problem.holds("expected ':'") {
+    if problem.includes("end of stream") { return "Close the quote that opens on this line." }
+    if problem.includes("escape") { return "Put a value with a backslash in single quotes." }
+    if problem.includes("control characters") { return "Remove the control character." }
+    if problem.includes("expected ':'") {
       return "Write \"key: value\", with a space after the colon."
     }
-    if line.holds("]:") || line.holds("[::") {
+    if line.includes("]:") || line.includes("[::") {
       return "Quote an IPv6 address: \"[::1]:53\"."
     }
     if ["*", "|", "@", "%"].contains(where: line.contains) {
       return "Quote a value that starts with *, |, @ or %: \"*.example.com\"."
     }
-    if problem.holds("',' or") { return "Check the commas and the closing bracket." }
+    if problem.includes("',' or") { return "Check the commas and the closing bracket." }
     return "Check the indentation of this line, and that the one above has a space after its colon."
-  }
-}
-
-extension StringProtocol {
-  fileprivate func holds(_ part: String) -> Bool {
-    utf8.indices.contains { utf8[$0...].starts(with: part.utf8) }
   }
 }

@@ -56,7 +56,8 @@ struct YAMLReader {
 
   private mutating func node(from event: YAMLEvent, depth: Int) throws(Failure) -> Node {
     let origin = locate(event.line)
-    let before = (weight: weight, deepest: exchange(&deepest, with: 0))
+    let before = (weight: weight, deepest: deepest)
+    deepest = 0
     try reach(depth, at: origin)
     if let tag = event.tag, !tag.hasPrefix("tag:yaml.org,2002:") {
       throw origin.failure("YAML reads \(tag.quoted) as a tag. Quote a value that starts with !.")

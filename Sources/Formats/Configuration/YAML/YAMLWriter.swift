@@ -16,7 +16,7 @@ extension JSON {
     }
   }
 
-  private var presentMembers: [Member] { (members ?? []).filter { $0.value != .null } }
+  private var presentMembers: [Member] { withoutNulls.members ?? [] }
 
   /// The value on one line, if it is a scalar, empty, or a short list of scalars.
   private var inlineYAML: String? {

@@ -88,7 +88,7 @@ struct Gravity {
       throw .usage("\(file): \(error)")
     }
     return (json.array ?? []).map { entry in
-      let members = (entry.members ?? []).filter { $0.value != .null }
+      let members = entry.withoutNulls.members ?? []
       return Row(members.map { ($0.key, $0.value.string ?? $0.value.text) }) { first, _ in first }
     }
   }

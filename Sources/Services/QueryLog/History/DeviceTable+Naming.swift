@@ -35,7 +35,7 @@ extension DeviceTable {
       selection.devices = [try directory.id(typed: text)]
       selection.rows.tag = tag.description
     case .named(let name):
-      // A tag has always worked without its prefix.
+      // A tag may be typed without `device:`.
       selection.rows.tag = DeviceName(name.description)?.description
       if let id = try? directory.id(typed: text) {
         selection.devices = [id]

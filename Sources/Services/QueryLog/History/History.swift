@@ -147,7 +147,8 @@ final class History {
     if SQLite.canWrite(at: path) {
       do {
         try SQLite.replacingIfDamaged(path) { () throws(SQLite.Error) in try load(path) }
-        return error = nil
+        error = nil
+        return
       } catch { report("cannot open \(path): \(error.message)") }
     }
     if database == nil { try? load(SQLite.inMemory) }
