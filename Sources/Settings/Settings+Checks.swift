@@ -21,7 +21,7 @@ extension Settings: Validatable {
     try checkProxies()
     if bootstrap.isEmpty, let host = bootstrapHosts.first {
       throw InvalidSetting(
-        "nothing can resolve \(host). Give that upstream \"addresses\" or that proxy by its address, or name a "
+        "nothing can resolve \(host.withoutProfile). Give that upstream \"addresses\" or that proxy by its address, or name a "
           + "bootstrap upstream.", at: ["bootstrap"])
     }
     if let looping = upstreams.first(where: leadsBackHere) {

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from harness import wait_until
+
 # Each variant's host name, and the first of its addresses.
 VARIANTS = {
     "quad9-unfiltered": ("dns10.quad9.net", "9.9.9.10"),
@@ -53,6 +55,27 @@ def test_a_variant_has_its_own_server_and_its_providers_pins(world, variant):
 def test_a_variant_that_does_not_exist_is_an_error(world, text, hint):
     result = world.run("check", "--upstream", text)
     assert result.returncode == 2 and hint in result.stderr
+
+
+@pytest.mark.parametrize("url, name", [
+    ("tls://phone-abc123.dns.nextdns.io", "***.dns.nextdns.io"),
+    ("tls://45.90.28.0#abc123.dns1.nextdns.io", "***.dns1.nextdns.io"),
+    ("https://abc123.dns.nextdns.io", "***.dns.nextdns.io"),
+    ("https://dns.nextdns.io/abc123", "dns.nextdns.io"),
+    ("https://anycast.dns.nextdns.io/abc123", "anycast.dns.nextdns.io"),
+])
+def test_an_upstream_is_called_by_its_host_without_a_nextdns_profile(world, url, name):
+    assert [upstream["name"] for upstream in settings_of(world, url)] == [name]
+
+
+def test_a_nextdns_profile_stays_out_of_the_log_the_metrics_and_the_status(world):
+    server = world.upstream(certificate=world.intermediate.issue("abc123.dns.nextdns.io"))
+    proxy = world.proxy(server.entry(name=None))
+    assert proxy.resolves("shop.example")
+    wait_until(lambda: proxy.api("queries").json()["queries"])
+    for text in proxy.http("/metrics").text, proxy.api("status").text, proxy.api("queries").text:
+        assert "***.dns.nextdns.io" in text and "abc123" not in text
+    assert "abc123" not in proxy.log
 
 
 def test_the_catalogue_has_lists_for_families_with_their_publishers_terms(world):

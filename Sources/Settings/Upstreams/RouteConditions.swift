@@ -166,7 +166,7 @@ extension Settings {
     }
     if let host = bootstrapHosts.first(where: mustStayOnInterface) {
       throw InvalidSetting(
-        "the bootstrap would send \(host) outside the network that it belongs to. "
+        "the bootstrap would send \(host.withoutProfile) outside the network that it belongs to. "
           + "Give that upstream \"addresses\", or that proxy by its address.", at: ["upstreams"])
     }
     if bootstrap.contains(where: { $0.when != nil || $0.usesNetworkResolver }) {

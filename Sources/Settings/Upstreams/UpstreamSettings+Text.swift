@@ -36,7 +36,7 @@ extension UpstreamSettings {
       url.host = host
       url.zone = nil
     }
-    self.init(name: url.host, url: url)
+    self.init(name: url.defaultName, url: url)
     self.addresses = addresses
   }
 

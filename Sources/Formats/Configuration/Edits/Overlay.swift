@@ -46,7 +46,8 @@ struct Overlay {
     case .upstreams:
       guard !edit.isMasked else { throw .usage("url: \(Self.maskAdvice)") }
       let upstream = try read(edit, as: table.upstream).map(admit)
-      return { $0.upstreams.set(key.name, to: upstream) }
+      let name = upstreamName(for: key.name)
+      return { $0.upstreams.set(name, to: upstream) }
     case .records:
       let isWildcard = key.name.hasPrefix("*.")
       guard let name = Name(key.name.dropFirst(isWildcard ? 2 : 0)) else {
@@ -61,6 +62,14 @@ struct Overlay {
       return { $0.records.set(owner, to: records) }
     case .blocking: return try change(ofBlockingKey: key.name, to: edit.value)
     }
+  }
+
+  /// A stored edit may call one of the file's upstreams by a host that holds a NextDNS profile.
+  private func upstreamName(for edited: String) -> String {
+    guard edited != edited.withoutProfile, !base.upstreams.contains(where: { $0.name == edited })
+    else { return edited }
+    let masked = base.upstreams.first { $0.url.host == edited && $0.name.isMasked }
+    return masked?.name ?? edited
   }
 
   private func read<Value>(_ edit: Edit, as format: Format<Value>) throws(Failure) -> Value? {

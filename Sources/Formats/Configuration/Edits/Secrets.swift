@@ -108,16 +108,6 @@ extension ListSource {
   }
 }
 
-extension WebAddress {
-  /// An upstream's URL without the account that may be in its path, or in a NextDNS host name.
-  package var withoutSecrets: WebAddress {
-    var shown = self
-    if !["", "/dns-query"].contains(path) { shown.path = "/***" }
-    if host.hasSuffix(".dns.nextdns.io") { shown.host = "***.dns.nextdns.io" }
-    return shown
-  }
-}
-
 extension String {
   /// A query string is kept only if it does nothing but choose a list's form, as some well-known
   /// lists' do. Otherwise a restore on a new box would have to leave those out.

@@ -11,7 +11,8 @@ extension KeyTable {
     let entry = upstream.then { upstream, node throws(Failure) in
       guard !upstream.needsBootstrap else {
         throw node.failure(
-          "nothing can resolve \(upstream.url.host) for the bootstrap itself. Add \"addresses\".")
+          "nothing can resolve \(upstream.url.host.withoutProfile) for the bootstrap itself. "
+            + "Add \"addresses\".")
       }
     }
     return namedUpstreams(entry)
