@@ -53,6 +53,10 @@ package struct ExplanationReport: Sendable {
   }
 
   private var cause: String {
+    if let blocked = explanation.blockedService {
+      let state = blocked.group.map { "blocked for the group \($0)" } ?? "a blocked service"
+      return "It belongs to \(blocked.service.title), which is \(state)."
+    }
     let list = rule?.list ?? ""
     return switch (explanation.cause, explanation.verdict) {
     case (.listRule, .blocked): "A rule in \(list) blocks it."

@@ -147,6 +147,17 @@ def test_explain_names_the_device_its_groups_and_the_service_with_or_without_a_p
         home.stop()
 
 
+def test_explain_says_whose_settings_block_a_service_and_gives_no_line(world):
+    # The first two groups share one list, which is called after the first.
+    groups = [KIDS | {"clients": [EMMA]}, KIDS | {"name": "teens", "clients": [BEN]},
+              {"name": "parents", "clients": [PARENT]}]
+    proxy = world.proxy(start=False, groups=groups, blocking={"services": ["tiktok"]})
+    states = {EMMA: "blocked for the group kids", BEN: "blocked for the group teens", PARENT: "a blocked service"}
+    for client, state in states.items():
+        text = proxy.run("explain", "www.tiktok.com", "--client", client).stdout
+        assert f"It belongs to TikTok, which is {state}." in text and ", line" not in text
+
+
 def test_the_printed_configuration_reads_back_the_same(world):
     proxy = world.proxy(
         start=False, devices=DEVICES, groups=[KIDS | {"safe_search": False}], blocking={"safe_search": True}

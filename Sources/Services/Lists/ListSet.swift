@@ -60,11 +60,12 @@ package struct ListSet: Sendable {
   }
 
   /// Where rules that matched `name` stand in their lists, for those whose text can be read again.
+  /// The rules of services stand in no text that a user could look at.
   package func origins(of matches: [RuleMatch], for name: Name) -> [RuleMatch: RuleOrigin] {
     let store = ListStore(stateFolder: plan.settings.stateFolder, isWritable: false)
     var origins: [RuleMatch: RuleOrigin] = [:]
     for (number, wanted) in Dictionary(grouping: matches, by: \.list)
-    where number < plan.lists.count {
+    where number < plan.lists.count && !filter.groups.serviceLists.contains(number) {
       let list = plan.lists[number]
       guard let text = ListLoader(store: store, isUrgent: true).text(of: list),
         let found = try? filter.origins(of: wanted, for: name, in: text, options: list.options)

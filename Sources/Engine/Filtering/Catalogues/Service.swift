@@ -41,14 +41,8 @@ package final class Service: Sendable, JSONConvertible {
     return found
   }
 
+  /// No two services share a domain, or have one below the other's.
   package static func covering(_ name: Name) -> Service? { byDomain.closest(to: name) }
-
-  /// Unlike `covering`, this sees every service, where the domains of several overlap.
-  static func isAny(of names: [String], covering name: Name) -> Bool {
-    all.contains { service in
-      names.contains(service.name) && service.domains.contains { name.isWithin($0.name) }
-    }
-  }
 }
 
 extension Assets {

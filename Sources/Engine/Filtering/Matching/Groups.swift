@@ -28,12 +28,21 @@ package struct Membership: Sendable {
   package var lasts: Interval?
 }
 
+/// A service that is blocked for a client.
+package struct BlockedService: Sendable {
+  package let service: Service
+  /// The group that names it, or nil if the general settings do.
+  package let group: String?
+}
+
 /// Finds a client's groups, without trying each group in turn.
 package final class Groups: Sendable {
   private struct Group {
     var schedule: Schedule?
     var safeSearch: SafeSearch
     var serviceNames: [String]
+    /// Whether it names those itself, and does not take them from the general settings.
+    var hasOwnServices: Bool
     /// Its bit in `GroupSet.additive`, or 0.
     var bit: UInt64
   }
@@ -41,6 +50,8 @@ package final class Groups: Sendable {
   /// Whether any group names a MAC address or a device.
   let needsLookUp: Bool
   package let hasSchedules: Bool
+  /// The lists that pinion has made from `services`, as the filter numbers them.
+  package let serviceLists: Set<Int>
   /// The first stands for the general settings, and has no name.
   private let all: [Group]
   private let names: [String]
@@ -62,7 +73,8 @@ package final class Groups: Sendable {
       all.append(
         Group(
           schedule: selection.group?.schedule, safeSearch: SafeSearch(selection.safeSearch),
-          serviceNames: selection.serviceNames, bit: isAdditive ? 1 << additiveNumbers.count : 0))
+          serviceNames: selection.serviceNames, hasOwnServices: selection.group?.services != nil,
+          bit: isAdditive ? 1 << additiveNumbers.count : 0))
       if isAdditive { additiveNumbers.append(number) }
       for client in selection.group?.clients ?? [] {
         switch client {
@@ -81,6 +93,7 @@ package final class Groups: Sendable {
     self.byTag = byTag
     self.networks = networks
     names = selections.map { $0.group?.name ?? "" }
+    serviceLists = Set(selections.compactMap(\.services))
     hasSchedules = all.contains { $0.schedule != nil }
     needsLookUp = !byName.isEmpty || !byHardwareAddress.isEmpty
   }
@@ -119,13 +132,17 @@ package final class Groups: Sendable {
     number == Int(groups.primary) || groups.additive & all[number].bit != 0
   }
 
-  /// Whether a name belongs to a service that one of these groups blocks, whichever rule wins.
-  package func blocksAsService(_ name: Name, in groups: GroupSet) -> Bool {
+  /// The service that a name belongs to, if one of these groups blocks it, whichever rule wins.
+  package func blockedService(covering name: Name, in groups: GroupSet) -> BlockedService? {
     var rest = groups
     while let number = takeFirst(of: &rest) {
-      if Service.isAny(of: all[number].serviceNames, covering: name) { return true }
+      let group = all[number]
+      guard !group.serviceNames.isEmpty, let service = Service.covering(name),
+        group.serviceNames.contains(service.name)
+      else { continue }
+      return BlockedService(service: service, group: group.hasOwnServices ? names[number] : nil)
     }
-    return false
+    return nil
   }
 
   /// Removes a group from a set, and gives its number. A closure would copy the name that it is about.

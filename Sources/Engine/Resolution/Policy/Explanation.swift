@@ -22,6 +22,8 @@ package struct Explanation: Sendable {
   package var list: String?
   /// The deciding rule, if it comes from a list.
   package var match: RuleMatch?
+  /// The service that the deciding rule was made from, if it was.
+  package var blockedService: BlockedService?
   /// The list rules that matched and lost, strongest first.
   package var beaten: [RuleMatch] = []
   /// The client's groups: the one that replaces the general settings, if any, then the additive ones.
@@ -152,6 +154,10 @@ final class Trace: ReplySink {
     explanation.match = evaluation.match
     explanation.rule = evaluation.cause == .localRecord ? localRecord : decided?.text
     explanation.list = decided?.list
+    if let match = evaluation.match, filter.groups.serviceLists.contains(match.list) {
+      explanation.blockedService = filter.groups.blockedService(
+        covering: name, in: evaluation.groups)
+    }
     let explained = filter.explain(
       name, type: isSubjectFromUpstream ? .cname : question.type, groups: evaluation.groups,
       client: evaluation.client)

@@ -166,7 +166,8 @@ final class RuleEvaluator {
         for: question.name, type: question.type, groups: scheduled, client: evaluation.client)
       if verdict.blocks { return .schedule }
     }
-    return groups.blocksAsService(question.name, in: evaluation.groups) ? .service : nil
+    let service = groups.blockedService(covering: question.name, in: evaluation.groups)
+    return service == nil ? nil : .service
   }
 
   @inline(never)
