@@ -79,7 +79,9 @@ async function navigate() {
 /** A page that nobody is looking at asks nothing, so that the proxy can stay idle. */
 async function refresh() {
   clearTimeout(timer);
-  const [view, turn] = [views.get(current), ++turns];
+  turns += 1;
+  const turn = turns;
+  const view = views.get(current);
   if (document.hidden || !view) return;
   let seconds = view.seconds();
   try {

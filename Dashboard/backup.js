@@ -1,11 +1,9 @@
 // Every edit in one place, and the backup that holds them.
 import { request, send } from "./api.js";
-import { attempt, emptyState, find, onPress, part, show } from "./dom.js";
+import { attempt, emptyState, onPickFile, onPress, part, show } from "./dom.js";
 import { editRow, loadEdits, report } from "./entries.js";
 import { confirmFirst } from "./form.js";
 import { ago, counted } from "./format.js";
-
-const picker = find("backup-file", HTMLInputElement);
 
 export async function refreshBackup() {
   const edits = await loadEdits();
@@ -21,12 +19,7 @@ async function restore(file) {
     answer);
 }
 
-part("restore").addEventListener("click", () => picker.click());
-picker.addEventListener("change", () => {
-  const file = picker.files?.[0];
-  // Otherwise picking the same file again would not count as a change.
-  picker.value = "";
-  if (!file) return;
+onPickFile("restore", "backup-file", (file) => {
   attempt(() => confirmFirst(`Restore ${file.name}?`,
     "Its edits and rules take the place of all the present ones. To be able to go back, " +
     "download a backup first.", "Restore", () => restore(file)));

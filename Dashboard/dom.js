@@ -108,6 +108,23 @@ export function onPress(id, action) {
 }
 
 /**
+ * Lets a button of the page open its hidden file input.
+ * @param {string} buttonID
+ * @param {string} inputID
+ * @param {(file: File) => void} take
+ */
+export function onPickFile(buttonID, inputID, take) {
+  const picker = find(inputID, HTMLInputElement);
+  part(buttonID).addEventListener("click", () => picker.click());
+  picker.addEventListener("change", () => {
+    const file = picker.files?.[0];
+    // Otherwise picking the same file again would not count as a change.
+    picker.value = "";
+    if (file) take(file);
+  });
+}
+
+/**
  * @param {string} text
  * @param {string} className
  * @param {() => Promise<unknown>} action

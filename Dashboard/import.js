@@ -1,6 +1,6 @@
 // Bringing another blocker's settings over: the upload, its preview, and Apply.
 import { request, RequestError, send } from "./api.js";
-import { element, find, link, part, show } from "./dom.js";
+import { element, find, link, onPickFile, part, show } from "./dom.js";
 import { capitalised, count, counted } from "./format.js";
 
 /** @typedef {import("./api.js").ImportPreview} Preview */
@@ -14,8 +14,6 @@ const titles = new Map([
   ["ttl", "How long devices keep a block"], ["refresh", "How often lists are updated"],
   ["rebinding_protection", "Rebinding protection"], ["private_relay", "Blocking Private Relay"],
 ]);
-const picker = find("import-file", HTMLInputElement);
-
 /** The route of the upload that is on show. */
 let route = "";
 let hasImported = false;
@@ -143,11 +141,5 @@ async function apply() {
   showOutcome("Imported", "Carried over");
 }
 
-part("import-pick").addEventListener("click", () => picker.click());
+onPickFile("import-pick", "import-file", (file) => run(() => upload(file)));
 part("import-apply").addEventListener("click", () => run(apply));
-picker.addEventListener("change", () => {
-  const file = picker.files?.[0];
-  // Otherwise picking the same file again would not count as a change.
-  picker.value = "";
-  if (file) run(() => upload(file));
-});

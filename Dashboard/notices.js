@@ -19,7 +19,8 @@ let receivedAt = 0;
 
 /** @param {Status} latest */
 export function showState(latest) {
-  [status, receivedAt] = [latest, performance.now()];
+  status = latest;
+  receivedAt = performance.now();
   shown = notices(latest);
   const version = [shown.map(({ text }) => text), latest.pauses.map((pause) => pause.device_id)];
   show("notices", version, () => shown.map(({ text, tone, action }) =>

@@ -53,3 +53,12 @@ def test_a_suspected_sign_in_page_is_a_notice(world, provider, browser):
     browser.sign_in(proxy)
     browser.see("#notices .banner", "pinion portal 5m")
     assert browser.fits()
+
+
+def test_the_log_says_in_words_that_a_route_is_not_in_force(world, browser):
+    work = world.upstream().entry(match_domains=["corp.example"], when={"interface": "wg0"})
+    proxy = world.proxy(world.upstream(), work)
+    assert not proxy.resolves("wiki.corp.example")
+    browser.sign_in(proxy)
+    browser.press("nav a", "Queries")
+    assert "route not in force" in browser.see("#query-rows .result").text
