@@ -2,12 +2,12 @@
 
 import itertools
 import json
-import subprocess
 
 import dns.edns
 import pytest
 
 from harness import answer, asked_name, new_port, usual_answer, wait_until
+from peer_support import start_unbound
 
 
 def compare(proxy, old, *arguments):
@@ -59,22 +59,13 @@ def test_each_way_of_blocking_is_told_from_a_missing_name_and_a_cdn(world, style
 
 def test_unbound_is_compared_on_the_names_in_the_log_and_in_its_export(world):
     upstream, port = world.upstream("udp", script=internet), new_port()
-    settings = world.file("unbound.conf", f"""
-        server:
-            interface: 127.0.0.1@{port}
-            username: ""
-            chroot: ""
-            pidfile: ""
-            use-syslog: no
-            module-config: iterator
-            do-not-query-localhost: no
+    start_unbound(world, port, f"""
             local-zone: ads.example always_null
             local-data: "nas.example A 198.51.100.5"
         forward-zone:
             name: .
             forward-addr: {upstream.url.removeprefix("udp://").replace(":", "@")}
         """)
-    world.callback(world.enter_context(subprocess.Popen(["unbound", "-d", "-c", settings])).kill)
     proxy, old = world.proxy(upstream), f"127.0.0.1:{port}"
     assert "no names" in compare(proxy, old).stderr
     for name in ("ads.example", "nas.example", "shop.example", "shop.example"):

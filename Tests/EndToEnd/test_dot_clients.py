@@ -2,7 +2,6 @@
 
 import socket
 import struct
-import subprocess
 import textwrap
 from contextlib import suppress
 
@@ -10,6 +9,7 @@ import pytest
 
 from device_support import DoT, encrypted, listener
 from harness import HOST, Client, answer, asked_name, concurrently, new_port, question, usual_answer, values, wait_until
+from peer_support import start, start_unbound
 
 BLOCKED = "ads.example.com"
 
@@ -64,35 +64,24 @@ def stubby(world, port, target):
             tls_port: {target}
             tls_auth_name: "{HOST}"
         """))
-    return ["stubby", "-C", settings]
+    start(world, "stubby", "-C", settings)
 
 
 def unbound(world, port, target):
-    settings = world.file("unbound.conf", f"""
-        server:
-            interface: 127.0.0.1@{port}
-            username: ""
-            chroot: ""
-            pidfile: ""
-            directory: "{world.folder}"
-            use-syslog: no
-            module-config: iterator
-            do-not-query-localhost: no
+    start_unbound(world, port, f"""
             tls-cert-bundle: "{world.root.file}"
         forward-zone:
             name: .
             forward-tls-upstream: yes
             forward-addr: 127.0.0.1@{target}#{HOST}
         """)
-    return ["unbound", "-d", "-c", settings]
 
 
-@pytest.mark.parametrize("command", [stubby, unbound])
-def test_a_real_resolver_forwards_into_pinion(world, command):
+@pytest.mark.parametrize("forward", [stubby, unbound])
+def test_a_real_resolver_forwards_into_pinion(world, forward):
     proxy = serve(world)
     resolver = Client("127.0.0.1", new_port())
-    process = world.enter_context(subprocess.Popen(command(world, resolver.port, listener(proxy, "dot").port)))
-    world.callback(process.kill)
+    forward(world, resolver.port, listener(proxy, "dot").port)
 
     def is_up():
         with suppress(ConnectionRefusedError):

@@ -18,19 +18,13 @@ DAY = 86_400_000
 both_modes = pytest.mark.parametrize("mode", ["memory", "disk"])
 
 
-def report(proxy, *arguments):
-    result = proxy.run(*arguments, "--json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
 def counts(proxy, *options):
     return {device["id"]: (device["queries"], device["blocked"])
-            for device in report(proxy, "devices", *options)["devices"]}
+            for device in proxy.report("devices", *options)["devices"]}
 
 
 def rows(proxy, *options):
-    return [(row["name"], row["device"]) for row in report(proxy, "log", *options)["queries"]]
+    return [(row["name"], row["device"]) for row in proxy.report("log", *options)["queries"]]
 
 
 def ranked(top, kind):
@@ -69,12 +63,12 @@ def write_old_log(proxy, age):
 def test_devices_and_totals_outlive_a_restart_and_hold_no_names(world, mode):
     proxy = browse(household(world, query_log={"mode": mode}, groups=[{"name": "kids", "clients": ["Emma's iPad"]}],
                              cache={"persist": False}))
-    before = report(proxy, "devices")["devices"]
-    assert report(proxy.restart(), "devices")["devices"] == before
+    before = proxy.report("devices")["devices"]
+    assert proxy.restart().report("devices")["devices"] == before
     assert counts(proxy) == {OTHER: (1, 0), "Emma's iPad": (3, 1), "Printer": (0, 0)}
     assert {"tag": "emma", "groups": ["kids"], "addresses": [EMMA], "configured": True}.items() <= \
         next(device for device in before if device["name"] == "Emma's iPad").items()
-    top = report(proxy, "top", "--since", "30d")
+    top = proxy.report("top", "--since", "30d")
     assert ranked(top, "clients") == {"Emma's iPad": 3, OTHER: 1} and ranked(top, "lists") == {"ads.txt": 1}
     assert ranked(top, "names") == ({SHOP: 2, NEWS: 1} if mode == "disk" else {}) and top["names_since"]
     for query, total, length in [("", 4, 1200), ("since=7d", 4, 7200), ("since=90d", 4, 86400),
@@ -111,7 +105,7 @@ def test_rows_keep_their_device_when_its_address_moves(world, lan, mode):
     wait_until(lambda: rows(proxy, "--client", "phone") == [(NEWS, "phone")])
     assert rows(proxy, "--client", "TV") == rows(proxy, "--client", tv.mac) == [(SHOP, "tv")] * 2
     assert rows(proxy, "--client", tv.v4) == [(NEWS, "phone"), (SHOP, "tv")]
-    assert [(device["name"], device["addresses"]) for device in report(proxy, "devices")["devices"]] == [
+    assert [(device["name"], device["addresses"]) for device in proxy.report("devices")["devices"]] == [
         ("phone", [tv.v4]), ("tv", [tv.v6])]
     assert proxy.stop() == 0
     assert [json.loads(line)["device"] for line in output.read_text().splitlines()][-1] == "phone"
@@ -134,11 +128,11 @@ def test_top_and_log_take_a_device_and_a_period(world, mode):
     time.sleep(1.1)
     between = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(time.time() + 9 * 3600))
     proxy.ask("www.youtube.com", source=EMMA)
-    (latest,) = report(proxy, "log", "--since", between)["queries"]
+    (latest,) = proxy.report("log", "--since", between)["queries"]
     assert {"service": "youtube", "device_id": "Emma's iPad", "client_name": "Emma's iPad"}.items() <= latest.items()
     assert len(rows(proxy, "--until", between, "--since", "yesterday")) == 4
-    assert ranked(report(proxy, "top", "--since", between), "clients") == {"Emma's iPad": 1}
-    top = report(proxy, "top", "--client", "emma’s ipad", "--until", between)
+    assert ranked(proxy.report("top", "--since", between), "clients") == {"Emma's iPad": 1}
+    top = proxy.report("top", "--client", "emma’s ipad", "--until", between)
     assert [ranked(top, kind) for kind in ("names", "blocked", "lists")] == [{SHOP: 2}, {ADS: 1}, {"ads.txt": 1}]
     for options, message in [(["--client", "Emmas iPat"], "Did you mean \"Emma's iPad\""),
                              (["--client", "' OR 1 --"], "no device is called"), (["--client", ""], "--client"),
@@ -163,7 +157,7 @@ def test_hiding_clients_erases_the_devices_and_turning_off_erases_all(world):
     assert OTHER.encode() in stored(proxy, "history.db*")
     proxy.reload(query_log={"privacy": "hide_clients"})
     assert counts(browse(proxy)) == {"Emma's iPad": (None, None), "Printer": (None, None)}
-    assert report(proxy, "top")["clients"] == [] and proxy.api("activity").json()["queries"] == 8
+    assert proxy.report("top")["clients"] == [] and proxy.api("activity").json()["queries"] == 8
     assert proxy.api(f"top?client={OTHER}").status == 400 and "Emma" not in proxy.api("queries").text
     assert not any(word in stored(proxy, "history.db*") for word in (b"127.0.0", b"Emma"))
     proxy.reload(query_log={"mode": "off"})
@@ -171,7 +165,7 @@ def test_hiding_clients_erases_the_devices_and_turning_off_erases_all(world):
 
 
 def test_lists_and_devices_are_counted_while_names_are_hidden(world):
-    top = report(browse(household(world, query_log={"privacy": "hide_names"})), "top", "--since", "7d")
+    top = browse(household(world, query_log={"privacy": "hide_names"})).report("top", "--since", "7d")
     assert (top["names"], ranked(top, "lists"), ranked(top, "clients")[OTHER]) == ([], {"ads.txt": 1}, 1)
 
 
@@ -183,7 +177,7 @@ def test_a_released_log_is_migrated_and_counted_once(world):
         proxy.start()
         wait_until(lambda: counts(proxy, "--since", "7d") == expected)
         assert rows(proxy, "--client", "Emma's iPad") == [(ADS, None), (SHOP, None), (SHOP, None)]
-        assert ranked(report(proxy, "top", "--since", "7d"), "lists") == {"ads.txt": 1}
+        assert ranked(proxy.report("top", "--since", "7d"), "lists") == {"ads.txt": 1}
         assert proxy.api("activity").json()["queries"] == 0
         proxy.stop(how)
 

@@ -26,10 +26,6 @@ def name_of(proxy, address=TABLET):
     return json.loads(proxy.run("explain", GAMES, "--client", address, "--json").stdout)["device"]
 
 
-def problems(proxy):
-    return [problem["kind"] for problem in proxy.api("status").json()["problems"]]
-
-
 @pytest.mark.parametrize("line", [dnsmasq, lambda *fields: KEA + kea(*fields)], ids=["dnsmasq", "kea"])
 def test_a_leased_name_covers_every_address_from_the_first_query(world, lan, line):
     child, parent = lan.device(2), lan.device(3)
@@ -62,7 +58,7 @@ def test_a_file_that_its_server_keeps_open_is_followed_without_a_reload(world):
     with open(path, "r+b", buffering=0) as server:
         server.truncate(0)
         time.sleep(0.8)
-        assert proxy.blocks(GAMES, source=TABLET) and problems(proxy) == []
+        assert proxy.blocks(GAMES, source=TABLET) and proxy.problems() == []
         server.write(dnsmasq("phone").encode())
         wait_until(lambda: proxy.resolves(GAMES, source=TABLET))
     assert proxy.metric("pinion_reloads_total") == 0
@@ -89,13 +85,13 @@ def test_a_damaged_file_is_reported_once_and_keeps_its_last_leases(world):
     path = world.file("leases", dnsmasq("tablet"))
     proxy = world.proxy(blocking=BY_NAME, lease_files=[path])
     world.file("leases", dnsmasq("phone")[:-12])
-    wait_until(lambda: problems(proxy) == ["lease_file_skipped"])
+    wait_until(lambda: proxy.problems() == ["lease_file_skipped"])
     proxy.reload()
     assert proxy.blocks(GAMES, source=TABLET) and "line 1" in proxy.run("status").stdout
     check = proxy.run("check")
     assert check.returncode == 0 and "line 1" in check.stderr and proxy.log.count("is skipped") == 1
     world.file("leases", dnsmasq("phone"))
-    wait_until(lambda: problems(proxy) == [] and name_of(proxy) == "phone")
+    wait_until(lambda: proxy.problems() == [] and name_of(proxy) == "phone")
 
 
 def test_files_that_cannot_be_read_stop_neither_the_proxy_nor_the_others(world):
@@ -103,6 +99,6 @@ def test_files_that_cannot_be_read_stop_neither_the_proxy_nor_the_others(world):
     bad = [world.folder / "later", world.folder / "pipe", world.folder, world.file("large", b"#" * (9 << 20))]
     proxy = world.proxy(lease_files=[*bad, world.file("leases", dnsmasq("tablet"))], start=False)
     assert name_of(proxy) == "tablet"
-    assert len(problems(proxy.start())) == len(bad) and name_of(proxy) == "tablet"
+    assert len(proxy.start().problems()) == len(bad) and name_of(proxy) == "tablet"
     world.file("later", dnsmasq("phone", "127.0.0.22", "02:00:00:00:00:22"))
     wait_until(lambda: name_of(proxy, "127.0.0.22") == "phone")

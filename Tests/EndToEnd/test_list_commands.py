@@ -10,12 +10,6 @@ import pytest
 from harness import answer, wait_until
 
 
-def report(proxy, *arguments):
-    result = proxy.run(*arguments, "--json")
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
-
-
 def test_lists_shows_formats_ages_overlap_and_skipped_lines(world):
     first = world.file("first", "0.0.0.0 a.example b.example c.example\n")
     second = world.file("second", "||a.example^\n||d.example^\n||e.example^$popup\n\x1b[31m red\n")
@@ -23,7 +17,7 @@ def test_lists_shows_formats_ages_overlap_and_skipped_lines(world):
     server = world.file_server()
     proxy = world.proxy(start=False, blocking={"lists": [first, second, server.url("/third")]})
     keys = ("name", "format", "rules", "unique", "skipped")
-    assert [tuple(map(item.get, keys)) for item in report(proxy, "lists")["lists"]] == [
+    assert [tuple(map(item.get, keys)) for item in proxy.report("lists")["lists"]] == [
         ("first", "hosts", 3, 2, 0), ("second", "adblock", 2, 1, 2), ("third", None, 0, None, 0)]
     text = proxy.run("lists").stdout
     assert re.search(r"first +hosts +3d +3 +2 +0 +ok", text) and re.search("third.*not downloaded yet", text)
@@ -33,9 +27,9 @@ def test_lists_shows_formats_ages_overlap_and_skipped_lines(world):
 
 def test_the_catalogue_gives_names_that_a_configuration_accepts(world):
     proxy = world.proxy(start=False)
-    entries = report(proxy, "lists", "catalogue")["lists"]
+    entries = proxy.report("lists", "catalogue")["lists"]
     proxy.configure(blocking={"lists": [entry["name"] for entry in entries]})
-    assert [(item["name"], item["source"]) for item in report(proxy, "lists")["lists"]] == [
+    assert [(item["name"], item["source"]) for item in proxy.report("lists")["lists"]] == [
         (entry["name"], entry["url"]) for entry in entries]
     assert re.search("hagezi-pro .*GPL.* https://", proxy.run("lists", "catalogue").stdout)
 
@@ -49,7 +43,7 @@ def test_update_downloads_now(world, running):
     server.files["/ads"] = "a.example\nb.example\nnot a rule\n"
     result = proxy.run("lists", "update")
     assert (result.returncode, result.stdout) == (0, "ads: 2 rules, 1 skipped\n")
-    assert report(proxy, "explain", "b.example")["line"] == 2
+    assert proxy.report("explain", "b.example")["line"] == 2
     server.files.clear()
     result = proxy.run("lists", "update", "--json")
     assert result.returncode == 1 and "404" in json.loads(result.stdout)["lists"][0]["last_error"]
@@ -105,7 +99,7 @@ def test_explain_gives_the_rule_its_place_the_group_and_the_route(household):
         "bücher.example --client device:tablet": kids,
     }
     for words, expected in cases.items():
-        found = report(household, "explain", *words.split())
+        found = household.report("explain", *words.split())
         assert {key: found[key] for key in expected} == expected, words
     assert household.run("explain", "ok.ads.example").stdout == (
         "ok.ads.example A: allowed. An exception in ads.txt lets it through.\n"
@@ -119,9 +113,9 @@ def test_explain_gives_the_rule_its_place_the_group_and_the_route(household):
 def test_explain_knows_of_manual_rules_and_pauses(household):
     household.start()
     assert household.run("allow", "ads.example").returncode == household.run("pause", "1h").returncode == 0
-    assert "paused" in report(household, "explain", "v4.example", "AAAA")["reason"]
+    assert "paused" in household.report("explain", "v4.example", "AAAA")["reason"]
     assert household.run("resume").returncode == household.stop() == 0
-    found = report(household, "explain", "x.ads.example")
+    found = household.report("explain", "x.ads.example")
     assert (found["verdict"], found["list"], {rule["line"] for rule in found["beaten"]}) == (
         "allowed", "manual", {2, 3})
 

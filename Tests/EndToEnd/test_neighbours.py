@@ -17,14 +17,8 @@ def kids(*clients):
     return [{"name": "kids", "clients": list(clients), "rules": [GAMES]}]
 
 
-def do(proxy, *arguments):
-    result = proxy.run(*arguments)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
 def explain(proxy, client):
-    return json.loads(do(proxy, "explain", GAMES, "--client", client, "--json"))
+    return json.loads(proxy.output("explain", GAMES, "--client", client, "--json"))
 
 
 def was_held_in_vain(proxy, source):
@@ -126,10 +120,10 @@ def test_a_pause_and_a_manual_rule_cover_all_of_a_devices_addresses(lan, log):
     phone, other = lan.device(2), lan.device(3)
     proxy = lan.proxy(blocking={"rules": [ADS]}, query_log={"mode": log})
     assert phone.blocked_on(ADS) == [4, 6]
-    do(proxy, "pause", "5m", "--client", phone.v4)
+    proxy.output("pause", "5m", "--client", phone.v4)
     assert (phone.blocked_on(ADS), other.blocked_on(ADS)) == ([], [4, 6])
-    do(proxy, "resume")
-    do(proxy, "block", GAMES, "--client", phone.v6)
+    proxy.output("resume")
+    proxy.output("block", GAMES, "--client", phone.v6)
     assert (phone.blocked_on(GAMES), other.blocked_on(GAMES)) == ([4, 6], [])
     assert phone.blocks(GAMES, source=phone.take("fd09::a:1"))
 
@@ -189,7 +183,7 @@ def test_the_router_is_not_asked_while_clients_are_hidden(world, lan):
     server, entry = router(world, {"2": "tablet.lan"})
     proxy = lan.proxy(world.upstream(), entry, groups=kids(child.mac), query_log={"privacy": "hide_clients"})
     assert child.blocked_on(GAMES) == [4, 6]
-    do(proxy, "log")
+    proxy.output("log")
     time.sleep(0.3)
     assert not any(query.name.startswith("2.") for query in server.received)
     proxy.reload(query_log={"privacy": "full"})

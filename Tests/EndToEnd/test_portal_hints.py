@@ -16,10 +16,6 @@ def providers(world, network, transport):
     return [world.upstream(transport, addresses=[address]) for address in (FIRST, SECOND)]
 
 
-def problems(proxy):
-    return [problem["kind"] for problem in proxy.api("status").json()["problems"]]
-
-
 @pytest.mark.parametrize("manner", ["answers in their place", "turns them away"])
 def test_a_sign_in_page_is_named_everywhere_and_portal_mode_stays_off(world, providers, manner):
     proxy = world.proxy(*providers)
@@ -29,7 +25,7 @@ def test_a_sign_in_page_is_named_everywhere_and_portal_mode_stays_off(world, pro
         else:
             provider.present(world.intermediate.issue("login.hotel.example"))
     assert "pinion portal" in error_text(proxy.ask("a.example"))
-    assert problems(proxy) == ["portal_suspected", "upstreams_down"] and "pinion portal" in proxy.run("status").stdout
+    assert proxy.problems() == ["portal_suspected", "upstreams_down"] and "pinion portal" in proxy.run("status").stdout
     assert json.loads(proxy.run("doctor", "--json").stdout)["portal_suspected"]
     assert proxy.metric("pinion_portal_open") == 0
 
@@ -37,13 +33,13 @@ def test_a_sign_in_page_is_named_everywhere_and_portal_mode_stays_off(world, pro
     providers[0].present(world.leaf)
     providers[0].start()
     wait_until(lambda: proxy.resolves("b.example"))
-    assert problems(proxy) == []
+    assert proxy.problems() == []
 
 
 def test_a_sign_in_page_that_stops_the_bootstrap_is_named_too(world, providers):
     proxy = world.proxy("tls://dns.provider.example", bootstrap=[providers[0].entry()])
     providers[0].present(world.intermediate.issue("login.hotel.example"))
-    assert "pinion portal" in error_text(proxy.ask("a.example")) and "portal_suspected" in problems(proxy)
+    assert "pinion portal" in error_text(proxy.ask("a.example")) and "portal_suspected" in proxy.problems()
     assert json.loads(proxy.run("doctor", "--json").stdout)["portal_suspected"]
 
 
@@ -54,7 +50,7 @@ def test_other_outages_are_not_taken_for_one(world, network, providers):
     providers[0].present(world.intermediate.issue("login.hotel.example"))
     providers[1].present(world.intermediate.issue(days=(-9, -1)))
     assert "portal" not in error_text(proxy.ask("a.example")) + error_text(proxy.ask("local.example"))
-    assert problems(proxy) == ["upstreams_down"]
+    assert proxy.problems() == ["upstreams_down"]
 
     network(*(f"address delete {address}/32 dev lo" for address in (FIRST, SECOND)))
     assert "portal" not in error_text(proxy.ask("offline.example"))

@@ -28,11 +28,6 @@ def everywhere(check, name):
     return all(check(name, tcp=number % 4 == 0) for number in range(SPREAD))
 
 
-def control(proxy, *arguments):
-    result = proxy.run(*arguments)
-    assert result.returncode == 0, result.stderr
-
-
 def test_every_loop_takes_a_share(proxy, upstream):
     assert all(proxy.resolves(f"host{number}.example") for number in range(SPREAD))
     assert len(proxy.threads("pinion-loop")) == THREADS
@@ -106,15 +101,15 @@ def test_a_reload_reaches_every_loop_and_counts_once(proxy, world):
 
 
 def test_control_commands_have_reached_every_loop_when_they_return(proxy, upstream):
-    control(proxy, "pause", "1m")
+    proxy.output("pause", "1m")
     assert everywhere(proxy.resolves, "ads.example")
-    control(proxy, "resume")
+    proxy.output("resume")
     assert everywhere(proxy.blocks, "ads.example")
-    control(proxy, "allow", "ads.example")
+    proxy.output("allow", "ads.example")
     assert everywhere(proxy.resolves, "ads.example")
-    control(proxy, "block", NAME)
+    proxy.output("block", NAME)
     assert everywhere(proxy.blocks, NAME)
-    control(proxy, "flush")
+    proxy.output("flush")
     assert proxy.metric("pinion_cache_entries") == 0
 
 

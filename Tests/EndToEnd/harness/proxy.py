@@ -184,6 +184,20 @@ class Proxy(Client):
         """Runs another pinion command with this configuration."""
         return run(self.folder, *arguments, "--config", self.config_file, **{"env": self.env} | options)
 
+    def output(self, *arguments: object) -> str:
+        """What a command that must succeed prints."""
+        result = self.run(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    def report(self, *arguments: object) -> Any:
+        """The same with --json, parsed."""
+        return json.loads(self.output(*arguments, "--json"))
+
+    def problems(self) -> list[str]:
+        """The kind of each problem in the status."""
+        return [problem["kind"] for problem in self.api("status").json()["problems"]]
+
     def http(self, path: str, method: str = "GET", body: bytes | None = None,
              headers: dict[str, str] | None = None) -> HTTPResponse:
         connection = http.client.HTTPConnection(*self.admin_address, timeout=30)
