@@ -1,4 +1,4 @@
-import Configuration
+import Primitives
 import Settings
 
 /// What is blocked for some clients.
