@@ -56,7 +56,7 @@ def test_a_suspected_sign_in_page_is_a_notice(world, provider, browser):
 
 
 def test_the_log_says_in_words_that_a_route_is_not_in_force(world, browser):
-    work = world.upstream().entry(match_domains=["corp.example"], when={"interface": "wg0"})
+    work = world.upstream().entry(match_domains=["corp.example"], when={"gateway": "10.0.0.1"})
     proxy = world.proxy(world.upstream(), work)
     assert not proxy.resolves("wiki.corp.example")
     browser.sign_in(proxy)
