@@ -28,8 +28,7 @@ package struct Backup: Sendable {
     let edited = state.edited
     let misfits = edited.misfitsWhileEditing
     let edits = edited.edits.map { edit in
-      let mark = misfits[edit.key] == nil ? [] : [JSON.Member("left_out", .boolean(true))]
-      return JSON.object((edit.withoutSecrets.json.members ?? []) + mark)
+      edit.withoutSecrets.json.adding(misfits[edit.key] == nil ? [:] : ["left_out": true])
     }
     let devices = edited.file.entries(of: .devices).prefix(Edit.countLimit / 2).map {
       Edit($0.key, value: $0.value, time: Clock.wall, origin: Environment.hostName)

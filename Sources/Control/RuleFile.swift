@@ -46,7 +46,7 @@ package enum RuleFile {
         "expires": rule.expires.map(Clock.wall(at:)),
         "self_service": rule.isSelfService ? JSON.boolean(true) : .null,
       ]
-      return JSON.object((fields.members ?? []).filter { $0.value != .null })
+      return fields.withoutNulls
     }
     return ["version": version, "saved": Clock.wall, "restore": restoreID, "rules": entries]
   }

@@ -30,11 +30,20 @@ public enum JSON: Equatable, Sendable {
     if case .number(let value) = self { value } else { integer.map(Double.init) }
   }
 
+  /// This object with the members of another after its own.
+  public func adding(_ more: JSON) -> JSON { .object((members ?? []) + (more.members ?? [])) }
+
+  /// This object without its members that are null.
+  public var withoutNulls: JSON { .object((members ?? []).filter { $0.value != .null }) }
+
   /// On one line.
   public var text: String { rendered(indent: nil) }
 
   /// Indented, for people.
   public var prettyText: String { rendered(indent: "\n") }
+
+  /// As a file holds it: indented, and with a line end.
+  public var fileContent: [UInt8] { Array((prettyText + "\n").utf8) }
 
   private func rendered(indent: String?) -> String {
     let inner = indent.map { $0 + "  " }

@@ -68,6 +68,6 @@ enum LearnedDomainsFile {
       JSON.Member($0.key, $0.value.map(\.description).json)
     }
     let document: JSON = ["version": version, "interfaces": JSON.object(entries)]
-    try Files.write(Array((document.prettyText + "\n").utf8), to: path(in: stateFolder))
+    try Files.write(document.fileContent, to: path(in: stateFolder))
   }
 }

@@ -54,7 +54,7 @@ package final class RequestStore {
       ] as JSON
     }
     let document: JSON = ["version": version, "requests": entries]
-    try Files.write(Array((document.prettyText + "\n").utf8), to: path)
+    try Files.write(document.fileContent, to: path)
   }
 
   private static func read(_ path: String) throws(Failure) -> [AllowRequest] {

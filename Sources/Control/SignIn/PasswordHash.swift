@@ -51,7 +51,7 @@ package struct PasswordHash: Equatable, Sendable {
   /// Saves the hash, which is on disk when this returns.
   package func write(stateFolder: String) throws(Failure) {
     let document: JSON = ["version": Self.version, "salt": salt, "scrypt": key]
-    try Files.write(Array((document.prettyText + "\n").utf8), to: Self.path(in: stateFolder))
+    try Files.write(document.fileContent, to: Self.path(in: stateFolder))
   }
 
   /// Checks a guess byte for byte, which is slow.

@@ -57,7 +57,7 @@ package final class SessionStore {
       "version": version, "sessions": entries, "revoked": revoked,
       "revoked_horizon": sessions.revoked.horizon,
     ]
-    try Files.write(Array((document.prettyText + "\n").utf8), to: path)
+    try Files.write(document.fileContent, to: path)
   }
 
   private static func read(_ path: String) throws(Failure) -> Sessions {

@@ -112,7 +112,7 @@ package final class AdminServer {
       return HelpRoutes(controller: controller).answer(request, from: peer, respond: respond)
     }
     guard request.method == "GET" || request.method == "HEAD" else {
-      return respond(.error(405, "this path takes only GET").adding("allow", "GET, HEAD"))
+      return respond(.wrongMethod(allowed: "GET, HEAD"))
     }
     switch request.path {
     // A loop that hangs never answers, and the probe times out.

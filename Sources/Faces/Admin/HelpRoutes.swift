@@ -28,7 +28,7 @@ struct HelpRoutes {
       try BrowserCheck(settings: settings).requireOwnHost(request)
       let method = Self.methods[request.path] ?? "GET"
       guard method == (request.method == "HEAD" ? "GET" : request.method) else {
-        return respond(.error(405, "this path takes only \(method)").adding("allow", method))
+        return respond(.wrongMethod(allowed: method))
       }
       switch request.path {
       case "/help/blocked": reportBlocks(of: service, respond: respond)

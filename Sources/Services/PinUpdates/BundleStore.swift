@@ -58,7 +58,7 @@ package struct BundleStore: Sendable {
     let document: JSON = [
       "format": Self.format, "bundle": current.signed, "addresses": sourceAddresses,
     ]
-    try Files.write(Array((document.prettyText + "\n").utf8), to: path)
+    try Files.write(document.fileContent, to: path)
   }
 }
 

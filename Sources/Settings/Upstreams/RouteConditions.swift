@@ -78,7 +78,7 @@ extension RouteConditions: JSONConvertible {
   /// As in the configuration.
   package var json: JSON {
     let all: JSON = ["interface": interface, "gateway": gateway?.description, "group": group]
-    return .object((all.members ?? []).filter { $0.value != .null })
+    return all.withoutNulls
   }
 }
 

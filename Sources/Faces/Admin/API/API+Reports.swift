@@ -14,6 +14,9 @@ import Settings
 
 // The routes that describe the proxy.
 extension API {
+  /// Each may read whole lists, on a thread of its own.
+  private static let explanationLimit = 4
+
   static var reportOperations: [Operation] {
     let profileOptions = [
       "protocol", "device", "match-domain", "include-wifi", "exclude-wifi", "address", "port",
@@ -55,14 +58,13 @@ extension API {
 
   /// Counting reads every list, so it gets a thread, and shares the limit on explanations.
   private func reportUniqueRules(_ call: Call) {
-    guard explanationsUnderWay < 4 else { return reportLists(call) }
+    guard explanationsUnderWay < Self.explanationLimit else { return reportLists(call) }
     explanationsUnderWay += 1
     controller.lists.countUniqueRules { [self] unique in
       explanationsUnderWay -= 1
       controller.loops.metrics { [self] metrics in
         let counted = lists(metrics).map {
-          JSON.object(
-            ($0.members ?? []) + [JSON.Member("unique", unique[$0["name"].string ?? ""].json)])
+          $0.adding(["unique": unique[$0["name"].string ?? ""]])
         }
         call.answer(["lists": counted])
       }
@@ -73,7 +75,7 @@ extension API {
     let name = try call.arguments.required("name", call.arguments.name())
     let question = Question(name, try call.arguments.type() ?? .a)
     let client = try controller.configuration.devices.client(typed: call.arguments.values("client"))
-    guard explanationsUnderWay < 4 else {
+    guard explanationsUnderWay < Self.explanationLimit else {
       return call.respond(.error(429, "too many explanations are under way. Wait a moment."))
     }
     explanationsUnderWay += 1
@@ -136,8 +138,7 @@ extension API {
   private func lists(_ metrics: ResolverMetrics) -> [JSON] {
     controller.lists.statuses.map { list in
       let age = list.updated.map { max(Clock.wall - $0, .zero).wholeSeconds }
-      let more: JSON = ["hits": metrics.listHits[list.name] ?? 0, "age_seconds": age]
-      return .object((list.json.members ?? []) + (more.members ?? []))
+      return list.json.adding(["hits": metrics.listHits[list.name] ?? 0, "age_seconds": age])
     }
   }
 

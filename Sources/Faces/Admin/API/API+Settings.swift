@@ -128,7 +128,7 @@ extension API.Call {
     { result in
       switch result {
       case .success(let warnings):
-        answer(.object((more().members ?? []) + [JSON.Member("warnings", warnings.json)]))
+        answer(more().adding(["warnings": warnings]))
       case .failure(let refusal): respond(HTTPResponse(refusal))
       }
     }

@@ -93,7 +93,7 @@ final class API {
       return respond(
         candidates.isEmpty
           ? .error(404, "there is no such route. See \(Self.prefix)openapi.json.")
-          : .error(405, "this route takes \(allowed)").adding("allow", allowed))
+          : .wrongMethod(allowed: allowed))
     }
     controller.neighbourhood.catchUp()
     do {
@@ -109,4 +109,8 @@ final class API {
 
 extension HTTPResponse {
   init(_ failure: Failure) { self = .error(failure.kind == .usage ? 400 : 503, failure.message) }
+
+  static func wrongMethod(allowed: String) -> HTTPResponse {
+    .error(405, "this route takes \(allowed)").adding("allow", allowed)
+  }
 }

@@ -222,9 +222,3 @@ extension Session {
     ]
   }
 }
-
-extension HTTPResponse {
-  fileprivate static func wrongMethod(allowed: String) -> HTTPResponse {
-    .error(405, "this route takes \(allowed)").adding("allow", allowed)
-  }
-}

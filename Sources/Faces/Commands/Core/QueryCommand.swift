@@ -7,14 +7,12 @@ import TextTools
 
 extension Command {
   static var query: Command {
-    let types = ["A", "AAAA", "CNAME", "HTTPS", "MX", "NS", "PTR", "SOA", "SRV", "TXT"]
-    return Command(
+    Command(
       name: "query", summary: "Ask the running proxy, as dig would",
       details: "The exit status is 0 for any reply, also NXDOMAIN or SERVFAIL, and 1 for none.",
       arguments: [
         Argument("NAME", "A domain name, or an IP address to look up in reverse"),
-        Argument(
-          "TYPE", "The record type (default: A)", count: .optional, completion: .words(types)),
+        .recordType,
       ],
       options: [
         Option("server", value: "ADDRESS", "Ask here (default: the first listen address)"),
@@ -47,16 +45,9 @@ private func question(in invocation: Invocation) throws(Failure) -> Question {
   if text.hasPrefix("@") || invocation.value("TYPE")?.hasPrefix("@") == true {
     throw invocation.misuse("name the server with --server ADDRESS, not with @.")
   }
-  let type = try invocation.value("TYPE", as: "a record type, such as A, MX or TYPE65") {
-    RecordType($0)
-  }
-  if let address = IPAddress(ignoringZone: text) {
-    return Question(Name(reverseOf: address), type ?? .ptr)
-  }
-  let name = try invocation.required("NAME", as: "a domain name, such as example.com") {
+  return try invocation.question {
     WebAddress($0) == nil ? Name($0) ?? $0.asciiDomainName.flatMap { Name($0) } : nil
   }
-  return Question(name, type ?? .a)
 }
 
 extension DNSExchange {
@@ -113,7 +104,7 @@ extension DNSExchange {
       },
     ]
     let records = sections.map { JSON.Member($0.name, $0.records.map(Self.json).json) }
-    return .object((head.members ?? []) + records)
+    return head.adding(.object(records))
   }
 
   private static func json(_ record: Message.Entry) -> JSON {

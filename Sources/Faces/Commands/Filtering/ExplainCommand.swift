@@ -11,8 +11,7 @@ import Upstreams
 
 extension Command {
   static var explain: Command {
-    let types = ["A", "AAAA", "CNAME", "HTTPS", "MX", "PTR", "SRV", "TXT"]
-    return Command(
+    Command(
       name: "explain", summary: "Say what would happen to a name, and why",
       details: """
         Takes the name through the code that answers queries. If a proxy runs with this
@@ -22,8 +21,7 @@ extension Command {
         """,
       arguments: [
         Argument("NAME", "A domain name, a URL, or an IP address to look up in reverse"),
-        Argument(
-          "TYPE", "The record type (default: A)", count: .optional, completion: .words(types)),
+        .recordType,
       ],
       options: [
         Option(
@@ -37,14 +35,14 @@ extension Command {
 }
 
 private func runExplain(_ invocation: Invocation) throws(Failure) -> Int32 {
-  let question = try question(in: invocation)
+  let question = try invocation.question(readingName: Name.init(typed:))
   let report: JSON
   if !invocation.has("offline"), let proxy = try? invocation.admin(),
     let status = try? proxy.call("GET", "status"),
     status["config"].string == invocation.settingsSource.resolvedPath
   {
     let typed = try invocation.required("NAME")
-    let name = IPAddress(typed) == nil ? typed : question.name.description
+    let name = IPAddress(ignoringZone: typed) == nil ? typed : question.name.description
     let parameters =
       [("name", name), ("type", question.type.description)]
       + invocation.values("client").map { ("client", $0) }
@@ -91,19 +89,6 @@ private func warn(ofMissing lists: [String]) {
   Terminal.printError(
     "warning: not downloaded yet, and so left out: \(lists.map(\.quoted).joined(separator: ", ")). "
       + "Run \"pinion lists update\".")
-}
-
-private func question(in invocation: Invocation) throws(Failure) -> Question {
-  let type = try invocation.value("TYPE", as: "a record type, such as A, MX or TYPE65") {
-    RecordType($0)
-  }
-  if let address = IPAddress(try invocation.required("NAME")) {
-    return Question(Name(reverseOf: address), type ?? .ptr)
-  }
-  let name = try invocation.required("NAME", as: "a domain name, such as example.com") {
-    Name(typed: $0)
-  }
-  return Question(name, type ?? .a)
 }
 
 extension JSON {

@@ -46,7 +46,7 @@ private func runLists(_ invocation: Invocation) throws(Failure) -> Int32 {
     rows.append((list, isSame ? unique : nil))
   }
   rows += set.disabledStatuses.map { ($0, nil) }
-  let json = rows.map { JSON.object(($0.json.members ?? []) + [JSON.Member("unique", $1.json)]) }
+  let json = rows.map { $0.json.adding(["unique": $1]) }
   invocation.report(["lists": json]) {
     guard !rows.isEmpty else { return "No lists are configured. See \"pinion lists catalogue\"." }
     return ([summary(of: rows)] + rows.compactMap(\.list.details)).joined(separator: "\n\n")

@@ -61,7 +61,7 @@ extension Command {
     let signer = try BundleSigner(
       reading: try invocation.required("key"),
       passwordFile: invocation.value("password-file"))
-    let content = Array((try signer.sign(bundle).json.prettyText + "\n").utf8)
+    let content = try signer.sign(bundle).json.fileContent
     guard content.count <= SignedBundle.sizeLimit else {
       throw .usage(
         "the bundle is larger than the \(SignedBundle.sizeLimit) bytes that a proxy reads.")

@@ -49,7 +49,7 @@ package struct EditFile: Sendable {
   /// They are on disk when this returns.
   package func write(in stateFolder: String) throws(Failure) {
     let document: JSON = ["version": Self.version, "edits": edits, "restored_rules": restoredRules]
-    try Files.write(Array((document.prettyText + "\n").utf8), to: Self.path(in: stateFolder))
+    try Files.write(document.fileContent, to: Self.path(in: stateFolder))
   }
 
   package static func path(in folder: String) -> String { Files.join(folder, "edits.json") }

@@ -126,7 +126,7 @@ extension UpstreamSettings {
       "match_domains": matchDomains.isEmpty ? JSON.null : matchDomains.map(\.description).json,
       "when": when, "otherwise": otherwise?.rawValue,
     ]
-    return .object((entry.members ?? []).filter { $0.value != .null })
+    return entry.withoutNulls
   }
 }
 

@@ -126,8 +126,3 @@ extension Node {
       .map(replacingText)
   }
 }
-
-extension JSON {
-  /// This object with more members.
-  func adding(_ more: JSON) -> JSON { .object((members ?? []) + (more.members ?? [])) }
-}
