@@ -43,7 +43,9 @@ public struct WebAddress: Hashable, CustomStringConvertible, Sendable {
     return "\(fields[0])%\(fields[1].dropFirst(2))"
   }
 
-  public var port: UInt16 { explicitPort ?? ["https": 443, "http": 80, "tls": 853][scheme] ?? 53 }
+  public var port: UInt16 {
+    explicitPort ?? ["https": 443, "h3": 443, "http": 80, "tls": 853, "quic": 853][scheme] ?? 53
+  }
 
   /// The host, if it is an IP address.
   public var address: IPAddress? { IPAddress(host) }

@@ -99,6 +99,12 @@ extension Settings {
       do { try upstream.proxy.validate(isGiven: proxy(for: upstream) != nil) } catch {
         throw InvalidSetting(error.message, at: ["upstreams", "\(index)"])
       }
+      if upstream.transport.usesQUIC, proxy(for: upstream) != nil {
+        throw InvalidSetting(
+          "\(upstream.url.origin) uses QUIC, which cannot go through a proxy. Use a tls:// or "
+            + "https:// URL, or give this upstream proxy: \"\" to connect directly.",
+          at: ["upstreams", "\(index)"])
+      }
     }
     if let index = bootstrap.firstIndex(where: { $0.proxy.choice?.url != nil }) {
       throw InvalidSetting(

@@ -81,11 +81,11 @@ extension WebAddress {
   fileprivate mutating func prepareAsUpstream() throws(Failure) {
     if path == "/" { path = "" }
     switch scheme {
-    case "https":
+    case "https", "h3":
       if path.isEmpty { path = "/dns-query" }
-    case "tls", "udp", "tcp":
+    case "tls", "quic", "udp", "tcp":
       guard path.isEmpty else {
-        throw .usage("\(origin) cannot have a path. Remove it, or use https://.")
+        throw .usage("\(origin) cannot have a path. Remove it, or use https:// or h3://.")
       }
       // A slip such as 192.168.1 would otherwise be looked up as a name.
       guard address != nil || !host.utf8.allSatisfy({ $0.isDigit || $0 == UInt8(ascii: ".") })
@@ -95,8 +95,8 @@ extension WebAddress {
     case "http": throw .usage("\(origin) would send queries in clear text. Use https://.")
     default:
       throw .usage(
-        "\(scheme.quoted) is not a protocol that pinion speaks. Use https://, tls://, udp:// or tcp://."
-      )
+        "\(scheme.quoted) is not a protocol that pinion speaks. "
+          + "Use https://, tls://, quic://, h3://, udp:// or tcp://.")
     }
   }
 }

@@ -5,9 +5,10 @@ import Primitives
 package struct UpstreamSettings: Hashable, Sendable {
   /// The raw value is the URL's scheme.
   package enum Transport: String, CaseIterable, Sendable {
-    case https, tls, udp, tcp
+    case https, tls, quic, h3, udp, tcp
 
-    package var isEncrypted: Bool { self == .https || self == .tls }
+    package var isEncrypted: Bool { self != .udp && self != .tcp }
+    package var usesQUIC: Bool { self == .quic || self == .h3 }
   }
 
   /// What the text held that the settings do not. It never makes two upstreams differ.
@@ -92,7 +93,7 @@ extension UpstreamSettings: Validatable {
     guard transport.isEncrypted || trust == TrustPolicy() else {
       throw InvalidSetting(
         "\(url.origin) is clear text, so nothing checks its pins or certificates. "
-          + "Use a tls:// or https:// URL, or remove those keys.")
+          + "Use a tls://, https://, quic:// or h3:// URL, or remove those keys.")
     }
     guard transport.isEncrypted || proxy.choice?.url == nil else {
       throw InvalidSetting(

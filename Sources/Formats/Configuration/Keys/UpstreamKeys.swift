@@ -90,7 +90,7 @@ extension KeyTable {
       Key("name", \.name, .label, "Its name in logs and metrics"),
       Key(
         "url", \.url, url,
-        "A preset, network, a DNS stamp, or an https://, tls://, udp:// or tcp:// URL",
+        "A preset, network, a DNS stamp, or an https://, tls://, quic://, h3://, udp:// or tcp:// URL",
         isRequired: true),
       Key(
         "addresses", \.addresses, Format.address.words(atMost: ListLimits.details),

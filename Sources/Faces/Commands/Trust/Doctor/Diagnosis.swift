@@ -98,6 +98,9 @@ struct Diagnosis: JSONConvertible, Sendable {
   private var adviceOnBlockedPort: String {
     switch transport {
     case .tls: "Networks that block DoT usually let an https:// upstream through."
+    case .quic, .h3:
+      "QUIC needs UDP, which many networks and firewalls drop. Allow UDP to this port, and check "
+        + "that the server offers QUIC; or add a tls:// or https:// upstream, which uses TCP."
     case .https:
       "If this network has a sign-in page, \"pinion portal 5m\" lets it load. If it blocks this "
         + "provider, try another."
@@ -108,7 +111,8 @@ struct Diagnosis: JSONConvertible, Sendable {
 
   private var adviceOnNoAnswer: String {
     switch transport {
-    case .https: "Check the URL's path"
+    case .https, .h3: "Check the URL's path"
+    case .quic: "Check that this port is for DNS over QUIC"
     case .tls: "Check that this port is for DNS over TLS"
     case .udp: "Check that this port is for plain DNS, that no firewall drops UDP"
     case .tcp: "Check that this port is for plain DNS"
