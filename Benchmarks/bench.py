@@ -1,4 +1,4 @@
-"""Measures pinion beside dnsdist and unbound, in a network namespace, and prints a Markdown table."""
+"""Measures pinion beside Debian 13's dnsdist and unbound, in a network namespace, and prints a Markdown table."""
 
 import argparse
 import statistics
@@ -39,12 +39,13 @@ def main() -> None:
     parser.add_argument("--proxies", nargs="+", choices=PROXIES, default=list(PROXIES))
     parser.add_argument("--rounds", type=int, default=3, help="the median is shown; lists runs once (default: 3)")
     parser.add_argument("--seconds", type=float, default=2,
-                        help="of load in each round; latency takes five times as long (default: 2)")
+                        help="of load in each round; latency and loss take five times as long (default: 2)")
     parser.add_argument("--names", type=int, default=1_000_000, help="in the large list (default: a million)")
+    parser.add_argument("--baseline", type=Path, help="a pinion built without QUIC, for quic-memory")
     options = parser.parse_args()
     isolate()
     with tempfile.TemporaryDirectory() as folder, World(Path(folder)) as world:
-        results = measure(Bench(world, options.seconds, options.names), options)
+        results = measure(Bench(world, options.seconds, options.names, options.baseline), options)
     print("| | " + " | ".join(options.proxies) + " |\n|---|" + "---:|" * len(options.proxies))
     for row, figures in results.items():
         if not row.endswith("failed queries") or any(map(sum, figures.values())):

@@ -47,20 +47,20 @@ class Probe:
 
 
 def probe(ports: Sequence[int], names: Sequence[str], seconds: float,
-          each_half_second: Callable[[], None]) -> list[Probe]:
-    """Sends each port 1,000 queries a second. The ports take turns, evenly spaced."""
+          each_half_second: Callable[[], None] = lambda: None, rate: int = 1000, linger: float = 0.5) -> list[Probe]:
+    """Sends each port `rate` queries a second, and then waits `linger` seconds. The ports take turns, evenly spaced."""
     queries = [question(name).to_wire() for name in names]
     probes = [Probe(port) for port in ports]
     due = time.monotonic()
-    for millisecond in range(int(seconds * 1000)):
-        if millisecond % 500 == 0:
+    for turn in range(int(seconds * rate)):
+        if turn % (rate // 2) == 0:
             each_half_second()
         for each in probes:
             each.collect()
-            due = max(due + 0.001 / len(probes), time.monotonic())  # No burst after a delay of its own.
+            due = max(due + 1 / rate / len(probes), time.monotonic())  # No burst after a delay of its own.
             time.sleep(max(due - time.monotonic(), 0))
-            each.ask(queries[millisecond % len(queries)])
-    time.sleep(0.5)
+            each.ask(queries[turn % len(queries)])
+    time.sleep(linger)
     for each in probes:
         each.collect()
         each.socket.close()

@@ -1,4 +1,4 @@
-"""The proxies that are compared, set up alike, and the resolver that stands behind them."""
+"""The proxies that are compared, set up alike."""
 
 import contextlib
 import json
@@ -9,12 +9,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BINARY, HOST, Client, World, new_port, processor_seconds, resident_bytes, wait_until
+from harness import BINARY, HOST, Client, new_port, processor_seconds, resident_bytes, wait_until
+from harness.proxy import REPOSITORY
 
 ZONE = "bench.example"
 PROCESSORS = sorted(os.sched_getaffinity(0))
 # The proxy has one processor to itself, and the load and the origin share the others.
 FOR_PROXY, FOR_LOAD = PROCESSORS[:1], PROCESSORS[1:] or PROCESSORS
+URLS = {"dot": "tls://{}", "doh": "https://{}/dns-query", "doq": "quic://{}", "h3": "h3://{}/dns-query"}
+
+
+def debian13(program: str) -> list[object]:
+    """Runs a program that `make bench` has unpacked, on the loader and libraries that came with it."""
+    root = REPOSITORY / ".build/peers/root"
+    [loader] = root.glob("usr/lib/*-linux-*/ld-linux*")
+    return [loader, "--library-path", loader.parent, root / program]
 
 
 def on_processors(processors: Sequence[int], command: Sequence[object]) -> list[str]:
@@ -32,7 +41,7 @@ def confined_to(processors: Sequence[int]) -> Iterator[None]:
 
 @dataclass
 class Setup:
-    """What a proxy is asked to do: forward to `origin_port` over "dot" or "doh", and block the listed names."""
+    """What a proxy is asked to do: forward to the origin over one of URLS, and block the listed names."""
 
     folder: Path
     port: int
@@ -40,6 +49,8 @@ class Setup:
     origin_port: int
     authority: Path
     blocklist: Path
+    origin_address: str = "127.0.0.1"
+    binary: Path = BINARY
 
     def write(self, name: str, content: str) -> Path:
         (self.folder / name).write_text(content)
@@ -47,23 +58,23 @@ class Setup:
 
 
 def pinion(setup: Setup) -> list[object]:
-    address = f"{HOST}:{setup.origin_port}"
-    url = f"tls://{address}" if setup.transport == "dot" else f"https://{address}/dns-query"
-    return [BINARY, "serve", "--config", setup.write("pinion.yaml", json.dumps({
+    url = URLS[setup.transport].format(f"{HOST}:{setup.origin_port}")
+    return [setup.binary, "serve", "--config", setup.write("pinion.yaml", json.dumps({
         "listen": f"127.0.0.1:{setup.port}", "state_dir": "state", "admin": {"listen": f"127.0.0.1:{new_port()}"},
-        "upstreams": [{"url": url, "addresses": ["127.0.0.1"], "ca_file": str(setup.authority)}],
+        "upstreams": [{"url": url, "addresses": [setup.origin_address], "ca_file": str(setup.authority)}],
         "blocking": {"lists": [str(setup.blocklist)]},
     }))]
 
 
 def dnsdist(setup: Setup) -> list[object]:
     path = ', dohPath="/dns-query"' if setup.transport == "doh" else ""
-    return ["dnsdist", "--supervised", "--disable-syslog", "--config", setup.write("dnsdist.conf", f"""
+    command = [*debian13("usr/bin/dnsdist"), "--supervised", "--disable-syslog"]
+    return [*command, "--config", setup.write("dnsdist.conf", f"""
         setSecurityPollSuffix("")
         setLocal("127.0.0.1:{setup.port}")
         setMaxTCPClientThreads(1)
         setOutgoingDoHWorkerThreads(1)
-        newServer({{address="127.0.0.1:{setup.origin_port}", tls="openssl", subjectName="{HOST}",
+        newServer({{address="{setup.origin_address}:{setup.origin_port}", tls="openssl", subjectName="{HOST}",
                    caStore="{setup.authority}", maxInFlight=1024{path}}}):setUp()
         getPool(""):setCache(newPacketCache(50000))
         local listed = newSuffixMatchNode()
@@ -72,7 +83,7 @@ def dnsdist(setup: Setup) -> list[object]:
     """)]
 
 
-def _unbound_command(folder: Path, settings: str) -> list[object]:
+def unbound_command(folder: Path, settings: str) -> list[object]:
     (folder / "unbound.conf").write_text(f"""server:
         username: ""
         chroot: ""
@@ -83,12 +94,12 @@ def _unbound_command(folder: Path, settings: str) -> list[object]:
         do-not-query-localhost: no
         {settings}
     """)
-    return ["unbound", "-d", "-c", folder / "unbound.conf"]
+    return [*debian13("usr/sbin/unbound"), "-d", "-c", folder / "unbound.conf"]
 
 
 def unbound(setup: Setup) -> list[object]:
     zones = "".join(f"local-zone: {name} always_null\n" for name in setup.blocklist.read_text().split())
-    return _unbound_command(setup.folder, f"""
+    return unbound_command(setup.folder, f"""
         interface: 127.0.0.1@{setup.port}
         tls-cert-bundle: {setup.authority}
         num-queries-per-thread: 2048
@@ -96,7 +107,7 @@ def unbound(setup: Setup) -> list[object]:
         forward-zone:
             name: .
             forward-tls-upstream: yes
-            forward-addr: 127.0.0.1@{setup.origin_port}#{HOST}
+            forward-addr: {setup.origin_address}@{setup.origin_port}#{HOST}
     """)
 
 
@@ -104,7 +115,7 @@ PROXIES: dict[str, Callable[[Setup], list[object]]] = {"pinion": pinion, "dnsdis
 
 
 def speaks(proxy: str, transport: str) -> bool:
-    return (proxy, transport) != ("unbound", "doh")
+    return transport in {"pinion": URLS, "dnsdist": ["dot", "doh"], "unbound": ["dot"]}[proxy]
 
 
 @dataclass
@@ -118,6 +129,9 @@ class Server:
 
     def peak_megabytes(self) -> float:
         return resident_bytes(self.process.pid, "VmHWM") / 1e6
+
+    def resident_megabytes(self) -> float:
+        return resident_bytes(self.process.pid, "VmRSS") / 1e6
 
 
 @contextlib.contextmanager
@@ -138,24 +152,3 @@ def running(command: Sequence[object], folder: Path, port: int, is_ready: Callab
     finally:
         process.terminate()
         process.wait()
-
-
-def start_origin(world: World) -> dict[str, int]:
-    """Starts a resolver that has an answer for every name in ZONE. Returns its port for each transport."""
-    plain, dot, doh = new_port(), new_port(), new_port()
-    command = _unbound_command(world.folder, f"""
-        interface: 127.0.0.1@{plain}
-        interface: 127.0.0.1@{dot}
-        interface: 127.0.0.1@{doh}
-        tls-port: {dot}
-        https-port: {doh}
-        tls-service-pem: {world.leaf.chain_file}
-        tls-service-key: {world.leaf.key_file}
-        incoming-num-tcp: 500
-        # The least that RFC 9113 recommends, so a client cannot count on more.
-        http-max-streams: 100
-        local-zone: {ZONE} redirect
-        local-data: "{ZONE} 3600 A 192.0.2.1"
-    """)
-    world.enter_context(running(command, world.folder, plain, lambda client: bool(client.ask(ZONE).answer), FOR_LOAD))
-    return {"dot": dot, "doh": doh}

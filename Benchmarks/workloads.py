@@ -6,16 +6,20 @@ import re
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from distance import distant
-from harness import World, new_port
+from harness import Client, World, new_port
+from lossy import lossy_path
+from origins import start_origins
 from probe import probe
-from servers import (FOR_LOAD, FOR_PROXY, PROXIES, ZONE, Server, Setup, confined_to, on_processors, running, speaks,
-                     start_origin)
+from servers import (FOR_LOAD, FOR_PROXY, PROXIES, URLS, ZONE, Server, Setup, confined_to, on_processors, running,
+                     speaks)
 
 Figures = dict[str, float]
 Workload = Callable[["Bench", Sequence[str]], dict[str, Figures]]
@@ -40,9 +44,10 @@ class Tally:
 
 
 class Bench:
-    def __init__(self, world: World, seconds: float, list_size: int) -> None:
+    def __init__(self, world: World, seconds: float, list_size: int, baseline: Path | None) -> None:
         self.world, self.seconds, self.list_size = world, seconds, list_size
-        self.origin = start_origin(world)
+        self.baseline = baseline
+        self.origin = start_origins(world)
         names = invented_names(10_000)
         self.small_list = world.file("small.txt", "\n".join([*names, LISTED, ""]))
         self.listed = self.queries("listed", names)
@@ -58,10 +63,10 @@ class Bench:
         return self.world.file("large.txt", "\n".join([*invented_names(self.list_size), LISTED, ""]))
 
     def prepare(self, proxy: str, transport: str = "dot", origin_port: int | None = None,
-                blocklist: Path | None = None) -> Callable[[], contextlib.AbstractContextManager[Server]]:
-        """Writes the configuration, and returns what starts the proxy."""
+                blocklist: Path | None = None, **more: Any) -> Callable[[], contextlib.AbstractContextManager[Server]]:
+        """Writes the configuration, and returns what starts the proxy. `more` goes to Setup."""
         setup = Setup(Path(tempfile.mkdtemp(dir=self.world.folder)), new_port(), transport,
-                      origin_port or self.origin[transport], self.world.root.file, blocklist or self.small_list)
+                      origin_port or self.origin[transport], self.world.root.file, blocklist or self.small_list, **more)
         return partial(running, PROXIES[proxy](setup), setup.folder, setup.port,
                        lambda client: client.blocks(LISTED), FOR_PROXY)
 
@@ -78,7 +83,7 @@ class Bench:
 
 
 def cost(kind: str, bench: Bench, proxy: str) -> Figures:
-    transport = "doh" if kind == "doh" else "dot"
+    transport = kind if kind in URLS else "dot"
     if not speaks(proxy, transport):
         return {}
     queries = {"hit": bench.popular, "blocked": bench.listed}.get(kind, bench.unseen)
@@ -142,11 +147,63 @@ def distance(bench: Bench, proxy: str) -> Figures:
     return figures
 
 
+def cold(bench: Bench, proxy: str) -> Figures:
+    """The first miss after a start. The path is so long that the time for computing hardly counts."""
+    round_trip, figures = 0.2, {}
+    with lossy_path(round_trip, loss=0) as address:
+        for transport in filter(partial(speaks, proxy), URLS):
+            with bench.prepare(proxy, transport, origin_address=address)() as server:
+                started = time.monotonic()
+                assert Client("127.0.0.1", server.port).ask(f"first.{ZONE}").answer, f"{proxy} over {transport}"
+                figures[f"{transport}: round trips for the first miss"] = (time.monotonic() - started) / round_trip
+    return figures
+
+
+def loss(bench: Bench, proxies: Sequence[str]) -> dict[str, Figures]:
+    """Every proxy and transport at once, each with 100 misses a second on connections that are open already."""
+    rate, seconds = 100, 5 * bench.seconds
+    pairs = [(proxy, transport) for transport in URLS for proxy in proxies if speaks(proxy, transport)]
+    with lossy_path(0.05, loss=0.05) as address, contextlib.ExitStack() as stack:
+        ports = [stack.enter_context(bench.prepare(*pair, origin_address=address)()).port for pair in pairs]
+        with confined_to(FOR_LOAD):
+            probe(ports, POPULAR, 1, rate=10, linger=1)
+            names = [f"unseen{number}.{ZONE}" for number in range(int(seconds * rate))]
+            probes = probe(ports, names, seconds, rate=rate, linger=3)
+    figures: dict[str, Figures] = {proxy: {"failed queries": 0} for proxy in proxies}
+    for (proxy, transport), timings in zip(pairs, probes):
+        label = f"{transport} at 50 ms and 5% loss"
+        if timings.microseconds:
+            figures[proxy] |= {f"{label}: median, ms": timings.percentile(50) / 1000,
+                               f"{label}: 99th percentile, ms": timings.percentile(99) / 1000}
+        figures[proxy]["failed queries"] += timings.failed
+    return figures
+
+
+def quic_memory(bench: Bench, proxy: str) -> Figures:
+    """The same thousand misses each time, so that the cache and the query log hold the same."""
+    if proxy != "pinion":
+        return {}
+    figures: Figures = {"failed queries": 0}
+
+    def resident(transport: str, **more: Any) -> float:
+        with bench.prepare(proxy, transport, **more)() as server:
+            figures["failed queries"] += bench.load(server, bench.popular, "-n", 1, "-c", 8, "-q", 64).failed
+            return server.resident_megabytes()
+
+    unused = resident("dot")
+    for transport in ("doq", "h3"):
+        figures[f"{transport} in use: memory beyond DoT's, MB"] = resident(transport) - unused
+    if bench.baseline:
+        figures["QUIC unused: memory beyond the baseline's, MB"] = unused - resident("dot", binary=bench.baseline)
+    return figures
+
+
 def in_turn(workload: Callable[[Bench, str], Figures]) -> Workload:
     return lambda bench, proxies: {proxy: workload(bench, proxy) for proxy in proxies}
 
 
 WORKLOADS: dict[str, Workload] = {
-    **{kind: in_turn(partial(cost, kind)) for kind in ("hit", "blocked", "dot", "doh")},
+    **{kind: in_turn(partial(cost, kind)) for kind in ("hit", "blocked", *URLS)},
     "lists": in_turn(lists), "latency": latency, "distance": in_turn(distance),
+    "cold": in_turn(cold), "loss": loss, "quic-memory": in_turn(quic_memory),
 }
