@@ -15,7 +15,7 @@ state_dir: /var/lib/pinion
 #allow_clients: [private]
 
 # Where queries go, encrypted. The presets quad9, cloudflare, google, adguard and nextdns:PROFILE use
-# DoH and come with pins; quad9-dot and so on use DoT.
+# DoH and come with pins; quad9-dot, quad9-doq and quad9-h3 use DoT, DoQ and HTTP/3.
 upstreams:
   - quad9
   - cloudflare

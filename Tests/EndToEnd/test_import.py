@@ -201,7 +201,7 @@ def test_no_note_shows_a_nextdns_profile(world):
     servers = ["quic://abc123.dns.nextdns.io", "h3://dns.nextdns.io/abc123", "doq://abc123.dns.nextdns.io",
                "h2://dns.nextdns.io/abc123"]
     notes = imported(world, yaml.dump({"schema_version": 29, "dns": {"upstream_dns": servers}}).encode()).notes
-    assert "quic://***.dns.nextdns.io" in notes and "h2://dns.nextdns.io/***" in notes and "abc123" not in notes
+    assert "doq://***.dns.nextdns.io" in notes and "h2://dns.nextdns.io/***" in notes and "abc123" not in notes
 
 
 @pytest.mark.parametrize("value", ['"paralel"', '"off"', "0", '["parallel"]'])
@@ -273,9 +273,10 @@ def test_clients_beyond_the_limit_on_groups_get_a_warning(world):
 
 def test_adguard_homes_patterns_and_draft_ports(world):
     config = {"schema_version": 29, "user_rules": ["-ads-"],
-              "dns": {"upstream_dns": ["quic://doq.example:784"], "blocked_hosts": ["||shop.example^$dnstype=MX"]}}
+              "dns": {"upstream_dns": ["quic://doq.example:784", "quic://dns.adguard.com:784"],
+                      "blocked_hosts": ["||shop.example^$dnstype=MX"]}}
     result = imported(world, yaml.dump(config).encode())
-    assert result.settings["upstreams"] == ["tls://doq.example"]
+    assert result.settings["upstreams"] == ["quic://doq.example:784", "adguard-doq"]
     proxy = serve(world, result)
     assert proxy.blocks("my-ads-1.example") and proxy.resolves("shop.example")
     assert status(proxy.ask("shop.example", "MX")) == "REFUSED"
@@ -284,15 +285,15 @@ def test_adguard_homes_patterns_and_draft_ports(world):
 def test_adguard_home(world):
     result = imported(world, SAMPLES / "AdGuardHome.yaml")
     assert result.settings["upstreams"] == [
-        "nextdns-dot:abc123", "https://doh.example/ask",
-        {"url": "nextdns-dot:abc123", "match_domains": ["www.office.example"]},
-        {"url": "https://doh.example/ask", "match_domains": ["www.office.example"]},
+        "nextdns-doq:abc123", "h3://doh.example/ask",
+        {"url": "nextdns-doq:abc123", "match_domains": ["www.office.example"]},
+        {"url": "h3://doh.example/ask", "match_domains": ["www.office.example"]},
         {"url": "udp://10.2.0.1:5353", "match_domains": ["office.example"]},
         {"url": "tcp://10.2.0.2", "match_domains": ["office.example"]}]
     assert [group.get("schedule") for group in result.settings["groups"]] == [
         None, "mon-tue 00:00-16:00 18:30-24:00; wed-sat", None]
     assert "#   certificate: /srv/chain.pem" in result.text and "cache" not in result.settings
-    for subject in ["QUIC", "dns.ipset", "ctag", "nothing_known", "password of a list"]:
+    for subject in ["dns.ipset", "ctag", "nothing_known", "password of a list"]:
         assert subject in result.notes
     proxy = serve(world, result)
     assert [blocked(proxy, source) for source in ("127.0.0.1", "127.0.1.4", "127.0.1.5")] == [
@@ -430,6 +431,15 @@ def test_a_stamp_stands_for_a_url_and_its_hash_for_no_pin(world, upstream, trans
     url = stamp(3, *fields) if transport == "dot" else stamp(2, *fields, b"/dns-query")
     assert world.proxy({"url": url, "ca_file": upstream.entry()["ca_file"]}).resolves("shop.example")
     assert "cannot become pins" in imported(world, f"[static.mine]\nstamp = '{url}'\n".encode()).notes
+
+
+def test_a_doq_stamp_stays_quic_unless_there_is_a_proxy(world):
+    server = f"[static.mine]\nstamp = '{stamp(4, b'192.0.2.1', b'', b'doq.example:8853')}'\n"
+    direct = imported(world, server.encode())
+    assert direct.settings["upstreams"] == [{"url": "quic://doq.example:8853", "addresses": ["192.0.2.1"]}]
+    proxied = imported(world, f"proxy = 'socks5://127.0.0.1:9050'\n{server}".encode())
+    assert proxied.settings["upstreams"] == [{"url": "tls://doq.example", "addresses": ["192.0.2.1"]}]
+    assert proxied.settings["proxy"] == "socks5://127.0.0.1:9050" and "cannot go through a proxy" in proxied.notes
 
 
 def test_check_warns_of_a_stamps_hashes_until_there_are_pins(world):

@@ -45,7 +45,26 @@ def test_a_variant_has_its_own_server_and_its_providers_pins(world, variant):
         assert upstream["pins_expire"] == provider["pins_expire"]
 
 
+def test_the_quic_forms_differ_only_in_their_url(world):
+    urls = {"quad9-doq": "quic://dns.quad9.net", "quad9-h3": "h3://dns.quad9.net/dns-query",
+            "adguard-family-doq": "quic://family.adguard-dns.com", "cloudflare-h3": "h3://cloudflare-dns.com/dns-query",
+            "google-h3": "h3://dns.google/dns-query", "nextdns-doq:abc123": "quic://abc123.dns.nextdns.io",
+            "nextdns-h3:abc123": "h3://dns.nextdns.io/abc123"}
+    for (preset, url), upstream in zip(urls.items(), settings_of(world, *urls), strict=True):
+        [doh] = settings_of(world, preset.replace("-doq", "").replace("-h3", ""))
+        assert upstream == doh | {"name": preset.split(":")[0], "url": url}
+
+
+def test_the_api_offers_and_takes_the_forms_that_exist(world):
+    proxy = world.proxy()
+    offered = {preset["name"] for preset in proxy.api("catalogue").json()["presets"]}
+    assert {"quad9", "quad9-dot", "quad9-doq", "quad9-h3", "google-h3"} <= offered and "google-doq" not in offered
+    for url, status in [("quad9-doq", 200), ("nextdns-h3:abc123", 200), ("quic://doq.example", 400)]:
+        assert proxy.api("settings/upstreams/mine", "PUT", {"url": url}).status == status
+
+
 @pytest.mark.parametrize("text, hint", [
+    ("cloudflare-doq", "use cloudflare-h3"),
     ("cloudflare-famly", 'Did you mean "cloudflare-family"?'),
     ("google-family", "neither a preset nor a URL"),
     ("adguard-family:abc123", "neither a preset nor a URL"),

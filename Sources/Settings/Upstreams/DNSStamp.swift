@@ -38,7 +38,7 @@ package struct DNSStamp {
     case 1, 5, 0x81, 0x85:
       throw .usage(
         "this stamp is for \(kind & 0x7F == 1 ? "DNSCrypt" : "Oblivious DoH"), which pinion does "
-          + "not speak. Use the server's DoH or DoT stamp, or its URL.")
+          + "not speak. Use the server's DoH, DoT or DoQ stamp, or its URL.")
     default: throw damaged
     }
   }

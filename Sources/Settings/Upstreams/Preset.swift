@@ -2,30 +2,36 @@ import Primitives
 
 /// A public resolver that a configuration can name in one word.
 package struct Preset: Hashable, Sendable {
-  /// What `init(named:)` accepts. Each also has a DoT form, such as `quad9-dot`.
+  /// What `init(named:)` accepts. Each also has other forms, such as `quad9-dot`.
   package static let names = Provider.all.flatMap(\.presetNames) + ["nextdns:PROFILE"]
+
+  /// Every preset that needs no account, in each form that its provider serves.
+  package static var all: [Preset] {
+    Provider.all.flatMap(\.presetNames).flatMap { name in
+      Form.allCases.compactMap { Preset(named: name + $0.suffix) }
+    }
+  }
 
   /// A year after the providers' CAs were last reviewed. From then on a binary that nobody has
   /// updated falls back to ordinary validation, instead of locking a household out.
   private static let pinsExpire = Timestamp(year: 2027, month: 12, day: 1)
 
-  /// The preset's name, with `-dot` for DoT. Never a NextDNS profile, which should stay out of logs.
+  /// The preset's name, with its form's suffix. Never a NextDNS profile, which should stay out of logs.
   package let name: String
   package let url: WebAddress
   package let addresses: [IPAddress]
   package let trust: TrustPolicy
 
-  /// Reads `quad9`, `cloudflare-family-dot`, `nextdns:PROFILE`, `nextdns-dot:PROFILE` and so on.
+  /// Reads `quad9`, `cloudflare-family-dot`, `nextdns:PROFILE`, `nextdns-doq:PROFILE` and so on.
   package init?(named text: some StringProtocol) {
     let fields = text.fields(":")
     name = fields[0].lowercased()
-    let isDoT = name.hasSuffix("-dot")
-    let baseName = isDoT || name.hasSuffix("-doh") ? String(name.dropLast(4)) : name
+    let (baseName, form) = Form.split(name)
     let arguments = fields.dropFirst().map { String($0) }
     guard let provider = Provider.offering(baseName, arguments: arguments),
-      let resolver = provider.resolver(named: baseName)
+      let resolver = provider.resolver(named: baseName), form != .doq || provider.servesDoQ
     else { return nil }
-    url = isDoT ? resolver.dotURL : resolver.dohURL
+    url = resolver.url(for: form)
     addresses = resolver.addresses.compactMap { IPAddress($0) }
     var trust = TrustPolicy()
     trust.pins = provider.operators.flatMap(\.pins)
@@ -33,11 +39,11 @@ package struct Preset: Hashable, Sendable {
     self.trust = trust
   }
 
-  /// The preset for the service at a URL, which may give a host name or an address. A `tls://` URL
-  /// gets the DoT form, and any other the DoH form.
+  /// The preset for the service at a URL, which may give a host name or an address. It has the
+  /// form of the URL's scheme, and for clear text is DoH.
   package init?(serving url: WebAddress) {
     guard url.port == WebAddress(scheme: url.scheme, host: url.host).port else { return nil }
-    let suffix = url.scheme == "tls" ? "-dot" : ""
+    let suffix = Form.allCases.first { $0.scheme == url.scheme }?.suffix ?? ""
     if let profile = url.nextDNSProfile {
       self.init(named: "nextdns\(suffix):\(profile)")
       return
@@ -52,6 +58,28 @@ package struct Preset: Hashable, Sendable {
   package var spelling: String { name + (url.nextDNSProfile.map { ":\($0)" } ?? "") }
 }
 
+/// A preset's transport. The raw value ends its name.
+private enum Form: String, CaseIterable {
+  case doh, dot, doq, h3
+
+  var suffix: String { self == .doh ? "" : "-\(rawValue)" }
+
+  var scheme: String {
+    switch self {
+    case .doh: "https"
+    case .dot: "tls"
+    case .doq: "quic"
+    case .h3: "h3"
+    }
+  }
+
+  static func split(_ name: String) -> (baseName: String, form: Form) {
+    let words = name.fields("-")
+    guard let form = words.last.flatMap({ Form(rawValue: String($0)) }) else { return (name, .doh) }
+    return (words.dropLast().joined(separator: "-"), form)
+  }
+}
+
 extension WebAddress {
   fileprivate var nextDNSProfile: Substring? {
     let domain = "dns.nextdns.io"
@@ -64,7 +92,7 @@ extension WebAddress {
 private struct PublicResolver {
   var name: String
   var host: String
-  /// The name for DoT, where it is not `host`.
+  /// The name for DoT and DoQ, where it is not `host`.
   var dotHost: String?
   var path = "/dns-query"
   var addresses: [String]
@@ -77,14 +105,20 @@ private struct PublicResolver {
     return url.host == host || url.host == dotHost || aliases.contains(url.host)
   }
 
-  var dohURL: WebAddress { WebAddress(scheme: "https", host: host, path: path) }
-  var dotURL: WebAddress { WebAddress(scheme: "tls", host: dotHost ?? host) }
+  func url(for form: Form) -> WebAddress {
+    switch form {
+    case .doh, .h3: WebAddress(scheme: form.scheme, host: host, path: path)
+    case .dot, .doq: WebAddress(scheme: form.scheme, host: dotHost ?? host)
+    }
+  }
 }
 
 /// An organisation that runs public resolvers, all of which get the same pins.
 private struct Provider {
   /// Every CA operator that the provider is known to have used.
   var operators: [RootOperator]
+  /// Every provider serves the other forms.
+  var servesDoQ = false
   var resolvers: [PublicResolver]
 
   var presetNames: [String] { resolvers.map(\.name) }
@@ -108,7 +142,7 @@ extension Provider {
   static let all = [quad9, cloudflare, google, adGuard]
 
   private static let quad9 = Provider(
-    operators: [.digiCert],
+    operators: [.digiCert], servesDoQ: true,
     resolvers: [
       PublicResolver(
         name: "quad9", host: "dns.quad9.net",
@@ -144,7 +178,7 @@ extension Provider {
     ])
 
   private static let adGuard = Provider(
-    operators: [.sectigo],
+    operators: [.sectigo], servesDoQ: true,
     resolvers: [
       PublicResolver(
         name: "adguard", host: "dns.adguard-dns.com",
@@ -168,6 +202,6 @@ extension Provider {
     let resolver = PublicResolver(
       name: "nextdns", host: "dns.nextdns.io", dotHost: "\(profile).dns.nextdns.io",
       path: "/\(profile)", addresses: ["45.90.28.0", "45.90.30.0", "2a07:a8c0::", "2a07:a8c1::"])
-    return Provider(operators: [.sectigo], resolvers: [resolver])
+    return Provider(operators: [.sectigo], servesDoQ: true, resolvers: [resolver])
   }
 }

@@ -63,9 +63,12 @@ extension UpstreamSettings {
       return .usage(
         "an upstream's URL cannot hold an @. Write tls://ADDRESS:PORT#NAME, without a password.")
     }
+    if text.lowercased().hasSuffix("-doq"), let other = Preset(named: text.dropLast(4) + "-h3") {
+      return .usage("that provider does not serve DoQ. For QUIC, use \(other.name).")
+    }
     let hint =
       text.contains("/") || text.contains(".")
-      ? nil : (Preset.names + Preset.names.map { $0 + "-dot" } + ["network"]).suggestion(for: text)
+      ? nil : (Preset.names + Preset.all.map(\.name) + ["network"]).suggestion(for: text)
     return .usage(
       "\(text.quoted) is neither a preset nor a URL."
         + (hint ?? " Use \(Preset.names.alternatives), or a URL such as tls://dns.example or "

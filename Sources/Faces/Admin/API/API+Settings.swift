@@ -53,11 +53,9 @@ extension API {
   }
 
   private static var catalogue: JSON {
-    let presets = Preset.names.flatMap { [$0, $0 + "-dot"] }.filter { !$0.contains(":") }.compactMap
-    { Preset(named: $0) }
-    return [
+    [
       "lists": CatalogueEntry.all,
-      "presets": presets.map { ["name": $0.name, "url": $0.url.description] as JSON },
+      "presets": Preset.all.map { ["name": $0.name, "url": $0.url.description] as JSON },
       "safe_search": SafeSearch.names,
     ]
   }

@@ -104,18 +104,12 @@ extension KeyTable {
 extension UpstreamSettings {
   /// The preset that it is in all but its name and its conditions.
   var preset: Preset? {
-    let profile = url.transportProfile
-    let names = Preset.names.flatMap { name in
-      let parts = name.fields(":")
-      return ["", "-dot"].map { parts[0] + $0 + (parts.count > 1 ? ":\(profile)" : "") }
-    }
-    return names.lazy.compactMap { Preset(named: $0) }.first { preset in
-      var unaltered = UpstreamSettings(preset)
-      unaltered.name = name
-      unaltered.when = when
-      unaltered.otherwise = otherwise
-      return unaltered == self
-    }
+    guard let preset = Preset(serving: url) else { return nil }
+    var unaltered = UpstreamSettings(preset)
+    unaltered.name = name
+    unaltered.when = when
+    unaltered.otherwise = otherwise
+    return unaltered == self ? preset : nil
   }
 
   /// A URL's path may hold an account's key, so only a preset without one is named.
@@ -127,13 +121,6 @@ extension UpstreamSettings {
       "when": when, "otherwise": otherwise?.rawValue,
     ]
     return .object((entry.members ?? []).filter { $0.value != .null })
-  }
-}
-
-extension WebAddress {
-  /// Where a preset that takes a profile has it: in the path over DoH, and the host over DoT.
-  fileprivate var transportProfile: Substring {
-    path.isEmpty ? host.prefix { $0 != "." } : path.dropFirst()
   }
 }
 

@@ -49,7 +49,7 @@ extension SettingsBuilder {
   }
 
   /// Sends encrypted upstreams and downloads through a proxy. One whose login is left out is still
-  /// set, so that queries fail rather than go around it.
+  /// set, so that queries fail rather than go around it. Call it before adding upstreams.
   func setProxy(_ value: PeerValue) {
     guard value.isInUse else { return }
     let written = value.text?.trimmed ?? ""
@@ -159,16 +159,23 @@ extension SettingsBuilder {
     guard var url = WebAddress(written), written.withoutDoubtfulLogin == written else {
       throw .usage("it is not an address or a URL without a password. Add it by hand.")
     }
-    if let standIn = ["quic": "tls", "h3": "https"][url.scheme] {
+    if let standIn = ["quic": "tls", "h3": "https"][url.scheme], settings.proxy.server != nil {
       note(
         .changed,
-        "pinion does not speak QUIC or HTTP/3, so \(url.withoutSecrets.origin) became "
+        "QUIC cannot go through a proxy, so \(url.withoutSecrets.origin) became "
           + "\(standIn)://. Run \"pinion doctor\" to see that the server offers that.")
-      // The drafts of DoQ had ports of their own, where no DoT server listens.
-      if url.scheme == "quic", [784, 8853].contains(url.port) { url.explicitPort = nil }
+      if url.hasDraftPort { url.explicitPort = nil }
       url.scheme = standIn
+    }
+    if url.hasDraftPort, Preset(serving: WebAddress(scheme: url.scheme, host: url.host)) != nil {
+      url.explicitPort = nil
     }
     if url.port == WebAddress(scheme: url.scheme, host: url.host).port { url.explicitPort = nil }
     return try UpstreamSettings(presetOrURL: url.description + written.drop { $0 != "#" })
   }
+}
+
+extension WebAddress {
+  /// The drafts of DoQ had ports of their own. No DoT server listens there, and providers have moved on.
+  fileprivate var hasDraftPort: Bool { scheme == "quic" && [784, 8853].contains(port) }
 }
