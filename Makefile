@@ -9,10 +9,12 @@ HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-op
 TEST_TOOLS := python3-pytest python3-pytest-timeout python3-pytest-xdist python3-jsonschema \
   bind9-dnsutils curl openssl debhelper lintian mandoc zsh fish systemd zbar-tools microsocks \
   tinyproxy-bin
+TOKEN_TOOLS := softhsm2 libp11-kit-dev gnutls-bin
 DISTRIBUTION := $(shell . /etc/os-release && echo "$$ID")
 # Ubuntu has Chromium only as a snap, so there the dashboard's tests say that they are skipped.
 # Without dbus-x11, Chromium brings in the system bus, which is a service, and makes systemd the init.
 BROWSER_TOOLS := $(if $(filter debian,$(DISTRIBUTION)),python3-selenium dbus-x11 chromium chromium-driver)
+GET_PKCS11_PROVIDER := Scripts/$(if $(shell grep -w bookworm /etc/os-release),unpack-backport,require-packages)
 
 # Debian's interpreter, because another one on the PATH would not see Debian's packages.
 PYTHON := /usr/bin/python3
@@ -80,11 +82,13 @@ unit: libraries ## Runs the unit tests
 end-to-end: $(BINARY_UNDER_TEST) ## Tests the release binary in network namespaces; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS) $(BROWSER_TOOLS)
 	@Scripts/unpack-servers prometheus stubby unbound
+	@Scripts/require-packages $(TOKEN_TOOLS)
+	@$(GET_PKCS11_PROVIDER) pkcs11-provider || echo "Without pkcs11-provider, the tests of tokens are skipped."
 	$(PYTEST) --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
 
 DEBIAN13 := .build/debian13
 $(DEBIAN13)/root: Makefile Scripts/unpack-debian13
-	Scripts/unpack-debian13 $(DEBIAN13) $(LIBRARIES) libstdc++6
+	Scripts/unpack-debian13 $(DEBIAN13) $(LIBRARIES) libstdc++6 pkcs11-provider
 
 debian13: $(BINARY_UNDER_TEST) $(DEBIAN13)/root ## Runs the end-to-end tests on Debian 13's libraries; ARGS go to pytest
 	@Scripts/require-packages patchelf
@@ -114,9 +118,11 @@ soak: $(BINARY_UNDER_TEST) ## Ten minutes of load, faults and reloads, within 50
 	@Scripts/require-packages $(HARNESS)
 	PYTHONPATH=Tests/EndToEnd $(PYTHON) Tests/Soak/soak.py $(ARGS)
 
-bench: release ## Measures pinion beside dnsdist and unbound; ARGS=--help
+.build/peers/root: Scripts/unpack-debian13
+	Scripts/unpack-debian13 .build/peers dnsdist unbound knot haproxy
+
+bench: $(BINARY_UNDER_TEST) .build/peers/root ## Measures pinion beside Debian 13's dnsdist and unbound; ARGS=--help
 	@Scripts/require-packages $(HARNESS) dnsperf
-	@Scripts/unpack-servers dnsdist unbound
 	PYTHONPATH=Tests/EndToEnd $(PYTHON) Benchmarks/bench.py $(ARGS)
 
 .build/kubernetes:

@@ -12,18 +12,23 @@ final class CurlMulti {
   /// Held here because libcurl calls it until the multi handle has gone.
   let sockets: CurlSockets
   let memory = BlockPool()
+  /// Runs libcurl, if a handshake may have to wait inside it. Any action may open a connection.
+  let coroutine: Coroutine?
 
   private let multi: UnsafeMutableRawPointer
   private let loop: EventLoop
   /// What libcurl waits for.
   private var watched: [Int32: Readiness] = [:]
+  /// The sockets, and `CURL_SOCKET_TIMEOUT`, that called for an action while one was suspended.
+  private var postponed: Set<Int32> = []
   private lazy var timer = Timer(on: loop) { [unowned self] in act(on: CURL_SOCKET_TIMEOUT, 0) }
 
-  init?(_ sockets: CurlSockets, on loop: EventLoop) {
+  init?(_ sockets: CurlSockets, on loop: EventLoop, runningIn coroutine: Coroutine?) {
     guard let multi = curl_multi_init() else { return nil }
     self.multi = multi
     self.sockets = sockets
     self.loop = loop
+    self.coroutine = coroutine
     let limit = sockets.isTunnel ? 1 : Self.connectionLimit
     _ = pinion_curl_multi_set_number(multi, CURLMOPT_MAX_HOST_CONNECTIONS, limit)
     _ = pinion_curl_multi_set_number(multi, CURLMOPT_MAXCONNECTS, Self.connectionLimit)
@@ -63,9 +68,32 @@ final class CurlMulti {
   }
 
   private func act(on socket: Int32, _ events: Int32) {
+    guard let coroutine else {
+      perform(on: socket, events)
+      return finishAction()
+    }
+    guard !coroutine.isSuspended else {
+      postponed.insert(socket)
+      return loop.unwatch(socket)
+    }
+    coroutine.run { [unowned self] in
+      perform(on: socket, events)
+    } completion: { [unowned self] in
+      for socket in exchange(&postponed, with: []) {
+        if socket == CURL_SOCKET_TIMEOUT { timer.arm(after: .zero) }
+        if let interest = watched[socket] { startWatching(socket, for: interest) }
+      }
+      finishAction()
+    }
+  }
+
+  private func perform(on socket: Int32, _ events: Int32) {
+    var running: Int32 = 0
+    _ = memory.serve { curl_multi_socket_action(multi, socket, events, &running) }
+  }
+
+  private func finishAction() {
     withExtendedLifetime(self) {
-      var running: Int32 = 0
-      _ = memory.serve { curl_multi_socket_action(multi, socket, events, &running) }
       sockets.flush()
       for (socket, interest) in watched {
         loop.change(socket, to: sockets.isBlocked(socket) ? interest.union(.writable) : interest)
@@ -82,18 +110,19 @@ final class CurlMulti {
     var interest: Readiness = what & CURL_POLL_IN == 0 ? [] : .readable
     if what & CURL_POLL_OUT != 0 { interest.insert(.writable) }
     // A change takes effect when libcurl has finished, so one that it takes back costs nothing.
-    if watched.updateValue(interest, forKey: socket) == nil {
-      // A socket that cannot be watched goes silent, and is replaced for that.
-      try? loop.watch(socket, for: interest) { [unowned self] readiness in
-        let isReadable = !readiness.isDisjoint(with: [.readable, .broken])
-        act(
-          on: socket,
-          (isReadable ? CURL_CSELECT_IN : 0)
-            | (readiness.contains(.writable) ? CURL_CSELECT_OUT : 0)
-        )
-      }
-    }
+    if watched.updateValue(interest, forKey: socket) == nil { startWatching(socket, for: interest) }
     return 0
+  }
+
+  private func startWatching(_ socket: Int32, for interest: Readiness) {
+    postponed.remove(socket)
+    // A socket that cannot be watched goes silent, and is replaced for that.
+    try? loop.watch(socket, for: interest) { [unowned self] readiness in
+      let isReadable = !readiness.isDisjoint(with: [.readable, .broken])
+      act(
+        on: socket,
+        (isReadable ? CURL_CSELECT_IN : 0) | (readiness.contains(.writable) ? CURL_CSELECT_OUT : 0))
+    }
   }
 
   private func wake(after milliseconds: Int) -> Int32 {

@@ -30,13 +30,13 @@ package final class CurlSession {
   /// `mediaType` is that of every request, and is asked of every response.
   package init(
     _ socket: Socket, interface: String?, isTunnel: Bool, to url: WebAddress, mediaType: String,
-    on loop: EventLoop,
+    on loop: EventLoop, runningIn coroutine: Coroutine? = nil,
     makeHandshake: @escaping MakeHandshake
   ) throws(Failure) {
     guard CurlLibrary.isReady,
       let sockets = CurlSockets(
         first: socket, interface: interface, isTunnel: isTunnel, makeHandshake: makeHandshake),
-      let multi = CurlMulti(sockets, on: loop)
+      let multi = CurlMulti(sockets, on: loop, runningIn: coroutine)
     else { throw Failure("cannot start libcurl") }
     self.multi = multi
     self.url = curl_url()
@@ -54,6 +54,7 @@ package final class CurlSession {
   }
 
   deinit {
+    multi.coroutine?.cancel()
     for request in requests where request.isActive { multi.remove(request) }
     curl_url_cleanup(url)
     curl_slist_free_all(headers)
@@ -66,6 +67,9 @@ package final class CurlSession {
     get { multi.onProgress }
     set { multi.onProgress = newValue }
   }
+
+  /// Whether a handshake waits inside libcurl. Until `onProgress`, no request may start or end.
+  package var isSuspended: Bool { multi.coroutine?.isSuspended == true }
 
   /// Whether libcurl has been refused a socket that only the dialer can open.
   package var isSpent: Bool { multi.sockets.isSpent }

@@ -77,6 +77,8 @@ package final class Certificate: @unchecked Sendable {
     return X509_check_private_key(pointer, key.pointer) == 1
   }
 
+  var publicKey: Key? { Key(adopting: X509_get_pubkey(pointer)) }
+
   /// Escaped, and so safe to show.
   package var subject: String { Self.label(X509_get_subject_name(pointer)) }
   package var issuer: String { Self.label(X509_get_issuer_name(pointer)) }

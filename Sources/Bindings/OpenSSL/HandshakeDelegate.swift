@@ -1,4 +1,5 @@
 import COpenSSL
+import Primitives
 
 /// Makes every decision of one client handshake. Its calls come from inside OpenSSL, and perhaps
 /// from inside libcurl.
@@ -17,6 +18,16 @@ package protocol HandshakeDelegate: AnyObject {
   func observe(_ event: HandshakeEvent)
 }
 
+extension HandshakeDelegate {
+  /// Has the token that holds the identity's key sign, as `TokenKey.sign` does, and reports a failure.
+  package func signWithToken(_ input: [UInt8], isPSS: Bool) -> [UInt8]? {
+    do { return try options.identity?.token?.sign(input, isPSS: isPSS) } catch {
+      observe(.signingFailed(cause: error.message))
+      return nil
+    }
+  }
+}
+
 /// What a client offers and asks for.
 package struct ClientOptions {
   package var requiresTLS13 = false
@@ -32,6 +43,8 @@ package enum HandshakeEvent {
   /// The server went on after its request for a client certificate.
   case certificateAccepted
   case certificateRefused(alert: String)
+  /// The token that holds the client's key did not sign.
+  case signingFailed(cause: String)
   case failed(ProtocolError, TLSParameters)
   case succeeded(TLSParameters)
   case newSession(TLSSession)

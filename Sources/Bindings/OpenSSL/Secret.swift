@@ -50,6 +50,19 @@ package final class Secret {
     storage.deallocate()
   }
 
+  /// Whether it is one line of visible text, without a byte order mark or a space at either end.
+  var isOneCleanLine: Bool {
+    let bytes = UnsafeBufferPointer(start: storage, count: count)
+    return count > 0 && bytes.allSatisfy { $0 >= 0x20 } && !bytes.starts(with: "\u{FEFF}".utf8)
+      && bytes.first != 0x20 && bytes.last != 0x20
+  }
+
+  var digest: [UInt8] {
+    var digest = [UInt8](repeating: 0, count: Int(SHA256_DIGEST_LENGTH))
+    SHA256(storage, count, &digest)
+    return digest
+  }
+
   /// Lends the content to `body` as a BIO.
   func reading<Value>(_ body: (OpaquePointer?) -> Value) -> Value {
     withExtendedLifetime(self) { OpenSSL.reading(Span(_unsafeStart: storage, count: count), body) }

@@ -40,9 +40,10 @@ package final class TLSClient {
     _ delegate: any HandshakeDelegate, into context: OpaquePointer, output: RecordBuffer? = nil
   ) -> Bool {
     let options = delegate.options
-    guard ContextAttachment.attach(TLSClient(delegate, output: output), to: context),
+    let client = TLSClient(delegate, output: output)
+    guard ContextAttachment.attach(client, to: context),
       ProtocolFloor.apply(to: context, requiresTLS13: options.requiresTLS13),
-      options.identity?.install(into: context) ?? true,
+      options.identity.map({ client.present($0, in: context) }) ?? true,
       // Permissive only makes OpenSSL ask for SCTs. The delegate checks them.
       !options.asksForTimestamps
         || SSL_CTX_enable_ct(context, Int32(SSL_CT_VALIDATION_PERMISSIVE)) == 1
@@ -94,6 +95,22 @@ package final class TLSClient {
       return 0
     }
     return status == 1
+  }
+
+  private func present(_ identity: CertifiedKey, in context: OpaquePointer) -> Bool {
+    guard identity.token != nil else { return identity.install(into: context) }
+    let sign: pinion_sign_callback = { owner, input, count, isPSS, output, room in
+      guard let owner, let output else { return 0 }
+      let delegate = Unmanaged<TLSClient>.fromOpaque(owner).takeUnretainedValue().delegate
+      let bytes = Array(UnsafeBufferPointer(start: input, count: count))
+      guard let signature = delegate.signWithToken(bytes, isPSS: isPSS), signature.count <= room
+      else { return 0 }
+      output.update(from: signature, count: signature.count)
+      return signature.count
+    }
+    let owner = Unmanaged.passUnretained(self).toOpaque()
+    let standIn = Key(adopting: pinion_external_key(identity.key.pointer, sign, owner))
+    return standIn != nil && identity.install(into: context, signingWith: standIn)
   }
 
   private func checkChain(in store: OpaquePointer?) -> Bool {

@@ -111,9 +111,15 @@ package final class Upstream {
   /// Notes that the link is about to connect, which has a deadline of its own. Tor takes up to ten
   /// seconds for a tunnel, and starting again only makes that longer.
   package func beganConnecting(at now: Instant, throughProxy: Bool = false) {
-    let least = throughProxy ? max(forwarder?.timeout ?? .zero, .seconds(10)) : .zero
-    stallDetector.beganConnecting(at: now, allowing: least)
+    stallDetector.beganConnecting(at: now, allowing: throughProxy ? slowConnect : .zero)
   }
+
+  /// Notes that the handshake waits for a token, which gets as long as a proxy does.
+  package func beganSigning(at now: Instant) {
+    stallDetector.beganConnecting(at: now, allowing: slowConnect)
+  }
+
+  private var slowConnect: Interval { max(forwarder?.timeout ?? .zero, .seconds(10)) }
 
   /// Notes that the link can carry queries now, or has failed to get that far.
   package func endedConnecting(isConnected: Bool, at now: Instant) {

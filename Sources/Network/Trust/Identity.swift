@@ -11,27 +11,30 @@ package final class Identity: Sendable {
   package let certifiedKey: CertifiedKey
   private let source: IdentitySource
 
-  /// The password is in memory only until this returns.
+  /// A file's password is in memory only until this returns.
   package init(_ source: IdentitySource) throws(Failure) {
     self.source = source
     let password = try source.password?.load()
-    let key: Key
-    let certificates: [Certificate]
+    let matched: CertifiedKey?
     switch source.files {
-    case .pkcs12(let path): (key, certificates) = try PKCS12File.open(path, password: password)
+    case .pkcs12(let path):
+      let content = try PKCS12File.open(path, password: password)
+      matched = CertifiedKey(content.key, among: content.certificates)
     case .pem(let certificatePath, let keyPath):
-      certificates = try Certificate.load(certificatePath)
-      key = try Key.load(keyPath, password: password)
+      let certificates = try Certificate.load(certificatePath)
+      matched = CertifiedKey(try Key.load(keyPath, password: password), among: certificates)
+    case .token(let certificatePath, let uri):
+      matched = try TokenKey.open(uri, pin: password, among: Certificate.load(certificatePath))
     }
-    guard let certified = CertifiedKey(key, among: certificates) else {
+    guard let certified = matched else {
       throw .usage(
-        "the key in \(source.keyPath.printable) does not match the certificate in "
+        "the key in \(source.keyPlace) does not match the certificate in "
           + "\(source.certificatePath.printable). Use the pair that was issued together.")
     }
     let own = certified.certificate
     guard own.hasStrongKey else {
       throw .usage(
-        "the key in \(source.keyPath.printable) is too weak (\(own.keyDescription)). "
+        "the key in \(source.keyPlace) is too weak (\(own.keyDescription)). "
           + "Use RSA of 2048 bits or more, or an elliptic curve of 256.")
     }
     certifiedKey = certified
@@ -65,13 +68,22 @@ extension IdentitySource {
 
   fileprivate var certificatePath: String {
     switch files {
-    case .pkcs12(let path), .pem(let path, _): path
+    case .pkcs12(let path), .pem(let path, _), .token(let path, _): path
     }
   }
 
-  fileprivate var keyPath: String {
+  fileprivate var keyPath: String? {
     switch files {
     case .pkcs12(let path), .pem(_, let path): path
+    case .token: nil
+    }
+  }
+
+  /// Where the key is, safe to show.
+  fileprivate var keyPlace: String {
+    switch files {
+    case .pkcs12(let path), .pem(_, let path): path.printable
+    case .token(_, let uri): uri.description
     }
   }
 }

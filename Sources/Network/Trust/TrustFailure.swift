@@ -20,6 +20,7 @@ package struct TrustFailure: Error, Hashable, CustomStringConvertible, Sendable 
     case notTLS = "not_tls"
     case clientCertificateMissing = "client_certificate_missing"
     case clientCertificateRefused = "client_certificate_refused"
+    case clientKey = "client_key"
     case handshake = "tls_handshake"
 
     /// The text of the Extended DNS Error.
@@ -43,6 +44,7 @@ package struct TrustFailure: Error, Hashable, CustomStringConvertible, Sendable 
       case .notTLS: "upstream does not speak TLS"
       case .clientCertificateMissing: "upstream demands a client certificate"
       case .clientCertificateRefused: "upstream refused the client certificate"
+      case .clientKey: "the token with the client key did not sign"
       case .handshake: "upstream TLS handshake failed"
       }
     }

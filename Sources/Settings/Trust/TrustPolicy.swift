@@ -32,6 +32,7 @@ package struct IdentitySource: Hashable, Sendable {
   package enum Files: Hashable, Sendable {
     case pkcs12(String)
     case pem(certificate: String, key: String)
+    case token(certificate: String, key: TokenURI)
   }
 
   package enum Password: Hashable, Sendable {
@@ -47,4 +48,6 @@ package struct IdentitySource: Hashable, Sendable {
     self.files = files
     self.password = password
   }
+
+  package var usesToken: Bool { if case .token = files { true } else { false } }
 }

@@ -30,6 +30,8 @@ package final class Connection {
 
   private let loop: EventLoop
   private let descriptor: Int32
+  /// Runs the handshake, if that may have to wait for something other than the socket.
+  private var coroutine: Coroutine?
   private var state = State.establishing
   private var input = ByteBuffer()
   private var output = ByteBuffer()
@@ -41,7 +43,8 @@ package final class Connection {
   /// The memory of `input`, which cannot be asked while `onInput` runs.
   private var inputBytes = 0
 
-  package init(_ stream: any ByteStream, on loop: EventLoop) throws(Failure) {
+  package init(_ stream: any ByteStream, on loop: EventLoop, establishingIn coroutine: Coroutine? = nil) throws(Failure) {
+    self.coroutine = coroutine
     self.stream = stream
     self.loop = loop
     descriptor = stream.socket.number
@@ -79,6 +82,7 @@ package final class Connection {
   package func finish() {
     guard state != .closed else { return }
     if state == .establishing { output.removeAll() }
+    coroutine.take()?.cancel()
     state = .finishing
     scheduleService()
   }
@@ -86,6 +90,7 @@ package final class Connection {
   /// Closes at once, dropping unsent bytes. No callback follows.
   package func close() {
     guard state != .closed else { return }
+    coroutine.take()?.cancel()
     if state != .establishing { stream.shutDown() }
     state = .closed
     output = ByteBuffer()
@@ -111,7 +116,7 @@ package final class Connection {
   }
 
   private func handle(_ readiness: Readiness) {
-    if state == .establishing {
+    if state == .establishing, coroutine?.isSuspended != true {
       establish()
     } else if isReading {
       receive()
@@ -123,8 +128,19 @@ package final class Connection {
   }
 
   private func establish() {
-    switch stream.establish() {
+    guard let coroutine else { return noteHandshake(stream.establish()) }
+    handshakeInterest = []
+    coroutine.run(stream.establish) { [weak self] progress in
+      guard let self else { return }
+      noteHandshake(progress)
+      updateInterest()
+    }
+  }
+
+  private func noteHandshake(_ progress: StreamProgress) {
+    switch progress {
     case .moved:
+      coroutine = nil
       state = .open
       onOpen()
       isInputDue = true

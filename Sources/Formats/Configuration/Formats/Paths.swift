@@ -6,7 +6,13 @@ extension KeyTable {
   /// A path that need not exist yet.
   var path: Format<String> {
     Format<String>.scalar("a path") { $0.isEmpty ? nil : $0 }
-      .then { path, node in path = absolute(path, from: node.origin) }
+      .then { path, node throws(Failure) in
+        // Taken for a path, it would be shown, with any PIN in it.
+        guard !TokenURI.isURI(path) else {
+          throw node.failure("give a file. Only the key of a client_identity can be in a token.")
+        }
+        path = absolute(path, from: node.origin)
+      }
   }
 
   /// A file that pinion will read.

@@ -3,9 +3,14 @@ import Settings
 
 /// The keys of `client_identity`, of which only some combinations make an `IdentitySource`.
 private struct WrittenIdentity {
+  enum PrivateKey {
+    case file(String)
+    case token(TokenURI)
+  }
+
   var pkcs12: String?
   var certificate: String?
-  var key: String?
+  var key: PrivateKey?
   var passwordFile: String?
   var passwordCredential: String?
 }
@@ -15,8 +20,8 @@ extension KeyTable {
     let keys: [Key<WrittenIdentity>] = [
       Key("pkcs12", \.pkcs12, file.optional, "A PKCS#12 file with the certificate and key"),
       Key("certificate", \.certificate, file.optional, "Or a PEM chain, leaf first"),
-      Key("key", \.key, file.optional, "And its PEM key"),
-      Key("password_file", \.passwordFile, file.optional, "A file that holds the password"),
+      Key("key", \.key, privateKey.optional, "And its PEM key, or a pkcs11: URI"),
+      Key("password_file", \.passwordFile, file.optional, "A file that holds the password or PIN"),
       Key(
         "password_credential", \.passwordCredential, Format.label.optional,
         "Or a systemd credential that holds it"),
@@ -26,6 +31,23 @@ extension KeyTable {
       read: { node throws(Failure) in try written.read(node).source(at: node) },
       write: { written.write(WrittenIdentity($0)) }, schema: written.schema)
   }
+
+  private var privateKey: Format<WrittenIdentity.PrivateKey> {
+    let file = file
+    return Format(
+      read: { node throws(Failure) in
+        guard let text = node.text?.trimmed, TokenURI.isURI(text) else {
+          return .file(try file.read(node))
+        }
+        return .token(try node.locating { () throws(Failure) in try TokenURI(text) })
+      },
+      write: {
+        switch $0 {
+        case .file(let path): file.write(path)
+        case .token(let uri): .string(uri.text)
+        }
+      }, schema: file.schema)
+  }
 }
 
 extension WrittenIdentity {
@@ -34,7 +56,10 @@ extension WrittenIdentity {
     case .pkcs12(let path): pkcs12 = path
     case .pem(let chain, let privateKey):
       certificate = chain
-      key = privateKey
+      key = .file(privateKey)
+    case .token(let chain, let uri):
+      certificate = chain
+      key = .token(uri)
     }
     switch source.password {
     case .file(let path): passwordFile = path
@@ -51,7 +76,9 @@ extension WrittenIdentity {
       passwordFile.map(IdentitySource.Password.file) ?? passwordCredential.map { .credential($0) }
     switch (pkcs12, certificate, key) {
     case (let path?, nil, nil): return IdentitySource(.pkcs12(path), password: password)
-    case (nil, let certificate?, let key?):
+    case (nil, let certificate?, .token(let uri)):
+      return IdentitySource(.token(certificate: certificate, key: uri), password: password)
+    case (nil, let certificate?, .file(let key)):
       return IdentitySource(.pem(certificate: certificate, key: key), password: password)
     default: throw node.failure("give either \"pkcs12\", or both \"certificate\" and \"key\".")
     }

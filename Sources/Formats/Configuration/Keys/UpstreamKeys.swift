@@ -124,7 +124,9 @@ extension KeyTable {
   }
 
   private func checkFiles(of upstream: UpstreamSettings, at node: Node) throws(Failure) {
-    let trust = upstream.trust
+    var trust = upstream.trust
+    // A token is opened only by the commands that use it, since each might spend a try of its PIN.
+    if trust.clientIdentity?.usesToken == true { trust.clientIdentity = nil }
     guard checksFiles, trust.caFile != nil || trust.ctLogs != nil || trust.clientIdentity != nil
     else { return }
     _ = try node.locating { () throws(Failure) in

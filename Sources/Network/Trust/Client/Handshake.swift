@@ -37,6 +37,7 @@ final class Handshake: HandshakeDelegate {
   }
 
   func accepts(chain presented: [Certificate]) -> Bool {
+    guard !Coroutine.isCancelled else { return false }
     report.presented = presented
     return passes { () throws(TrustFailure) in
       let now = Clock.wall
@@ -80,6 +81,7 @@ final class Handshake: HandshakeDelegate {
     case .certificateRequested: verifier.isAwaitingAcceptance = true
     case .certificateAccepted: verifier.isAwaitingAcceptance = false
     case .certificateRefused(let alert): fail(verifier.clientRefusal(alert))
+    case .signingFailed(let cause): fail(TrustFailure(.clientKey, cause))
     case .failed(let error, let parameters):
       fail(TrustFailure(error, minimum: trust.policy.minimumVersion))
       end(with: parameters)
@@ -106,6 +108,8 @@ final class Handshake: HandshakeDelegate {
   }
 
   private func end(with parameters: TLSParameters) {
+    // The link that would hear of it is being taken apart.
+    guard !Coroutine.isCancelled else { return }
     report.version = parameters.version
     report.cipher = parameters.cipher
     report.applicationProtocol = parameters.applicationProtocol

@@ -28,7 +28,7 @@ package final class TrustContext: Sendable {
     logs = try policy.ctLogs.map(TransparencyLogs.init)
     digests =
       [roots, identity?.certifiedKey.chain].map { sha256($0?.flatMap(\.der) ?? []) } + [
-        logs?.digest ?? []
+        logs?.digest ?? [], identity?.certifiedKey.token?.pinDigest ?? [],
       ]
   }
 

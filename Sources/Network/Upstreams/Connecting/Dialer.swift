@@ -71,6 +71,17 @@ final class Dialer {
     }
   }
 
+  /// Where a handshake must run if the client's key is in a token, so that the loop never waits for it.
+  func makeCoroutine() throws(Failure) -> Coroutine? {
+    guard settings.trust.clientIdentity?.usesToken == true else { return nil }
+    let coroutine = try Coroutine(on: loop)
+    coroutine.onSuspension = { [unowned self] isWaiting in
+      upstream.silenceMeans = isWaiting ? .slowToken : nil
+      if isWaiting { upstream.beganSigning(at: loop.now) }
+    }
+    return coroutine
+  }
+
   func noteAnswer() { plan.answered() }
 
   /// Starts the back-off after a connection that ended without an answer, and says what went wrong.
@@ -204,6 +215,14 @@ extension UpstreamError {
       "bootstrap", .upstream, "cannot find the upstream's address", code: .noReachableAuthority,
       message: "the bootstrap upstreams gave no address for \(host). "
         + "Check the name, or give this upstream \"addresses\".")
+  }
+
+  fileprivate static var slowToken: Self {
+    let reason = TrustFailure.Reason.clientKey
+    return Self(
+      reason.rawValue, .connection, reason.summary,
+      message: "the token with the client key did not sign in time. If it waits for a touch, "
+        + "touch it; if it is slow, raise \"timeout\".")
   }
 
   /// This host has run out of something, such as descriptors.

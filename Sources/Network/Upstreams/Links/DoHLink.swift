@@ -59,7 +59,7 @@ final class DoHLink: DialingLink {
       session = try CurlSession(
         socket, interface: dialer.interface, isTunnel: dialer.tunnel != nil, to: url,
         mediaType: Self.mediaType, on: dialer.loop,
-        makeHandshake: verifier.makeHandshake)
+        runningIn: dialer.makeCoroutine(), makeHandshake: verifier.makeHandshake)
     } catch { throw .local(error) }
     hasAnswered = false
     session?.onProgress = { [unowned self] in collect() }
@@ -67,7 +67,7 @@ final class DoHLink: DialingLink {
   }
 
   func sendBacklog() {
-    guard let session else { return }
+    guard let session, !session.isSuspended else { return }
     let now = dialer.loop.now
     while let ticket = backlog.next(upTo: lowestWithRoom) {
       do {
@@ -199,7 +199,9 @@ final class DoHLink: DialingLink {
   private func sweep() {
     guard let session else { return }
     // Ending its requests would end a slow handshake too. The stall detector limits that.
-    guard dialer.handshake != nil || active.isEmpty else { return sweeper.arm(after: Self.grace) }
+    guard dialer.handshake != nil || active.isEmpty, !session.isSuspended else {
+      return sweeper.arm(after: Self.grace)
+    }
     let isMultiplexed = dialer.handshake?.applicationProtocol == "h2"
     for (key, entry) in active where dialer.loop.now - entry.started >= Self.grace {
       if !upstream.isWanted(entry.ticket) {

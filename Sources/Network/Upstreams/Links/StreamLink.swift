@@ -31,7 +31,8 @@ final class StreamLink: DialingLink {
     let opened: Connection
     do {
       opened = try Connection(
-        dialer.verifier?.stream(over: socket) ?? TCPStream(socket), on: dialer.loop)
+        dialer.verifier?.stream(over: socket) ?? TCPStream(socket), on: dialer.loop,
+        establishingIn: dialer.makeCoroutine())
     } catch { throw .local(error) }
     connection = opened
     hasAnswered = false

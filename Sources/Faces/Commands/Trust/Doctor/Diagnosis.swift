@@ -13,6 +13,7 @@ struct Diagnosis: JSONConvertible, Sendable {
     case wrongClock = "wrong_clock"
     case changedKey = "changed_key"
     case clientCertificate = "client_certificate"
+    case clientKey = "client_key"
     case untrustedServer = "untrusted_server"
     case noAnswer = "no_answer"
   }
@@ -46,6 +47,7 @@ struct Diagnosis: JSONConvertible, Sendable {
       case .notYetValid: .wrongClock
       case .pinMismatch: .changedKey
       case .clientCertificateMissing, .clientCertificateRefused: .clientCertificate
+      case .clientKey: .clientKey
       case .expired, .wrongPurpose, .weakCertificate, .invalidCertificate, .revoked, .stapleMissing,
         .stapleInvalid, .stapleStale, .transparency, .protocolVersion, .noSharedCipher, .handshake:
         .untrustedServer
@@ -65,6 +67,7 @@ struct Diagnosis: JSONConvertible, Sendable {
     case .wrongClock: "this host's clock is probably wrong"
     case .changedKey: "the server's key is not a pinned one"
     case .clientCertificate: "the server wants a client certificate that it knows"
+    case .clientKey: "the token did not sign"
     case .untrustedServer: "the server does not meet the policy"
     case .noAnswer: "no usable answer"
     }
@@ -90,6 +93,7 @@ struct Diagnosis: JSONConvertible, Sendable {
       "Run \"pinion pins URL\" on a second network. If it shows the same chain, confirm the change "
         + "with the provider and add the pin. If not, this network intercepts you."
     case .clientCertificate: "Get one from the server's operator, and name it in client_identity."
+    case .clientKey: "Check the token that client_identity names, and its driver."
     case .untrustedServer: "Tell the server's operator, and use another upstream meanwhile."
     case .noAnswer: adviceOnNoAnswer + ", and that the server admits this client and is healthy."
     }

@@ -1,0 +1,205 @@
+"""Client keys that stay in a PKCS#11 token, which here is SoftHSM behind a driver that the test scripts."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import BINARY, wait_until
+from harness.proxy import REPOSITORY
+from trust_support import ACCEPTED, assert_verdicts, error_reasons
+
+PIN = "pin-7301"
+TRANSPORTS = ["dot", "doh", "doh1"]
+
+
+def provider_folder():
+    """OpenSSL's modules: those of a relinked binary, this machine's, or those that Scripts/unpack-backport got."""
+    relinked = BINARY.with_name("ossl-modules")
+    folders = [relinked] if relinked.exists() else [
+        *Path("/usr/lib").glob("*/ossl-modules"), *REPOSITORY.glob(".build/tools/usr/lib/*/ossl-modules")]
+    return next((folder for folder in folders if (folder / "pkcs11.so").exists()), None)
+
+
+class Token:
+    def __init__(self, world):
+        self.world, self.folder = world, world.folder / "token"
+        (self.folder / "store").mkdir(parents=True)
+        self.env = {"SOFTHSM2_CONF": world.file("softhsm2.conf", f"directories.tokendir = {self.folder}/store\n"),
+                    "PKCS11_PROVIDER_MODULE": world.library("scripted_token.c"), "TOKEN_SCRIPT": self.folder,
+                    "OPENSSL_MODULES": provider_folder()}
+        self.pin_file = world.file("secrets/pin", PIN + "\n")
+        self.pin_file.chmod(0o600)
+        self.manage("--init-token", "--free", "--label", "my token", "--so-pin", "officer")
+        self.identity = self.add("p256")
+
+    def manage(self, *arguments):
+        subprocess.run(["softhsm2-util", *arguments, "--pin", PIN], check=True, capture_output=True,
+                       env={"SOFTHSM2_CONF": self.env["SOFTHSM2_CONF"]})
+
+    def change_pin(self, new):
+        subprocess.run(["p11tool", "--provider", "/usr/lib/softhsm/libsofthsm2.so", "--initialize-pin",
+                        "pkcs11:token=my%20token"], check=True, capture_output=True, env={
+            "SOFTHSM2_CONF": self.env["SOFTHSM2_CONF"], "GNUTLS_SO_PIN": "officer", "GNUTLS_PIN": new})
+
+    def add(self, kind):
+        """Puts a new key into the token, and returns its `client_identity`."""
+        certificate = self.world.intermediate.issue("laptop.example", key=kind)
+        self.manage("--import", certificate.key_file, "--token", "my token", "--label", kind,
+                    "--id", kind.encode().hex())
+        certificate.key_file.unlink()
+        return {"certificate": certificate.chain_file, "key": f"pkcs11:token=my%20token;object={kind}",
+                "password_file": self.pin_file}
+
+    def proxy(self, transport="dot", start=True, **settings):
+        """Returns a proxy that uses the first key, and its upstream."""
+        server = self.world.upstream(transport, client_authority=self.world.root)
+        entry = server.entry(client_identity=self.identity)
+        return self.world.proxy(entry, env=self.env, start=start, **settings), server
+
+    def count(self, call):
+        calls = self.folder / "calls"
+        return calls.read_text().split().count(call) if calls.exists() else 0
+
+    def set(self, state, is_on=True):
+        (self.folder / state).touch() if is_on else (self.folder / state).unlink()
+
+
+@pytest.fixture
+def token(world):
+    if not provider_folder():
+        pytest.skip("pkcs11-provider is not installed; Debian 12 has it in bookworm-backports")
+    return Token(world)
+
+
+def test_each_kind_of_key_signs_over_each_transport(world, token):
+    identities = {"p256": token.identity} | {kind: token.add(kind) for kind in ("p384", "rsa2048", "ed25519")}
+    servers = {transport: world.upstream(transport, client_authority=world.root) for transport in TRANSPORTS}
+    servers["tls12"] = world.upstream(client_authority=world.root, versions=("1.2", "1.2"))
+    proxy = assert_verdicts(world, {
+        f"{kind}-{name}": (server, {"client_identity": identity}, ACCEPTED)
+        for kind, identity in identities.items() for name, server in servers.items()}, env=token.env)
+    assert {item.connection.client_name for server in servers.values() for item in server.received} == {
+        "laptop.example"}
+    assert PIN not in proxy.log
+
+
+def test_the_provider_is_loaded_only_for_a_key_in_a_token(world, token):
+    laptop, server = world.intermediate.issue("laptop.example"), world.upstream(client_authority=world.root)
+    proxy = world.proxy(server.entry(client_identity={"certificate": laptop.chain_file, "key": laptop.key_file}),
+                        env=token.env)
+    edit = {"url": "quad9", "client_identity": token.identity | {
+        key: str(token.identity[key]) for key in ("certificate", "password_file")}}
+    assert proxy.api("settings/upstreams/mine", "PUT", edit).status == 400
+    assert proxy.resolves("a.example") and "pkcs11.so" not in Path(f"/proc/{proxy.process.pid}/maps").read_text()
+    assert not proxy.threads("pinion-tls") and not proxy.threads("pinion-token")
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_slow_token_holds_up_only_the_queries_that_need_it(world, token, transport):
+    server = world.upstream(transport, client_authority=world.root)
+    proxy = world.proxy(server.entry(client_identity=token.identity, match_domains=["office.example"]),
+                        world.upstream(), env=token.env, threads=1, timeout="10s")
+    assert proxy.resolves("cached.example")
+    token.set("held")
+    with ThreadPoolExecutor() as pool:
+        waiting = [pool.submit(proxy.resolves, "a.office.example")]
+        wait_until(lambda: token.count("sign") == 2)  # The first found the key's certificate.
+        waiting.append(pool.submit(proxy.resolves, "b.office.example"))
+        assert proxy.resolves("cached.example") and proxy.resolves("elsewhere.example")
+        proxy.reload()
+        assert not any(query.done() for query in waiting)
+        token.set("held", False)
+        assert all(query.result() for query in waiting)
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_handshake_that_waits_for_the_token_can_be_given_up(world, token, transport):
+    proxy, server = token.proxy(transport, timeout="500ms")
+    token.set("held")
+    assert not proxy.resolves("a.example") and "client_key" in error_reasons(proxy, server.name)
+    server.hang_up("reset")
+    proxy.reload(upstreams=[server.entry(client_identity=token.identity, min_tls_version="1.3")])
+    assert not proxy.resolves("b.example")
+    proxy.reload(upstreams=[world.upstream()])
+    wait_until(lambda: not proxy.threads("pinion-tls"))
+    assert proxy.resolves("c.example") and proxy.stop() == 0
+
+
+@pytest.mark.parametrize("transport", TRANSPORTS)
+def test_a_token_works_again_once_it_is_plugged_back_in(token, transport):
+    proxy, server = token.proxy(transport, timeout="1s")
+    token.set("unplugged")
+    assert not proxy.resolves("a.example") and "client_key" in error_reasons(proxy, server.name)
+    wait_until(lambda: "the token cannot sign" in proxy.log)
+    token.set("unplugged", False)
+    wait_until(lambda: proxy.resolves("b.example"))
+
+
+def test_a_wrong_pin_is_tried_once(world, token):
+    proxy, server = token.proxy()
+    world.file("secrets/pin", "wrong-4711")
+    for _ in range(3):
+        proxy.reload(expect="error")
+    other_key = token.identity | {"key": "pkcs11:object=other;token=my%20token"}
+    proxy.reload(expect="error", upstreams=[server.entry(client_identity=other_key)])
+    assert token.count("wrong-pin") == 1 and proxy.resolves("a.example")
+    # Status 2 keeps systemd from starting it again.
+    result = proxy.run("serve")
+    assert result.returncode == 2 and "refused the PIN" in result.stderr and token.count("wrong-pin") == 2
+    world.file("secrets/pin", PIN + "\r\n")
+    proxy.reload(upstreams=[server.entry(client_identity=token.identity)])
+    assert "refused the PIN" in proxy.log and "4711" not in proxy.log + result.stderr
+
+
+def test_a_new_pin_is_taken_up_without_trying_the_old_one(world, token):
+    proxy, _ = token.proxy()
+    token.change_pin("pin-5150")
+    world.file("secrets/pin", "pin-5150")
+    proxy.reload()
+    assert proxy.resolves("a.example") and token.count("wrong-pin") == 0
+
+
+def test_only_the_commands_that_connect_open_the_token(token):
+    proxy, _ = token.proxy()
+    logins = token.count("login")
+    assert proxy.run("status").returncode == 0 and token.count("login") == logins
+    for command in ("check", "doctor"):
+        result = proxy.run(command)
+        assert result.returncode == 0 and PIN not in result.stdout + result.stderr, result
+    assert token.count("login") == logins + 2
+
+
+def test_errors_name_their_cause(world, token):
+    server = world.upstream()
+    for changes, env, status, cause in [
+        ({}, {"OPENSSL_MODULES": world.folder}, 2, "Install the package pkcs11-provider"),
+        ({}, {"PKCS11_PROVIDER_MODULE": world.folder / "missing.so"}, 2, "cannot start the PKCS#11 driver"),
+        ({"key": "pkcs11:token=other;object=p256"}, {}, 1, "no token matches"),
+        ({"key": "pkcs11:token=my%20token;object=other"}, {}, 2, "has no private key"),
+        ({"certificate": world.leaf.chain_file}, {}, 2, "does not match the certificate"),
+        ({"password_file": None}, {}, 2, "needs a PIN"),
+        *(({"password_file": world.file(f"pin{index}", content)}, {}, 2, "the PIN and nothing else")
+          for index, content in enumerate(["\n", PIN + " \n", PIN.encode("utf-8-sig"), PIN.encode("utf-16")])),
+    ]:
+        proxy = world.proxy(server.entry(client_identity=token.identity | changes), env=token.env | env, start=False)
+        result = proxy.run("check")
+        assert (result.returncode, cause in result.stderr) == (status, True), result.stderr
+    assert token.count("wrong-pin") == 0
+
+
+@pytest.mark.parametrize("key, uri, cause", [
+    ("key", f"pkcs11:token=a?pin-value={PIN}", "password_file"),
+    ("key", f"PKCS11:token=a;pin-source={PIN}", "password_file"),
+    ("key", f"pkcs11:token=a;{PIN[4:]}", "part 2"),
+    ("key", "pkcs11:token=100%", "part 1"),
+    ("key", "pkcs11:token=a?module-path=/lib/a.so", "PKCS11_PROVIDER_MODULE"),
+    ("key", "pkcs11:object=a", "token= or serial="),
+    ("key", "pkcs11:token=a;type=cert", "type=private"),
+    ("certificate", f"pkcs11:token=a?pin-value={PIN}", "give a file"),
+])
+def test_a_bad_uri_is_refused_without_being_shown(world, key, uri, cause):
+    identity = {"certificate": world.leaf.chain_file, "key": "pkcs11:token=a", key: uri}
+    result = world.proxy({"url": "tls://127.0.0.1", "client_identity": identity}, start=False).run("check")
+    assert result.returncode == 2 and cause in result.stderr and PIN[4:] not in result.stderr
