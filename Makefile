@@ -3,6 +3,7 @@
 LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
   libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev libqrencode-dev \
   libminizip-dev libtomlplusplus-dev libpsl-dev ca-certificates
+LIBRARIES += libngtcp2-dev libngtcp2-crypto-gnutls-dev libnghttp3-dev libgnutls28-dev
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
@@ -80,6 +81,7 @@ unit: libraries ## Runs the unit tests
 end-to-end: $(BINARY_UNDER_TEST) ## Tests the release binary in network namespaces; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS) $(BROWSER_TOOLS)
 	@Scripts/unpack-servers prometheus stubby unbound
+	@Scripts/unpack-aioquic
 	$(PYTEST) --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
 
 DEBIAN13 := .build/debian13
@@ -91,9 +93,10 @@ debian13: $(BINARY_UNDER_TEST) $(DEBIAN13)/root ## Runs the end-to-end tests on 
 	Scripts/relink "$(PINION)" $(DEBIAN13)/root $(DEBIAN13)/bin
 	$(MAKE) end-to-end PINION="$(CURDIR)/$(DEBIAN13)/bin/pinion"
 
-SANITIZED := connections reload listeners devices
+SANITIZED := connections reload listeners devices quic
 sanitize: libraries ## Runs the connection, reload and listener tests under AddressSanitizer; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	@Scripts/unpack-aioquic
 	swift build --scratch-path .build/sanitize --sanitize=address -Xswiftc -DPLAIN_MALLOC --product pinion
 	PINION=.build/sanitize/debug/pinion $(PYTEST) --numprocesses 3 \
 	  $(SANITIZED:%=Tests/EndToEnd/test_%.py) $(ARGS)

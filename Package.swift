@@ -61,6 +61,7 @@ let package = Package(
     wrapper("HTTPCodecs", in: .bindings, ["CPinion", "Primitives"]),
     wrapper("OpenSSL", in: .bindings, ["CPinion", "Platform", "Primitives"], cold),
     wrapper("PropertyLists", in: .bindings, ["CPinion", "Primitives"], cold),
+    wrapper("QUIC", in: .bindings, ["CPinion", "OpenSSL", "Platform", "Primitives"]),
     wrapper("SQLite", in: .bindings, ["CPinion"]),
     wrapper("TextTools", in: .bindings, ["CPinion", "Primitives"]),
     wrapper("TOML", in: .bindings, ["CTOML", "Primitives", "TextTools"], cold),
@@ -82,7 +83,7 @@ let package = Package(
     safe(
       "Upstreams", in: .network,
       [
-        "Curl", "DNSWire", "Forwarding", "Platform", "Primitives", "Resolution", "Settings",
+        "Curl", "DNSWire", "Forwarding", "Platform", "Primitives", "QUIC", "Resolution", "Settings",
         "Trust",
       ]),
     safe(
@@ -173,7 +174,7 @@ let package = Package(
         "Admin", "Commands", "Configuration", "Control", "Curl", "DNSWire", "Filtering",
         "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates",
         "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
-        "TextTools", "Trust", "Upstreams",
+        "QUIC", "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),
   ],

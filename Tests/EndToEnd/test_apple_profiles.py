@@ -82,7 +82,7 @@ def test_profiles_that_cannot_work_are_refused(world, listeners):
         (odd_port, [], "must be 853"),
         (odd_port, ["--protocol", "https"], "encrypted.doh"),
         (listeners, ["--protocol", "tls", "--device", "my.phone"], "part of a host name"),
-        (listeners, ["--protocol", "quic"], "https or tls"),
+        (listeners, ["--protocol", "quic"], "cannot name QUIC"),
         (listeners, ["--device", "a/b"], "letters, digits"),
         (listeners, ["--match-domain", "a..b"], "domain name"),
         (listeners, ["--include-wifi", "a", "--exclude-wifi", "b"], "every other network"),

@@ -20,7 +20,7 @@ def upstream_status(proxy, name):
     return next(item for item in proxy.api("status").json()["upstreams"] if item["name"] == name)
 
 
-@pytest.mark.parametrize("transport", ["udp", "dot", "doh"])
+@pytest.mark.parametrize("transport", ["udp", "dot", "doh", "doq"])
 def test_no_company_name_leaves_while_the_vpn_is_down(world, network, transport):
     """The hotel's router has the address of the company's resolver, and gets all other names in clear text."""
     hotel, vpn = Site(world, 1, "wlan0").join(default_route=True), Site(world, 2, "tun0", transport)

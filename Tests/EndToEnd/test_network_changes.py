@@ -37,6 +37,15 @@ def test_connections_are_replaced_within_a_second(world, network, upstream, chan
     assert proxy.metric("pinion_network_changes_total") >= 1
 
 
+@pytest.mark.parametrize("transport", ["doq"])
+def test_a_quic_connection_is_replaced_and_its_session_is_not_resumed(world, network, upstream):
+    proxy = world.proxy(upstream)
+    assert proxy.resolves(NAME)
+    network(*CHANGES["new-gateway"])
+    wait_until(lambda: not upstream.connections[0].is_open)
+    assert proxy.resolves("later.example") and not upstream.received[-1].connection.is_resumed
+
+
 def test_penalties_are_forgotten(world, network, upstream):
     proxy = world.proxy(upstream, world.spare(), strategy="ordered")
     names = (f"host{number}.example" for number in itertools.count())

@@ -7,13 +7,14 @@ import pytest
 import yaml
 
 from harness import HOST, Response, answer, new_port, usual_answer
-from trust_support import spare_pin
+from trust_support import EVERY_TRANSPORT, spare_pin
 
 
 def survey(world, server, *options, root=None):
     return world.run("pins", server.url, "--address", "127.0.0.1", "--ca-file", (root or world.root).file, *options)
 
 
+@EVERY_TRANSPORT
 def test_pins_prints_the_verified_chain_and_a_block_that_works(world, transport):
     stranger = world.authority()
     server = world.upstream(transport, chain=[world.intermediate, stranger])
@@ -51,6 +52,7 @@ def examine(proxy):
     return result.returncode, {item["name"]: item for item in json.loads(result.stdout)["upstreams"]}
 
 
+@EVERY_TRANSPORT
 def test_doctor_shows_each_step_of_a_healthy_upstream(world, transport):
     server = world.upstream(transport, staple=world.leaf.ocsp_response(),
                             script=lambda query: Response(usual_answer(query), delay=0.1))
@@ -59,7 +61,7 @@ def test_doctor_shows_each_step_of_a_healthy_upstream(world, transport):
     [seen] = upstreams["upstream1"]["addresses"]
     assert status == 0 and upstreams["upstream2"]["ok"]
     assert {key: seen[key] for key in ("ok", "tls_version", "protocol", "pins", "ocsp", "days_to_expiry")} == {
-        "ok": True, "tls_version": "TLSv1.3", "protocol": {"dot": "dot", "doh": "h2"}[transport], "pins": "matched",
+        "ok": True, "tls_version": "TLSv1.3", "protocol": {"doh": "h2"}.get(transport, transport), "pins": "matched",
         "ocsp": "good", "days_to_expiry": 29}
     assert seen["connect_ms"] >= 0 and seen["handshake_ms"] > 0 and seen["query_ms"] >= 100
     text = proxy.run("doctor").stdout
@@ -112,6 +114,7 @@ def test_doctor_blames_this_host_or_its_network_when_different_servers_fail_alik
     assert kinds(issuing(), pins=[spare_pin(world)]) == [{"changed_key"}, {"intercepted"}]
 
 
+@EVERY_TRANSPORT
 def test_doctor_passes_an_upstream_with_one_working_address_or_reported_pins(world, upstream):
     entry = upstream.entry(addresses=["127.0.0.2", "127.0.0.1"], pins=[spare_pin(world)], pin_mode="report")
     status, upstreams = examine(world.proxy(entry, start=False))
@@ -128,7 +131,7 @@ def test_doctor_fails_an_upstream_whose_host_cannot_be_found(world):
 
 
 @pytest.mark.parametrize("transport, foreign", [
-    ("doh", ["853", "DoT", "UDP"]), ("dot", ["path", "UDP"]),
+    ("doh", ["853", "DoT", "UDP"]), ("dot", ["path", "UDP"]), ("doq", ["DoT", "path"]), ("h3", ["853", "DoT"]),
     ("udp", ["853", "DoT", "TLS", "path", "certificate"]), ("tcp", ["853", "DoT", "TLS", "path", "certificate"])])
 def test_doctor_gives_only_advice_that_fits_the_transport(world, transport, foreign):
     (closed := world.upstream(transport)).stop()

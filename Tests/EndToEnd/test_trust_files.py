@@ -3,10 +3,9 @@
 import subprocess
 from datetime import date, timedelta
 
-import pytest
 from cryptography.hazmat.primitives import serialization
 
-from trust_support import ACCEPTED, assert_verdicts, spare_pin
+from trust_support import ACCEPTED, EVERY_TRANSPORT_AND_VERSION, assert_verdicts, spare_pin
 
 PASSWORD = "correct hörse"
 
@@ -32,13 +31,15 @@ def keychain_export(world, certificate):
          "-passout", "stdin"], input=PASSWORD.encode()))
 
 
-@pytest.mark.parametrize("version", ["1.2", "1.3"])
+@EVERY_TRANSPORT_AND_VERSION
 def test_client_identities(world, transport, version):
     server = world.upstream(transport, client_authority=world.root, versions=(version, version))
     laptop, password = world.intermediate.issue("laptop.example"), world.file("credentials/identity", PASSWORD + "\n")
     archive, windows = laptop.pkcs12_file(PASSWORD), world.file("windows", PASSWORD + "\r\n")
     proxy = assert_verdicts(world, {
         "pem": (server, pem(laptop), ACCEPTED),
+        **{kind: (server, pem(world.intermediate.issue("laptop.example", key=kind)), ACCEPTED)
+           for kind in ("rsa2048", "p384", "ed25519")},
         "locked-pem": (server, pem(laptop, key=locked_key(world, laptop), password_file=password), ACCEPTED),
         "pkcs12": (server, pkcs12(archive, password_file=windows), ACCEPTED),
         "open-pkcs12": (server, pkcs12(laptop.pkcs12_file()), ACCEPTED),

@@ -1,4 +1,4 @@
-"""Every rule of the TLS policy, accepted and refused, over DoT and DoH."""
+"""Every rule of the TLS policy, accepted and refused, over DoT, DoH, DoQ and HTTP/3."""
 
 import subprocess
 from datetime import date, timedelta
@@ -10,9 +10,9 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from harness import HOST, wait_until
-from trust_support import (ACCEPTED, TransparencyLog, assert_verdicts, log_list, send_stamps_in_handshake, spare_pin,
-                           was_resumed, with_embedded_stamps)
+from harness import HOST, QUIC_TRANSPORTS, wait_until
+from trust_support import (ACCEPTED, EVERY_TRANSPORT, EVERY_TRANSPORT_AND_VERSION, TransparencyLog, assert_verdicts,
+                           log_list, send_stamps_in_handshake, spare_pin, was_resumed, with_embedded_stamps)
 
 TLS12 = ("1.2", "1.2")
 MUST_STAPLE = [(x509.TLSFeature([x509.TLSFeatureType.status_request]), False)]
@@ -40,6 +40,7 @@ def purpose(usage):
     return [(x509.ExtendedKeyUsage([usage]), False)]
 
 
+@EVERY_TRANSPORT
 def test_certificates(world, serving, transport):
     issue, server = world.intermediate.issue, serving()
     url = server.url.replace(HOST, "{}").format
@@ -96,7 +97,27 @@ def test_the_floor_holds_whatever_openssl_cnf_says(world, serving, transport):
     }, env={"OPENSSL_CONF": world.file("openssl.cnf", PERMISSIVE_OPENSSL)})
 
 
+@pytest.mark.filterwarnings("ignore:SHA1 signatures")
+@pytest.mark.parametrize("transport", QUIC_TRANSPORTS)
+def test_the_floor_holds_over_quic(world, serving):
+    issue, weak_curve = world.intermediate.issue, ec.generate_private_key(ec.SECP224R1())
+    assert_verdicts(world, {
+        "tls13": (serving(), {"min_tls_version": "1.3"}, ACCEPTED),
+        "aes-gcm": (serving(issue(key="rsa2048"), suite="AES_256_GCM_SHA384"), {}, ACCEPTED),
+        "chacha": (serving(suite="CHACHA20_POLY1305_SHA256"), {}, ACCEPTED),
+        "sha1-root": (serving(world.authority(digest=hashes.SHA1()).issue()), {}, ACCEPTED),
+        "no-usable-cipher": (serving(suite="EMPTY_RENEGOTIATION_INFO_SCSV"), {}, "tls_cipher"),
+        "other-protocol": (serving(protocol="smb"), {}, "tls_handshake"),
+        "rsa1024": (serving(issue(key="rsa1024")), {}, "certificate_weak"),
+        "rsa1024-root": (serving(world.authority(key="rsa1024").issue()), {}, "certificate_weak"),
+        "p224-ca": (serving(world.root.issue_authority(key=weak_curve).issue()), {}, "certificate_weak"),
+        "sha1": (serving(issue(digest=hashes.SHA1())), {}, "certificate_weak"),
+        "sha224": (serving(issue(digest=hashes.SHA224())), {}, "certificate_weak"),
+    })
+
+
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+@EVERY_TRANSPORT
 def test_private_and_system_roots(world, serving, variable):
     system = world.authority("System Root")
     bundle = world.file("roots/system.pem", system.pem)
@@ -115,6 +136,7 @@ def test_private_and_system_roots(world, serving, variable):
     }, env={variable: bundle if variable == "SSL_CERT_FILE" else bundle.parent})
 
 
+@EVERY_TRANSPORT
 def test_pins(world, serving):
     server, spare, stranger = serving(), spare_pin(world), world.authority()
     leaf, intermediate, root = world.leaf.pin, world.intermediate.pin, world.root.pin
@@ -145,7 +167,7 @@ def test_pins(world, serving):
         assert all(pin in line for pin in (leaf, intermediate, root))
 
 
-@pytest.mark.parametrize("version", ["1.2", "1.3"])
+@EVERY_TRANSPORT_AND_VERSION
 def test_ocsp(world, serving, version):
     leaf, issue = world.leaf, world.intermediate.issue
     responder = issue("responder.example", extensions=purpose(ExtendedKeyUsageOID.OCSP_SIGNING))
@@ -175,7 +197,9 @@ def test_ocsp(world, serving, version):
     })
 
 
-def test_certificate_transparency(world, serving):
+@EVERY_TRANSPORT
+def test_certificate_transparency(world, serving, transport):
+    oldest = ("1.3", "1.3") if transport in QUIC_TRANSPORTS else TLS12
     first, second, tiled, unlisted = TransparencyLog(), TransparencyLog("rsa2048"), TransparencyLog(), TransparencyLog()
     retired = TransparencyLog(state={"retired": {"timestamp": f"{date.today() - timedelta(days=2)}T00:00:00Z"}})
     rejected = TransparencyLog(state={"rejected": {"timestamp": "2020-01-01T00:00:00Z"}})
@@ -189,9 +213,9 @@ def test_certificate_transparency(world, serving):
         "tiled-without-ocsp": (first_and(tiled.stamp), demand | {"ocsp": "off"}, ACCEPTED),
         "before-retirement": (first_and(partial(retired.stamp, hours_ago=99)), demand, ACCEPTED),
         "in-tls13": (send_stamps_in_handshake(serving(), [first, second]), demand, ACCEPTED),
-        "in-tls12": (send_stamps_in_handshake(serving(versions=TLS12), [first, second]), demand, ACCEPTED),
+        "in-oldest": (send_stamps_in_handshake(serving(versions=oldest), [first, second]), demand, ACCEPTED),
         "none": (serving(), demand, "sct_missing"),
-        "none-without-ocsp": (serving(versions=TLS12), demand | {"ocsp": "off"}, "sct_missing"),
+        "none-without-ocsp": (serving(versions=oldest), demand | {"ocsp": "off"}, "sct_missing"),
         "one": (send_stamps_in_handshake(serving(), [first]), demand, "sct_missing"),
         "one-log-twice": (first_and(partial(first.stamp, hours_ago=2)), demand, "sct_missing"),
         "unlisted": (first_and(unlisted.stamp), demand, "sct_missing"),
@@ -208,7 +232,7 @@ def reconnect(proxy, server, name):
     return server.received[-1].connection
 
 
-@pytest.mark.parametrize("version", ["1.2", "1.3"])
+@EVERY_TRANSPORT_AND_VERSION
 def test_sessions_resume_but_never_across_a_change_of_policy(world, serving, version):
     server = serving(versions=(version, version))
     proxy = world.proxy(server.entry(pins=[world.root.pin]))
@@ -219,12 +243,14 @@ def test_sessions_resume_but_never_across_a_change_of_policy(world, serving, ver
     assert proxy.fails("refused.example") and server.count("refused.example") == 0
 
 
+@EVERY_TRANSPORT
 def test_a_reported_mismatch_is_counted_for_every_connection(world, upstream):
     proxy = world.proxy(upstream.entry(pins=[spare_pin(world)], pin_mode="report"))
     assert not any(was_resumed(reconnect(proxy, upstream, f"{count}.example")) for count in range(3))
     assert proxy.metric("pinion_pin_failures_total") >= 3
 
 
+@EVERY_TRANSPORT
 def test_a_backup_pin_survives_a_rotation_and_the_cache_survives_a_failure(world, upstream):
     successor = world.intermediate.issue()
     proxy = world.proxy(upstream.entry(leaf_pins=[world.leaf.pin, successor.pin]))

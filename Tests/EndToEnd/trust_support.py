@@ -7,16 +7,20 @@ import json
 import struct
 import time
 
+import pytest
 from OpenSSL import SSL
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness import concurrently, error_text, expected_address, status, values, wait_until
+from harness import QUIC_TRANSPORTS, concurrently, error_text, expected_address, status, values, wait_until
 from harness.certificates import KEY_TYPES
 
 ACCEPTED = "accepted"
+EVERY_TRANSPORT = pytest.mark.parametrize("transport", ["dot", "doh", *QUIC_TRANSPORTS])
+EVERY_TRANSPORT_AND_VERSION = pytest.mark.parametrize("transport, version", [
+    ("dot", "1.2"), ("doh", "1.2"), *((transport, "1.3") for transport in ["dot", "doh", *QUIC_TRANSPORTS])])
 LIBSSL = ctypes.CDLL("libssl.so.3")
 
 
@@ -59,6 +63,8 @@ def address_of(pointer):
 
 
 def was_resumed(connection):
+    if not hasattr(connection, "tls"):
+        return connection.is_resumed
     return bool(LIBSSL.SSL_session_reused(address_of(connection.tls._ssl)))
 
 
@@ -117,8 +123,12 @@ def with_embedded_stamps(issuer, make_stamps):
 
 def send_stamps_in_handshake(server, logs):
     entry = b"\0\0" + sized(3, server.certificate.x509.public_bytes(serialization.Encoding.DER))
+    stamps = stamp_list([log.stamp(entry) for log in logs])
+    if server.transport in QUIC_TRANSPORTS:
+        server.send_timestamps(stamps)
+        return server
     client_hello, tls12_server_hello, tls13_certificate, extension_type = 0x80, 0x100, 0x1000, 18
     info = struct.pack(">IH", client_hello | tls12_server_hello | tls13_certificate, extension_type)
-    info += sized(2, stamp_list([log.stamp(entry) for log in logs]))
+    info += sized(2, stamps)
     assert LIBSSL.SSL_CTX_use_serverinfo_ex(address_of(server.context._context), 2, info, ctypes.c_size_t(len(info)))
     return server

@@ -1,20 +1,25 @@
 import COpenSSL
 
-/// Makes every decision of one client handshake. Its calls come from inside OpenSSL, and perhaps
-/// from inside libcurl.
+/// Makes every decision of one client handshake. Its calls come from inside OpenSSL or GnuTLS,
+/// and perhaps from inside libcurl or ngtcp2.
 package protocol HandshakeDelegate: AnyObject {
   var options: ClientOptions { get }
   /// Why the handshake failed, where more is known than OpenSSL's reason.
   var failureMessage: String? { get }
 
-  func sessionToResume() -> TLSSession?
+  func sessionToResume() -> (any SessionTicket)?
   /// Decides about the certificates that the server sent, leaf first. Resumption skips this.
   func accepts(chain: [Certificate]) -> Bool
   /// Decides once the server has said all it has to say, if a staple or SCTs were asked for.
   func accepts(staple: [UInt8], timestamps: [SignedCertificateTimestamp], isResumed: Bool) -> Bool
-  /// The verdict on a handshake that OpenSSL has finished. Without it, nothing is sent.
+  /// The verdict on a handshake that the library has finished. Without it, nothing is sent.
   func approves(isResumed: Bool) -> Bool
   func observe(_ event: HandshakeEvent)
+}
+
+/// What lets a client resume with a server that it has already verified.
+package protocol SessionTicket: AnyObject {
+  var isSingleUse: Bool { get }
 }
 
 /// What a client offers and asks for.
@@ -34,7 +39,7 @@ package enum HandshakeEvent {
   case certificateRefused(alert: String)
   case failed(ProtocolError, TLSParameters)
   case succeeded(TLSParameters)
-  case newSession(TLSSession)
+  case newSession(any SessionTicket)
 }
 
 /// What the two sides agreed, as far as they got.
@@ -44,6 +49,13 @@ package struct TLSParameters {
   package private(set) var cipher: String?
   package let applicationProtocol: String?
   package let isResumed: Bool
+
+  package init(version: String?, cipher: String?, applicationProtocol: String?, isResumed: Bool) {
+    self.version = version
+    self.cipher = cipher
+    self.applicationProtocol = applicationProtocol
+    self.isResumed = isResumed
+  }
 
   init(of connection: OpaquePointer?) {
     if let suite = SSL_get_current_cipher(connection) ?? SSL_get_pending_cipher(connection) {
@@ -55,14 +67,19 @@ package struct TLSParameters {
   }
 }
 
-/// An error in OpenSSL's TLS layer.
+/// An error in the TLS layer.
 package struct ProtocolError {
   package enum Kind { case version, algorithms, notTLS, other }
 
   package let kind: Kind
   package let text: String
 
-  /// The first error in this thread's queue, if it is of this layer.
+  package init(kind: Kind, text: String) {
+    self.kind = kind
+    self.text = text
+  }
+
+  /// The first error in OpenSSL's queue for this thread, if it is of this layer.
   static var queued: ProtocolError? {
     let error = ERR_peek_error()
     guard ERR_GET_LIB(error) == ERR_LIB_SSL else { return nil }

@@ -26,3 +26,26 @@ package struct SignedCertificateTimestamp {
     isEmbedded = SCT_get_source(stamp) == SCT_SOURCE_X509V3_EXTENSION
   }
 }
+
+extension SignedCertificateTimestamp {
+  /// Those in the three places where a server can put them (RFC 6962 §3.3), for a handshake that
+  /// OpenSSL did not make. `list` is the content of the TLS extension.
+  package static func all(in leaf: Certificate, staple: [UInt8], list: [UInt8]) -> [Self] {
+    defer { ERR_clear_error() }
+    var lists = [
+      OpaquePointer(X509_get_ext_d2i(leaf.pointer, NID_ct_precert_scts, nil, nil)),
+      OpenSSL.decode(list) { o2i_SCT_LIST(nil, $0, $1) },
+    ]
+    let response = OpenSSL.decode(staple) { d2i_OCSP_RESPONSE(nil, $0, $1) }
+    defer { OCSP_RESPONSE_free(response) }
+    if let response, let basic = OCSP_response_get1_basic(response) {
+      defer { OCSP_BASICRESP_free(basic) }
+      lists += (0..<max(OCSP_resp_count(basic), 0)).map { index in
+        let entry = OCSP_resp_get0(basic, index)
+        return OpaquePointer(OCSP_SINGLERESP_get1_ext_d2i(entry, NID_ct_cert_scts, nil, nil))
+      }
+    }
+    defer { lists.forEach(SCT_LIST_free) }
+    return lists.flatMap(OpenSSL.items).compactMap(Self.init)
+  }
+}

@@ -122,7 +122,8 @@ package final class TLSClient {
     case SSL_CB_HANDSHAKE_START where !hasStarted:
       hasStarted = true
       // libcurl offers no other moment between making its connection object and saying hello.
-      let session = delegate.sessionToResume().flatMap { TLSSession(copying: $0.pointer) }
+      let ticket = delegate.sessionToResume() as? TLSSession
+      let session = ticket.flatMap { TLSSession(copying: $0.pointer) }
       withExtendedLifetime(session) { _ = SSL_set_session(connection, session?.pointer) }
     case SSL_CB_READ_ALERT where isAwaitingAcceptance && value >> 8 == SSL3_AL_FATAL:
       let alert = String(cString: SSL_alert_desc_string_long(value))

@@ -1,10 +1,10 @@
 import COpenSSL
 
-/// What lets a client resume with a server that it has already verified.
+/// OpenSSL's `SessionTicket`.
 ///
 /// OpenSSL spoils a connection's session if it ends without a goodbye, which is how most idle
 /// connections end. So this is always a copy, and a connection gets another.
-package final class TLSSession {
+package final class TLSSession: SessionTicket {
   let pointer: OpaquePointer
 
   init?(copying original: OpaquePointer?) {

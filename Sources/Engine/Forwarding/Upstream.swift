@@ -8,7 +8,7 @@ package struct Ticket: Hashable, Sendable {
   package var priority: Priority
 }
 
-/// A way to reach an upstream: DoH, DoT or clear text.
+/// A way to reach an upstream: DoH, DoT, QUIC or clear text.
 ///
 /// A link holds tickets, not queries. It fetches the bytes from its `Upstream` when it can send
 /// them, and reports there what comes back, but never from inside one of these calls.

@@ -128,6 +128,8 @@ package final class LoopResolver {
       switch (plan.settings.transport, verifier) {
       case (.https, let verifier?):
         return DoHLink(for: upstream, dialer: dialer, verifier: verifier, budget: budget)
+      case (.quic, let verifier?), (.h3, let verifier?):
+        return QUICLink(for: upstream, dialer: dialer, verifier: verifier, budget: budget)
       case (.udp, nil): return DatagramLink(for: upstream, dialer: dialer)
       case (.tls, _?), (.tcp, nil): return StreamLink(for: upstream, dialer: dialer)
       default: preconditionFailure("an encrypted upstream has a trust context, and no other has")

@@ -18,10 +18,13 @@ package struct UpstreamPlan: Sendable {
 
   package init(_ settings: UpstreamSettings, through proxy: ProxyServer? = nil) throws(Failure) {
     self.settings = settings
-    do {
+    do throws(Failure) {
       trust =
         settings.transport.isEncrypted
         ? try TrustContext(host: settings.url.host, policy: settings.trust) : nil
+      if proxy != nil, settings.transport.usesQUIC {
+        throw Failure.usage("QUIC cannot go through a proxy. Use a tls:// or https:// URL.")
+      }
       if let proxy { tunnel = try ProxyTunnel(to: settings, through: proxy) }
     } catch { throw error.within("upstream \(settings.name)") }
   }

@@ -36,7 +36,8 @@ package struct ProfileOptions: Sendable {
       }
     }
     let network = "a Wi-Fi network's name, of 1 to 32 bytes"
-    transport = try read("protocol", as: "https or tls", Self.transport).last
+    let protocols = "https or tls. Apple's profiles cannot name QUIC or HTTP/3"
+    transport = try read("protocol", as: protocols, Self.transport).last
     device = try read("device", as: "a name of letters, digits and -_.@") { DeviceName($0) }.last
     matchDomains = try read("match-domain", as: "a domain name in ASCII", matchDomain)
     includedNetworks = try read("include-wifi", as: network, Self.networkName)

@@ -8,6 +8,7 @@ from .messages import (answer, asked_name, error_codes, error_text, expected_add
 from .namespace import ip, isolate, new_port, scratch_network
 from .protocols import Response
 from .proxy import BINARY, REPOSITORY, Proxy, processor_seconds, resident_bytes
+from .quic import QUIC_TRANSPORTS, StreamFault
 from .upstream import Upstream
 from .waiting import concurrently, wait_until
 from .world import World
@@ -16,5 +17,5 @@ __all__ = [
     "BINARY", "HOST", "REPOSITORY", "Certificate", "Client", "FileServer", "Page", "Proxy", "Response", "Stream",
     "Upstream", "World", "answer", "asked_name", "concurrently", "error_codes", "error_text", "expected_address",
     "framed", "ip", "isolate", "new_port", "processor_seconds", "question", "resident_bytes", "scratch_network",
-    "status", "usual_answer", "values", "wait_until",
+    "status", "usual_answer", "values", "wait_until", "QUIC_TRANSPORTS", "StreamFault",
 ]

@@ -17,7 +17,7 @@ from .namespace import new_port
 from .protocols import Connection, Response, Send
 
 # "doh" speaks only HTTP/2, "doh1" only HTTP/1.1, and "udp" also listens on TCP for truncated answers.
-SCHEMES = {"dot": "tls", "doh": "https", "doh1": "https", "udp": "udp", "tcp": "tcp"}
+SCHEMES = {"dot": "tls", "doh": "https", "doh1": "https", "doq": "quic", "h3": "h3", "udp": "udp", "tcp": "tcp"}
 TLS_VERSIONS = {"1.0": 0x301, "1.1": 0x302, "1.2": 0x303, "1.3": 0x304}
 
 Script = Callable[[Message], Message | bytes | Response | None]
@@ -49,14 +49,14 @@ class Upstream:
         self.transport, self.name, self.script = transport, name, script
         self.addresses, self.port = list(addresses), port or new_port()
         self.received: list[Received] = []
-        self.connections: list[Connection] = []
+        self.connections: list[Any] = []
         self.errors: list[object] = []
         self.is_frozen = False
         #: Splits what is sent into writes, and TLS records, of this many bytes.
         self.write_size: int | None = None
         self.certificate = certificate
         self.context: Any = None
-        if transport not in ("udp", "tcp"):
+        if self.is_encrypted:
             self.present(certificate, **tls)
         self._listeners: list[Any] = []
         self._loop = asyncio.new_event_loop()
@@ -89,15 +89,19 @@ class Upstream:
         self.certificate, self.context = certificate, context
 
     @property
+    def is_encrypted(self) -> bool:
+        return self.transport not in ("udp", "tcp")
+
+    @property
     def url(self) -> str:
-        host = self.certificate.names[0] if self.context and self.certificate.names else self.addresses[0]
-        path = "/dns-query" if SCHEMES[self.transport] == "https" else ""
+        host = self.certificate.names[0] if self.is_encrypted and self.certificate.names else self.addresses[0]
+        path = "/dns-query" if SCHEMES[self.transport] in ("https", "h3") else ""
         return f"{SCHEMES[self.transport]}://{f'[{host}]' if ':' in host else host}:{self.port}{path}"
 
     def entry(self, **changes: Any) -> dict[str, Any]:
         """This server as an item of `upstreams`. A change to None removes that key."""
         entry: dict[str, Any] = {"name": self.name, "url": self.url}
-        if self.context:
+        if self.is_encrypted:
             entry |= {"addresses": self.addresses, "ca_file": str(self.certificate.root.file)}
         return {key: value for key, value in (entry | changes).items() if value is not None}
 

@@ -11,6 +11,7 @@ from .file_server import FileServer
 from .messages import usual_answer
 from .protocols import Response
 from .proxy import Proxy, replace_file, run
+from .quic import QUIC_TRANSPORTS, QUICUpstream
 from .upstream import Upstream
 
 
@@ -56,7 +57,8 @@ class World(contextlib.ExitStack):
     def upstream(self, transport: str = "dot", **options: Any) -> Upstream:
         """Takes the arguments of Upstream and Upstream.present. The default names are upstream1, upstream2…"""
         defaults: dict[str, Any] = {"name": f"upstream{len(self.upstreams) + 1}", "certificate": self.leaf}
-        self.upstreams.append(Upstream(transport, **defaults | options))
+        kind = QUICUpstream if transport in QUIC_TRANSPORTS else Upstream
+        self.upstreams.append(kind(transport, **defaults | options))
         self.callback(self.upstreams[-1].close)
         return self.upstreams[-1]
 

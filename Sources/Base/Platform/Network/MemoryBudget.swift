@@ -1,6 +1,6 @@
-/// The memory that one loop's client connections and DoH requests may hold between them.
+/// The memory that one loop's client connections and DoH and QUIC requests may hold between them.
 ///
-/// Each holder says what it holds. DoH requests wait when they have used their part, and clients'
+/// Each holder says what it holds. Requests wait when they have used their part, and clients'
 /// connections are closed when all together are over the limit.
 package final class MemoryBudget {
   /// What is left of 50 MB beside the code, a million names, a full cache and the queries in flight.

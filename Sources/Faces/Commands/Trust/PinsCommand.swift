@@ -10,12 +10,12 @@ extension Command {
   static let pins = Command(
     name: "pins", summary: "Show a server's verified chain, and the pins to configure",
     details: """
-      Makes a TLS connection, validates the chain and the host name, and prints each key's pin \
+      Makes a TLS or QUIC connection, validates the chain and the host name, and prints each key's pin \
       and a block to paste into the configuration. It sends no query, and uses the configuration's proxy.
 
       The pins are only as good as this connection: take them on a network that you trust.
       """,
-    arguments: [Argument("URL", "An https:// or tls:// URL, or a preset")],
+    arguments: [Argument("URL", "An https://, tls://, quic:// or h3:// URL, or a preset")],
     options: [
       Option("address", value: "IP", "Connect here, instead of looking the host up", repeats: true),
       Option("ca-file", value: "FILE", "Trust these roots, not the system's", completion: .files),
@@ -119,26 +119,35 @@ private enum PinSurvey {
   {
     let upstream = plan.settings
     let trust = try TrustContext(host: upstream.url.host, policy: upstream.trust)
-    let protocols = upstream.transport == .tls ? ["dot"] : ["h2", "http/1.1"]
     var problems: [String] = []
     for endpoint in addresses {
       let verifier = Verifier(trust)
       var report: HandshakeReport?
       verifier.onHandshake = { report = $0 }
       do {
-        let deadline = Clock.now + timeout
-        let socket =
-          try plan.tunnel?.open(at: endpoint, by: deadline)
-          ?? Socket.connected(to: endpoint, by: deadline)
-        let stream = try verifier.stream(over: socket, protocols: protocols)
-        try stream.establish(by: deadline)
-        stream.shutDown()
+        try shakeHands(with: plan, at: endpoint, under: verifier, by: Clock.now + timeout)
       } catch {
         problems.append("\(endpoint): \(error)")
       }
       if let report, !report.presented.isEmpty { return (endpoint, report) }
     }
     throw Failure("no certificate from \(upstream.url.host): \(problems.joined(separator: "; "))")
+  }
+
+  private static func shakeHands(
+    with plan: UpstreamPlan, at endpoint: Endpoint, under verifier: Verifier, by deadline: Instant
+  ) throws {
+    let transport = plan.settings.transport
+    guard !transport.usesQUIC else {
+      return try verifier.shakeHandsOverQUIC(with: plan.settings, at: endpoint, by: deadline)
+    }
+    let socket =
+      try plan.tunnel?.open(at: endpoint, by: deadline)
+      ?? Socket.connected(to: endpoint, by: deadline)
+    let stream = try verifier.stream(
+      over: socket, protocols: transport == .tls ? ["dot"] : ["h2", "http/1.1"])
+    try stream.establish(by: deadline)
+    stream.shutDown()
   }
 }
 

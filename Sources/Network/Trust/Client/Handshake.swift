@@ -30,7 +30,7 @@ final class Handshake: HandshakeDelegate {
 
   var failureMessage: String? { report.failure?.message }
 
-  func sessionToResume() -> TLSSession? {
+  func sessionToResume() -> (any SessionTicket)? {
     let session = verifier.sessions.take(at: Clock.wall)
     trusted = session?.trusted
     return session?.ticket

@@ -4,7 +4,7 @@ import Primitives
 /// TLS sessions that may be resumed without checking the server again.
 struct SessionCache {
   struct Session {
-    let ticket: TLSSession
+    let ticket: any SessionTicket
     /// When it may be used. The full handshake that it descends from sets this, and resuming never
     /// extends it.
     let trusted: ClosedRange<Timestamp>

@@ -30,7 +30,7 @@ package final class Verifier {
       over: socket, to: trust.host, protocols: protocols, delegate: Handshake(self))
   }
 
-  /// The policy for one connection that libcurl makes.
+  /// The policy for one connection that libcurl or ngtcp2 makes.
   package func makeHandshake() -> any HandshakeDelegate { Handshake(self) }
 
   /// Why a connection has just failed, if TLS was the cause. In TLS 1.3 a server refuses a client

@@ -18,23 +18,27 @@ final class AddressRace {
   }
 
   typealias Outcome = Result<Socket, Loss>
+  /// Sends a protocol's first packet over UDP, where accepting means replying.
+  typealias Greeting = (Socket) throws -> Void
 
   /// RFC 8305 §5.
   private static let stagger = Interval.milliseconds(250)
 
   private let loop: EventLoop
   private let interface: String?
+  private let greeting: Greeting?
   private let completion: (Outcome) -> Void
   private var waiting: ArraySlice<Endpoint>
   private var attempts: [Int32: Socket] = [:]
   private var loss = Loss()
   private lazy var timer = Timer(on: loop) { [unowned self] in startNext() }
 
-  /// `completion` never runs inside this call.
+  /// Over TCP, or with a `greeting` over UDP. `completion` never runs inside this call.
   init(
-    _ endpoints: [Endpoint], through interface: String? = nil, on loop: EventLoop,
-    completion: @escaping (Outcome) -> Void
+    _ endpoints: [Endpoint], through interface: String? = nil, greeting: Greeting? = nil,
+    on loop: EventLoop, completion: @escaping (Outcome) -> Void
   ) {
+    self.greeting = greeting
     self.interface = interface
     self.loop = loop
     self.completion = completion
@@ -47,8 +51,11 @@ final class AddressRace {
   private func startNext() {
     while let endpoint = waiting.popFirst() {
       do {
-        let socket = try Socket.connecting(.stream, to: endpoint, through: interface)
-        try loop.watch(socket.number, for: .writable) { [unowned self] _ in
+        let isTCP = greeting == nil
+        let socket = try Socket.connecting(
+          isTCP ? .stream : .datagram, to: endpoint, through: interface)
+        try greeting?(socket)
+        try loop.watch(socket.number, for: isTCP ? .writable : .readable) { [unowned self] _ in
           finish(socket, to: endpoint)
         }
         attempts[socket.number] = socket

@@ -5,7 +5,7 @@ import Primitives
 import Settings
 import Trust
 
-/// Gets TCP connections to one upstream: waits out the back-off, finds the addresses, races them,
+/// Gets connections to one upstream: waits out the back-off, finds the addresses, races them,
 /// and asks the proxy, if there is one, for a tunnel.
 final class Dialer {
   typealias Outcome = Result<Socket, UpstreamError>
@@ -22,6 +22,7 @@ final class Dialer {
   private unowned let upstream: Upstream
   private var plan = DialPlan()
   private var completion: ((Outcome) -> Void)?
+  private var greeting: AddressRace.Greeting?
   private var race: AddressRace?
   private var opener: TunnelOpener?
   private var connectedAt: Instant?
@@ -52,12 +53,16 @@ final class Dialer {
     return probe?.localEndpoint?.address != path.source
   }
 
-  /// Does nothing while a dial is under way. `completion` never runs inside this call.
-  func dial(_ completion: @escaping (Outcome) -> Void) {
-    guard self.completion == nil else { return }
+  var isDialing: Bool { completion != nil }
+
+  /// Connects over TCP, or with a `greeting` over UDP. Does nothing while a dial is under way.
+  /// `completion` never runs inside this call.
+  func dial(greeting: AddressRace.Greeting? = nil, completion: @escaping (Outcome) -> Void) {
+    guard !isDialing else { return }
+    self.greeting = greeting
     self.completion = completion
     upstream.beganConnecting(at: loop.now, throughProxy: tunnel != nil)
-    upstream.silenceMeans = tunnel?.silence
+    upstream.silenceMeans = greeting == nil ? tunnel?.silence : .noReplyOverUDP
     timer.arm(at: plan.notBefore ?? loop.now)
   }
 
@@ -134,7 +139,7 @@ final class Dialer {
       return fail(with: error)
     }
     plan.adopt(addresses.endpoints)
-    race = AddressRace(plan.order, through: interface, on: loop) {
+    race = AddressRace(plan.order, through: interface, greeting: greeting, on: loop) {
       [unowned self, started = loop.now] outcome in
       race = nil
       switch outcome {
@@ -164,7 +169,7 @@ final class Dialer {
 
   private func finish(with socket: Socket, after elapsed: Interval) {
     upstream.silenceMeans = nil
-    socket.detectDeadPeer()
+    if greeting == nil { socket.detectDeadPeer() }
     if let peer = socket.peerEndpoint, let source = socket.localEndpoint?.address {
       path = (source, peer)
       plan.connected(to: peer)

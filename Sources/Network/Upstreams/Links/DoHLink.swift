@@ -17,14 +17,8 @@ final class DoHLink: DialingLink {
     var isRepeated = false
   }
 
-  private static let mediaType = "application/dns-message"
   /// What a request holds while it is inside libcurl, beside its response, as measured.
   private static let requestBytes = 24 << 10
-  /// Requests that may start however much of the budget other upstreams hold. The rest wait in the
-  /// backlog while that is spent.
-  private static let reservedRequests = 8
-  /// The most that unfinished responses may hold: sixteen of the largest.
-  private static let responseLimit = 1 << 20
   /// A request that nobody waits for is left this long, since its answer is a sign of life.
   private static let grace = Interval.seconds(1)
 
@@ -58,7 +52,7 @@ final class DoHLink: DialingLink {
     do {
       session = try CurlSession(
         socket, interface: dialer.interface, isTunnel: dialer.tunnel != nil, to: url,
-        mediaType: Self.mediaType, on: dialer.loop,
+        mediaType: dnsMediaType, on: dialer.loop,
         makeHandshake: verifier.makeHandshake)
     } catch { throw .local(error) }
     hasAnswered = false
@@ -69,7 +63,7 @@ final class DoHLink: DialingLink {
   func sendBacklog() {
     guard let session else { return }
     let now = dialer.loop.now
-    while let ticket = backlog.next(upTo: lowestWithRoom) {
+    while let ticket = backlog.next(upTo: budget.lowestPriorityWithRoom(beside: active.count)) {
       do {
         // RFC 8484 §4.1: with ID 0, equal questions are equal to an HTTP cache.
         let request = try session.start {
@@ -96,23 +90,16 @@ final class DoHLink: DialingLink {
     return tickets
   }
 
-  private var lowestWithRoom: Priority {
-    if active.count < Self.reservedRequests || budget.hasRoomForUpstream(isBulk: true) {
-      return .bulk
-    }
-    return budget.hasRoomForUpstream(isBulk: false) ? .normal : .probe
-  }
-
   /// Gives up the largest unfinished responses while together they are over the limit.
   private func shedResponses() {
-    while let session, session.responseBytes > Self.responseLimit,
+    while let session, session.responseBytes > unfinishedResponseLimit,
       let (key, entry) = active.max(by: {
         $0.value.request.responseSize < $1.value.request.responseSize
       })
     {
       active[key] = nil
       session.end(entry.request)
-      upstream.failed([entry.ticket], with: Self.tooMuchAtOnce, at: dialer.loop.now)
+      upstream.failed([entry.ticket], with: .tooMuchAtOnce, at: dialer.loop.now)
     }
   }
 
@@ -121,13 +108,6 @@ final class DoHLink: DialingLink {
     let change = active.count * Self.requestBytes + 2 * (session?.responseBytes ?? 0) - chargedBytes
     chargedBytes += change
     budget.addUpstreamBytes(change)
-  }
-
-  private static var tooMuchAtOnce: UpstreamError {
-    UpstreamError(
-      "oversized", .question, "upstream sent too much at once",
-      message:
-        "its unfinished answers passed \(responseLimit >> 20) MiB, so the largest was dropped.")
   }
 
   private func collect() {
@@ -165,19 +145,8 @@ final class DoHLink: DialingLink {
 
   /// Why a response is not an answer.
   private static func error(in request: CurlRequest, isWhole: Bool) -> UpstreamError? {
-    let status = request.status
-    guard status == 200 else {
-      return UpstreamError(
-        "http_status", .query, "upstream answered with an HTTP error",
-        message: "answered with HTTP status \(status)"
-          + (status == 404 ? ". Check the URL's path, which is usually /dns-query." : ""))
-    }
-    guard request.hasMediaType(mediaType) else {
-      return UpstreamError(
-        "media_type", .query, "upstream answer is not DNS", code: .invalidData,
-        message: "the response is not \(mediaType). Check the URL.")
-    }
-    return isWhole ? nil : .malformed("it is over 65,535 bytes")
+    UpstreamError(status: request.status, hasMediaType: request.hasMediaType(dnsMediaType))
+      ?? (isWhole ? nil : .tooLarge)
   }
 
   /// A close or a GOAWAY is routine on a connection that has been answering. Twice with no answer
