@@ -174,7 +174,7 @@ let package = Package(
         "Admin", "Commands", "Configuration", "Control", "Curl", "DNSWire", "Filtering",
         "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates",
         "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
-        "QUIC", "TextTools", "Trust", "Upstreams",
+        "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),
   ],

@@ -128,8 +128,8 @@ def test_a_successor_takes_over_when_streams_run_out_and_the_old_connection_fini
 
 
 @ONLY_DOQ
-def test_slow_names_that_hold_every_stream_do_not_hold_up_others(world):
-    upstream = world.upstream("doq", streams=8)
+def test_slow_names_that_hold_every_stream_do_not_hold_up_others(world, transport):
+    upstream = world.upstream(transport, streams=8)
     misbehave(upstream, lambda query: None)
     proxy = world.proxy(upstream)
     assert proxy.resolves(NAME)

@@ -199,7 +199,8 @@ def test_ocsp(world, serving, version):
 
 @EVERY_TRANSPORT
 def test_certificate_transparency(world, serving, transport):
-    oldest = ("1.3", "1.3") if transport in QUIC_TRANSPORTS else TLS12
+    is_quic = transport in QUIC_TRANSPORTS
+    oldest, in_extension = (("1.3", "1.3"), "sct_missing") if is_quic else (TLS12, ACCEPTED)
     first, second, tiled, unlisted = TransparencyLog(), TransparencyLog("rsa2048"), TransparencyLog(), TransparencyLog()
     retired = TransparencyLog(state={"retired": {"timestamp": f"{date.today() - timedelta(days=2)}T00:00:00Z"}})
     rejected = TransparencyLog(state={"rejected": {"timestamp": "2020-01-01T00:00:00Z"}})
@@ -212,8 +213,8 @@ def test_certificate_transparency(world, serving, transport):
         "embedded": (first_and(second.stamp), demand, ACCEPTED),
         "tiled-without-ocsp": (first_and(tiled.stamp), demand | {"ocsp": "off"}, ACCEPTED),
         "before-retirement": (first_and(partial(retired.stamp, hours_ago=99)), demand, ACCEPTED),
-        "in-tls13": (send_stamps_in_handshake(serving(), [first, second]), demand, ACCEPTED),
-        "in-oldest": (send_stamps_in_handshake(serving(versions=oldest), [first, second]), demand, ACCEPTED),
+        "in-tls13": (send_stamps_in_handshake(serving(), [first, second]), demand, in_extension),
+        "in-oldest": (send_stamps_in_handshake(serving(versions=oldest), [first, second]), demand, in_extension),
         "none": (serving(), demand, "sct_missing"),
         "none-without-ocsp": (serving(versions=oldest), demand | {"ocsp": "off"}, "sct_missing"),
         "one": (send_stamps_in_handshake(serving(), [first]), demand, "sct_missing"),

@@ -28,14 +28,11 @@ package struct SignedCertificateTimestamp {
 }
 
 extension SignedCertificateTimestamp {
-  /// Those in the three places where a server can put them (RFC 6962 §3.3), for a handshake that
-  /// OpenSSL did not make. `list` is the content of the TLS extension.
-  package static func all(in leaf: Certificate, staple: [UInt8], list: [UInt8]) -> [Self] {
+  /// Those in a certificate and in its staple (RFC 6962 §3.3), for a handshake that OpenSSL did
+  /// not make.
+  package static func all(in leaf: Certificate, staple: [UInt8]) -> [Self] {
     defer { ERR_clear_error() }
-    var lists = [
-      OpaquePointer(X509_get_ext_d2i(leaf.pointer, NID_ct_precert_scts, nil, nil)),
-      OpenSSL.decode(list) { o2i_SCT_LIST(nil, $0, $1) },
-    ]
+    var lists = [OpaquePointer(X509_get_ext_d2i(leaf.pointer, NID_ct_precert_scts, nil, nil))]
     let response = OpenSSL.decode(staple) { d2i_OCSP_RESPONSE(nil, $0, $1) }
     defer { OCSP_RESPONSE_free(response) }
     if let response, let basic = OCSP_response_get1_basic(response) {

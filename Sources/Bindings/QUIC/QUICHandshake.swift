@@ -24,7 +24,6 @@ final class QUICHandshake {
   private let clientKey: ClientKey?
   private var credentials: gnutls_certificate_credentials_t?
   private let reference = UnsafeMutablePointer<ngtcp2_crypto_conn_ref>.allocate(capacity: 1)
-  private var timestampList: [UInt8] = []
   private var hasEnded = false
   private var isAwaitingAcceptance = false
 
@@ -128,13 +127,6 @@ final class QUICHandshake {
     if options.asksForStaple || options.asksForTimestamps {
       try checkGnuTLS(gnutls_ocsp_status_request_enable_client(session, nil, 0, nil))
     }
-    if options.asksForTimestamps {
-      try checkGnuTLS(
-        gnutls_session_ext_register(
-          session, "signed_certificate_timestamp", Int32(CertificateMessage.timestampExtension),
-          GNUTLS_EXT_TLS, { _, _, _ in 0 }, { _, _ in GNUTLS_E_INT_RET_0 }, nil, nil, nil,
-          GNUTLS_EXT_FLAG_CLIENT_HELLO.rawValue | GNUTLS_EXT_FLAG_TLS.rawValue))
-    }
     if let ticket = delegate.sessionToResume() as? QUICTicket {
       // One that GnuTLS refuses only makes this a full handshake.
       gnutls_session_set_data(session, ticket.data.data, Int(ticket.data.size))
@@ -153,10 +145,12 @@ final class QUICHandshake {
       privateKey?.pointee = key?.privateKey
       return 0
     }
-    gnutls_handshake_set_hook_function(session, pinion_gnutls_any_message, GNUTLS_HOOK_POST) {
-      session, type, _, isIncoming, message in
-      guard isIncoming != 0, let message else { return 0 }
-      QUICHandshake.of(session).observe(message.pointee, of: .init(type))
+    gnutls_handshake_set_hook_function(
+      session, GNUTLS_HANDSHAKE_NEW_SESSION_TICKET.rawValue, GNUTLS_HOOK_POST
+    ) { session, _, _, _, _ in
+      if let ticket = QUICTicket(of: session) {
+        QUICHandshake.of(session).delegate.observe(.newSession(ticket))
+      }
       return 0
     }
   }
@@ -174,9 +168,10 @@ final class QUICHandshake {
     guard options.asksForStaple || options.asksForTimestamps else { return true }
     var response = gnutls_datum_t()
     let staple = gnutls_ocsp_status_request_get(session, &response) == 0 ? response.bytes : []
+    // GnuTLS refuses a certificate that comes with SCTs in a TLS extension, so none are asked for.
     let timestamps =
       options.asksForTimestamps
-      ? SignedCertificateTimestamp.all(in: leaf, staple: staple, list: timestampList) : []
+      ? SignedCertificateTimestamp.all(in: leaf, staple: staple) : []
     return delegate.accepts(staple: staple, timestamps: timestamps, isResumed: false)
   }
 
@@ -184,15 +179,6 @@ final class QUICHandshake {
     isAwaitingAcceptance = true
     delegate.observe(.certificateRequested)
     return clientKey
-  }
-
-  private func observe(_ message: gnutls_datum_t, of type: gnutls_handshake_description_t) {
-    if type == GNUTLS_HANDSHAKE_CERTIFICATE_PKT, options.asksForTimestamps {
-      timestampList = CertificateMessage.timestampList(in: message.bytes)
-    }
-    if type == GNUTLS_HANDSHAKE_NEW_SESSION_TICKET, let ticket = QUICTicket(of: session) {
-      delegate.observe(.newSession(ticket))
-    }
   }
 }
 
