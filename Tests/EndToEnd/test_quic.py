@@ -61,13 +61,14 @@ def test_queries_are_padded_have_id_0_and_share_a_connection(world, upstream, tr
 
 
 def test_large_answers_arrive_whole_beyond_the_first_window(world, upstream):
-    records = [f'@ 300 TXT "{number:03}{"x" * 234}"' for number in range(240)]
-    upstream.script = lambda query: answer(query, *records[:240 * (asked_name(query) != ".")])
-    proxy = world.proxy(upstream)
-    with proxy.stream() as stream:
-        for number in range(19):
-            stream.send(question(f"n{number}.example", "TXT"))
-            assert len(stream.receive().answer[0]) == 240
+    text = " ".join(240 * [f'"{"x" * 250}"'])
+    wire = answer(question(NAME, "TXT"), f"@ 0 TXT {text}").to_wire(max_size=65535)
+    upstream.script = lambda query: b"\0\0" + wire[2:] if asked_name(query) == NAME else usual_answer(query)
+    with world.proxy(upstream).stream() as stream:
+        for _ in range(19):
+            stream.send(question(NAME, "TXT"))
+            assert len(stream.receive().answer[0][0].strings) == 240
+    assert upstream.count(NAME) == 19
     assert len(used(upstream)) == 1
 
 
@@ -115,6 +116,13 @@ def test_a_server_that_always_hangs_up_is_not_hammered(world, upstream):
     assert len(upstream.connections) < 15
 
 
+@ONLY_H3
+def test_nor_is_one_that_goes_away_before_it_takes_a_query(world, transport):
+    upstream = world.upstream(transport, is_going_away=True)
+    assert world.proxy(upstream, timeout="700ms").fails(NAME)
+    assert 1 < len(upstream.connections) < 8
+
+
 def test_a_successor_takes_over_when_streams_run_out_and_the_old_connection_finishes(world, transport):
     upstream = world.upstream(transport, streams=16)
     misbehave(upstream, lambda query: Response(usual_answer(query), delay=0.3))
@@ -136,6 +144,8 @@ def test_slow_names_that_hold_every_stream_do_not_hold_up_others(world, transpor
     with proxy.stream() as stream:
         stream.send(*(question(f"n{number}.{BAD}") for number in range(7)))
         assert proxy.resolves("quick.example")
+        upstream.script = usual_answer
+        upstream.hang_up()
     assert error_reasons(proxy, upstream.name) == set()
 
 
@@ -184,10 +194,10 @@ def test_a_bad_stream_fails_only_its_query(world, upstream, transport):
                 "short": (raw(lambda wire: framed(wire)[:-1]), "malformed"),
                 "twice": (raw(lambda wire: 2 * framed(wire)), "malformed"),
                 "id": (raw(lambda wire: framed(b"\0\7" + wire[2:])), "malformed"),
-                "endless": (raw(lambda wire: bytes(1 << 20)), "malformed")},
+                "endless": (lambda query: StreamFault(bytes(1 << 20), is_raw=True, is_final=False), "malformed")},
         "h3": {"status": (lambda query: Response(usual_answer(query), status=503), "HTTP error"),
                "type": (lambda query: Response(usual_answer(query), headers={"content-type": "text/html"}), "not DNS"),
-               "endless": (lambda query: bytes(1 << 20), "malformed")}}[transport]
+               "endless": (lambda query: StreamFault(bytes(1 << 20), is_final=False), "malformed")}}[transport]
     misbehave(upstream, lambda query: faults[asked_name(query).split(".")[0]][0](query))
     proxy = world.proxy(upstream)
     for name, (_, words) in faults.items():
@@ -231,6 +241,26 @@ def test_answers_that_never_end_are_held_within_a_limit(world, upstream):
         stream.send(*(question(f"n{number}.{BAD}") for number in range(24)))
         assert all("too much at once" in error_text(stream.receive()) for _ in range(24 - 17))
         assert proxy.resolves("after.example")
+        upstream.stop()
+
+
+@ONLY_DOQ
+def test_data_out_of_order_is_held_within_a_limit(world, transport):
+    """ngtcp2 sets 8 KiB aside for a byte that follows a gap."""
+    upstream = world.upstream(transport, streams=1000)
+    proxy = world.proxy(upstream)
+    assert proxy.resolves(NAME)
+    misbehave(upstream, lambda query: None)
+    with proxy.stream() as first, proxy.stream() as second:
+        for offset, stream in enumerate((first, second)):
+            stream.send(*(question(f"n{number}.{BAD}") for number in range(offset, 480, 2)))
+        wait_until(lambda: len(upstream.received) > 480)
+        upstream.script = usual_answer
+        frames = [b"\x0e" + (0x4000 + 4 * number).to_bytes(2, "big") + b"\1\1x" for number in range(1, 481)]
+        for start in range(0, 480, 120):
+            upstream.send_frame(b"".join(frames[start:start + 120]))
+        assert first.receive().answer and "more than 3 MiB" in proxy.log
+        upstream.stop()
 
 
 @pytest.mark.parametrize("credit", ["streams", "stream_credit"])

@@ -85,7 +85,8 @@ final class HTTP3Mapping: StreamMapping {
   {
     var stream: Int64 = -1
     var isFinal: Int32 = 0
-    let count = vectors.withMemoryRebound(to: nghttp3_vec.self, capacity: StreamOutput.vectorLimit) {
+    let count = vectors.withMemoryRebound(to: nghttp3_vec.self, capacity: StreamOutput.vectorLimit)
+    {
       nghttp3_conn_writev_stream(session, &stream, &isFinal, $0, StreamOutput.vectorLimit)
     }
     try check(count)

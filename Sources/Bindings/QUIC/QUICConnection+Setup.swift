@@ -14,6 +14,8 @@ extension QUICConnection {
   private static var streamWindow: UInt64 { 128 << 10 }
   /// The most that the server may send beyond what has arrived in order.
   private static var connectionWindow: UInt64 { 1 << 20 }
+  /// The most TLS messages at one level of encryption, which GnuTLS would hold until each is whole.
+  private static var handshakeLimit: UInt64 { 256 << 10 }
   private static var identifierLength: Int { 16 }
 
   /// Makes the `ngtcp2_conn`.
@@ -86,7 +88,10 @@ extension QUICConnection {
 
   private static func setCryptography(in callbacks: inout ngtcp2_callbacks) {
     callbacks.client_initial = ngtcp2_crypto_client_initial_cb
-    callbacks.recv_crypto_data = ngtcp2_crypto_recv_crypto_data_cb
+    callbacks.recv_crypto_data = { client, level, offset, start, count, owner in
+      guard offset < QUICConnection.handshakeLimit else { return NGTCP2_ERR_CRYPTO_BUFFER_EXCEEDED }
+      return ngtcp2_crypto_recv_crypto_data_cb(client, level, offset, start, count, owner)
+    }
     callbacks.encrypt = ngtcp2_crypto_encrypt_cb
     callbacks.decrypt = ngtcp2_crypto_decrypt_cb
     callbacks.hp_mask = ngtcp2_crypto_hp_mask_cb

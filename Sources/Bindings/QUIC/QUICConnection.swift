@@ -225,7 +225,8 @@ package final class QUICConnection {
     while true {
       let hasCredit = isEstablished && ngtcp2_conn_get_max_data_left(pointer) > 0
       let output = hasCredit ? try mapping.nextOutput(into: vectors) : StreamOutput()
-      let flags = NGTCP2_WRITE_STREAM_FLAG_MORE | (output.isFinal ? NGTCP2_WRITE_STREAM_FLAG_FIN : 0)
+      let flags =
+        NGTCP2_WRITE_STREAM_FLAG_MORE | (output.isFinal ? NGTCP2_WRITE_STREAM_FLAG_FIN : 0)
       var taken = -1
       let result = ngtcp2_conn_writev_stream_versioned(
         pointer, nil, NGTCP2_PKT_INFO_VERSION, nil, packets.outgoing, PacketSocket.sentSize, &taken,

@@ -31,10 +31,13 @@ package struct QUICSession {
   /// The bytes of the responses that have not been ended.
   package var responseBytes: Int { connection.exchanges.responseBytes }
 
+  /// Whether the server has asked for no more requests.
+  package var isGoingAway: Bool { connection.mapping.isGoingAway }
+
   /// Whether requests belong on another connection. An idle one ends without a word, so a request
   /// that came just too late would meet silence (RFC 9250 §5.5.2).
   package var isSpent: Bool {
-    connection.closure != nil || connection.mapping.isGoingAway
+    connection.hasFailed || isGoingAway
       || connection.loop.now - connection.lastHeard >= usableIdleTime
   }
 

@@ -15,7 +15,7 @@ package final class LoopResolver {
     var dialer: Dialer?
   }
 
-  /// Called when a handshake has matched no pin. It runs inside OpenSSL.
+  /// Called when a handshake has matched no pin. It runs inside the TLS library.
   package var onPinMismatch: () -> Void = {}
   package private(set) lazy var resolver = Resolver(
     host: LiveHostState(), seed: .random(in: 0 ... .max), feed: feed, loopCount: loopCount,

@@ -66,14 +66,15 @@ class QUICUpstream(Upstream):
     """`streams` is all that a connection is ever granted, and `stream_credit` the bytes that a stream starts with.
 
     `protocol` replaces the ALPN name, `suite` is the only cipher suite, and `retry` demands a Retry round.
+    With `is_going_away`, an HTTP/3 connection starts with GOAWAY.
     """
 
     def __init__(self, *arguments: Any, idle_timeout: float = 60, streams: int | None = None,
                  stream_credit: int | None = None, protocol: str | None = None, suite: str | None = None,
-                 retry: bool = False, **options: Any) -> None:
+                 retry: bool = False, is_going_away: bool = False, **options: Any) -> None:
         self._settings: dict[str, Any] = {
             "idle_timeout": idle_timeout, "streams": streams, "stream_credit": stream_credit, "protocol": protocol,
-            "suite": suite, "retry": retry, "timestamps": None}
+            "suite": suite, "retry": retry, "is_going_away": is_going_away, "timestamps": None}
         self._pipe: Any = None
         self._lock = threading.Lock()
         self._done: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -97,7 +98,7 @@ class QUICUpstream(Upstream):
         self._send("session", self.connections[-1].number, "send_frame", frame)
 
     def hang_up(self, manner: str = "close") -> None:
-        """ "reset" closes with an error, "goaway" only asks HTTP/3 clients to leave, and all else closes."""
+        """Closes every connection, for "reset" with an error. "goaway" only asks HTTP/3 clients to leave."""
         self._order("hang_up", manner)
 
     def freeze(self, new_connections: bool = False) -> None:

@@ -106,6 +106,8 @@ class Session(QuicConnectionProtocol):
     def quic_event_received(self, event):
         if isinstance(event, events.ProtocolNegotiated) and event.alpn_protocol == "h3":
             self.http = H3Connection(self._quic)
+            if self.settings["is_going_away"]:
+                self.hang_up("goaway")
         elif isinstance(event, events.HandshakeCompleted):
             names = [link.subject.rfc4514_string().removeprefix("CN=") for link in self._quic.tls.peer_certificates]
             self.tell("changed", {"tls_version": "TLSv1.3", "is_resumed": event.session_resumed, "source": self.source,
@@ -146,6 +148,7 @@ class Session(QuicConnectionProtocol):
 
     def send_frame(self, frame):
         self.extra_frame = frame
+        self.transmit()
 
     def hang_up(self, manner):
         if manner == "goaway" and self.http:

@@ -9,7 +9,7 @@ package final class Verifier {
   package let trust: TrustContext
 
   /// Called once for each handshake whose pins do not match, in either `pin_mode`. It runs inside
-  /// OpenSSL, and perhaps inside libcurl, so it may only count and log.
+  /// the TLS library, and perhaps inside libcurl, so it may only count and log.
   package var onPinMismatch: (TrustFailure) -> Void = { _ in }
   /// Called, under the same terms, when a handshake has ended either way.
   package var onHandshake: ((HandshakeReport) -> Void)?

@@ -92,15 +92,21 @@ final class QUICLink: UpstreamLink {
     let open = session.openStreams
     let size = window.size(at: now)
     guard open < size else { return .probe }
-    return min(budget.lowestPriorityWithRoom(beside: open), open < size - size / 8 ? .bulk : .normal)
+    return min(
+      budget.lowestPriorityWithRoom(beside: open), open < size - size / 8 ? .bulk : .normal)
   }
 
   private func collect(from channel: QUICChannel) {
     let hadAnswered = channel.hasAnswered
-    let turnedAway = channel.collect(at: now)
+    var turnedAway = channel.collect(at: now)
     if channel.hasAnswered, !hadAnswered { dialer.noteAnswer() }
+    if channel === current, channel.session.isGoingAway {
+      turnedAway += backlog.takeAll()
+      retireCurrent()
+    }
     if !turnedAway.isEmpty {
-      let error = channel.hasAnswered ? .interrupted : dialer.noteFailure("the server is going away")
+      let error =
+        channel.hasAnswered ? .interrupted : dialer.noteFailure("the server is going away")
       upstream.failed(turnedAway, with: error, at: now)
     }
     if channel !== current, channel.isIdle { draining.removeAll { $0 === channel } }
@@ -168,6 +174,7 @@ final class QUICLink: UpstreamLink {
     }
   }
 
+  /// The connection reports progress right after this, which sends the backlog.
   private func adopt(_ session: QUICSession) {
     let channel = QUICChannel(session, for: upstream, isFramed: dialer.settings.transport == .quic)
     session.connection.onProgress = { [unowned self, weak channel] in
@@ -179,7 +186,6 @@ final class QUICLink: UpstreamLink {
     retireCurrent()
     opening = nil
     current = channel
-    sendBacklog()
     if draining.count > Self.drainingLimit {
       upstream.failed(draining.removeFirst().tickets, with: .interrupted, at: now)
     }
