@@ -1,6 +1,6 @@
 // A PKCS#11 driver that passes everything on to SoftHSM, and takes its orders from the folder
-// $TOKEN_SCRIPT. It notes each login and signature in "calls". A signature waits while "held" exists,
-// and fails while "unplugged" does.
+// $TOKEN_SCRIPT. It notes each login and signature in "calls". A signature waits while "held"
+// exists, and fails while "unplugged" does.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <p11-kit-1/p11-kit/pkcs11.h>

@@ -11,7 +11,7 @@ from harness.proxy import REPOSITORY
 from trust_support import ACCEPTED, assert_verdicts, error_reasons
 
 PIN = "pin-7301"
-TRANSPORTS = ["dot", "doh", "doh1"]
+TRANSPORTS = ["dot", "doh", "doh1", "doq", "h3"]
 
 
 def provider_folder():

@@ -99,7 +99,8 @@ static int signing_finish(signing *state, uint8_t *signature, size_t *length, si
   return *length > 0;
 }
 
-#define FUNCTION(name, function) {OSSL_FUNC_##name, (void (*)(void))function}
+#define FUNCTION(name, function) \
+  { OSSL_FUNC_##name, (void (*)(void))function }
 
 static const OSSL_DISPATCH key_functions[] = {
     FUNCTION(KEYMGMT_NEW, key_new),

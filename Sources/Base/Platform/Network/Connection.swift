@@ -43,7 +43,9 @@ package final class Connection {
   /// The memory of `input`, which cannot be asked while `onInput` runs.
   private var inputBytes = 0
 
-  package init(_ stream: any ByteStream, on loop: EventLoop, establishingIn coroutine: Coroutine? = nil) throws(Failure) {
+  package init(
+    _ stream: any ByteStream, on loop: EventLoop, establishingIn coroutine: Coroutine? = nil
+  ) throws(Failure) {
     self.coroutine = coroutine
     self.stream = stream
     self.loop = loop

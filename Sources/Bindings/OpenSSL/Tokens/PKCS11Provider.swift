@@ -17,7 +17,9 @@ final class PKCS11Provider {
     defer { ERR_clear_error() }
     guard let library = OSSL_LIB_CTX_new() else { throw Failure("OpenSSL is out of memory") }
     self.library = library
-    providers = ["default", "pkcs11"].compactMap { (name: String) in OSSL_PROVIDER_load(library, name) }
+    providers = ["default", "pkcs11"].compactMap { (name: String) in
+      OSSL_PROVIDER_load(library, name)
+    }
     guard providers.count == 2 else {
       throw .usage(
         "a pkcs11: key needs OpenSSL's PKCS#11 provider. Install the package pkcs11-provider, "

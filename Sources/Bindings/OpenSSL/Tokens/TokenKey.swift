@@ -14,7 +14,8 @@ package final class TokenKey: Sendable {
   private static let challenge = Array("pinion looks for this key's certificate".utf8)
 
   /// The keys' signatures of the challenge, so that a reload need not wait for a token.
-  private static let proofs = Mutex<[TokenURI: (attempt: TokenLogin.Attempt, signature: [UInt8])]>([:])
+  private static let proofs = Mutex<[TokenURI: (attempt: TokenLogin.Attempt, signature: [UInt8])]>(
+    [:])
   private static let queued = Atomic(0)
   private static let store = Mutex<LoopHandle<TokenStore>?>(nil)
 
@@ -42,7 +43,8 @@ package final class TokenKey: Sendable {
     {
       return known
     }
-    let signature = try ask { store throws(Failure) in try store.logInAndSign(challenge, as: login) }
+    let signature = try ask { store throws(Failure) in try store.logInAndSign(challenge, as: login)
+    }
     proofs.withLock { $0[uri] = (login.attempt, signature) }
     return certified(by: signature)
   }

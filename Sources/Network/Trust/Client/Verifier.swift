@@ -9,7 +9,7 @@ package final class Verifier {
   package let trust: TrustContext
 
   /// Called once for each handshake whose pins do not match, in either `pin_mode`. It runs inside
-  /// OpenSSL, and perhaps inside libcurl, so it may only count and log.
+  /// the TLS library, and perhaps inside libcurl, so it may only count and log.
   package var onPinMismatch: (TrustFailure) -> Void = { _ in }
   /// Called, under the same terms, when a handshake has ended either way.
   package var onHandshake: ((HandshakeReport) -> Void)?
@@ -30,7 +30,7 @@ package final class Verifier {
       over: socket, to: trust.host, protocols: protocols, delegate: Handshake(self))
   }
 
-  /// The policy for one connection that libcurl makes.
+  /// The policy for one connection that libcurl or ngtcp2 makes.
   package func makeHandshake() -> any HandshakeDelegate { Handshake(self) }
 
   /// Why a connection has just failed, if TLS was the cause. In TLS 1.3 a server refuses a client
