@@ -91,7 +91,7 @@ extension KeyTable {
       Key("name", \.name, .label, "Its name in logs and metrics"),
       Key(
         "url", \.url, url,
-        "A preset, network, a DNS stamp, or an https://, tls://, udp:// or tcp:// URL",
+        "A preset, network, a DNS stamp, or an https://, tls://, quic://, h3://, udp:// or tcp:// URL",
         isRequired: true),
       Key(
         "addresses", \.addresses, Format.address.words(atMost: ListLimits.details),
@@ -125,7 +125,9 @@ extension KeyTable {
   }
 
   private func checkFiles(of upstream: UpstreamSettings, at node: Node) throws(Failure) {
-    let trust = upstream.trust
+    var trust = upstream.trust
+    // A token is opened only by the commands that use it, since each might spend a try of its PIN.
+    if trust.clientIdentity?.usesToken == true { trust.clientIdentity = nil }
     guard checksFiles, trust.caFile != nil || trust.ctLogs != nil || trust.clientIdentity != nil
     else { return }
     _ = try node.locating { () throws(Failure) in

@@ -13,6 +13,7 @@ struct Diagnosis: JSONConvertible, Sendable {
     case wrongClock = "wrong_clock"
     case changedKey = "changed_key"
     case clientCertificate = "client_certificate"
+    case clientKey = "client_key"
     case untrustedServer = "untrusted_server"
     case noAnswer = "no_answer"
   }
@@ -46,6 +47,7 @@ struct Diagnosis: JSONConvertible, Sendable {
       case .notYetValid: .wrongClock
       case .pinMismatch: .changedKey
       case .clientCertificateMissing, .clientCertificateRefused: .clientCertificate
+      case .clientKey: .clientKey
       case .expired, .wrongPurpose, .weakCertificate, .invalidCertificate, .revoked, .stapleMissing,
         .stapleInvalid, .stapleStale, .transparency, .protocolVersion, .noSharedCipher, .handshake:
         .untrustedServer
@@ -65,6 +67,7 @@ struct Diagnosis: JSONConvertible, Sendable {
     case .wrongClock: "this host's clock is probably wrong"
     case .changedKey: "the server's key is not a pinned one"
     case .clientCertificate: "the server wants a client certificate that it knows"
+    case .clientKey: "the token did not sign"
     case .untrustedServer: "the server does not meet the policy"
     case .noAnswer: "no usable answer"
     }
@@ -90,6 +93,7 @@ struct Diagnosis: JSONConvertible, Sendable {
       "Run \"pinion pins URL\" on a second network. If it shows the same chain, confirm the change "
         + "with the provider and add the pin. If not, this network intercepts you."
     case .clientCertificate: "Get one from the server's operator, and name it in client_identity."
+    case .clientKey: "Check the token that client_identity names, and its driver."
     case .untrustedServer: "Tell the server's operator, and use another upstream meanwhile."
     case .noAnswer: adviceOnNoAnswer + ", and that the server admits this client and is healthy."
     }
@@ -98,6 +102,9 @@ struct Diagnosis: JSONConvertible, Sendable {
   private var adviceOnBlockedPort: String {
     switch transport {
     case .tls: "Networks that block DoT usually let an https:// upstream through."
+    case .quic, .h3:
+      "QUIC needs UDP, which many networks and firewalls drop. Allow UDP to this port, and check "
+        + "that the server offers QUIC; or add a tls:// or https:// upstream, which uses TCP."
     case .https:
       "If this network has a sign-in page, \"pinion portal 5m\" lets it load. If it blocks this "
         + "provider, try another."
@@ -108,7 +115,8 @@ struct Diagnosis: JSONConvertible, Sendable {
 
   private var adviceOnNoAnswer: String {
     switch transport {
-    case .https: "Check the URL's path"
+    case .https, .h3: "Check the URL's path"
+    case .quic: "Check that this port is for DNS over QUIC"
     case .tls: "Check that this port is for DNS over TLS"
     case .udp: "Check that this port is for plain DNS, that no firewall drops UDP"
     case .tcp: "Check that this port is for plain DNS"
