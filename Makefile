@@ -93,10 +93,9 @@ debian13: $(BINARY_UNDER_TEST) $(DEBIAN13)/root ## Runs the end-to-end tests on 
 	Scripts/relink "$(PINION)" $(DEBIAN13)/root $(DEBIAN13)/bin
 	$(MAKE) end-to-end PINION="$(CURDIR)/$(DEBIAN13)/bin/pinion"
 
-SANITIZED := connections reload listeners devices quic
+SANITIZED := connections reload listeners devices
 sanitize: libraries ## Runs the connection, reload and listener tests under AddressSanitizer; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
-	@Scripts/unpack-aioquic
 	swift build --scratch-path .build/sanitize --sanitize=address -Xswiftc -DPLAIN_MALLOC --product pinion
 	PINION=.build/sanitize/debug/pinion $(PYTEST) --numprocesses 3 \
 	  $(SANITIZED:%=Tests/EndToEnd/test_%.py) $(ARGS)

@@ -70,9 +70,7 @@ final class HTTP3Mapping: StreamMapping {
     var length = String(exchange.request.count)
     let status = length.withUTF8 { digits in
       let last = fields.count - 1
-      fields[last].value = .init(mutating: digits.baseAddress)
-      fields[last].valuelen = digits.count
-      fields[last].flags = UInt8(NGHTTP3_NV_FLAG_NO_COPY_NAME)
+      pinion_http3_lend_value(&fields[last], digits.baseAddress, digits.count)
       return nghttp3_conn_submit_request(
         session, exchange.stream, fields, fields.count, &reader,
         Unmanaged.passUnretained(exchange).toOpaque())

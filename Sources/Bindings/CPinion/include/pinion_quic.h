@@ -49,6 +49,13 @@ static inline bool pinion_quic_is_application_error(ngtcp2_ccerr error) {
   return error.type == NGTCP2_CCERR_TYPE_APPLICATION;
 }
 
+// Gives a field a value that nghttp3 will copy. Only its later versions declare that const.
+static inline void pinion_http3_lend_value(nghttp3_nv *field, const uint8_t *value, size_t length) {
+  field->value = (uint8_t *)value;
+  field->valuelen = length;
+  field->flags &= ~NGHTTP3_NV_FLAG_NO_COPY_VALUE;
+}
+
 // GnuTLS has these as a macro, or as a variable, which Swift 6 takes for a data race.
 static inline void *pinion_gnutls_allocate(size_t size) { return gnutls_malloc(size); }
 static inline void pinion_gnutls_free(void *memory) { gnutls_free(memory); }
