@@ -11,7 +11,7 @@ import yaml
 from cryptography.hazmat.primitives import serialization
 
 from harness import Page, answer, asked_name, usual_answer, wait_until
-from trust_support import spare_pin
+from trust_support import EVERY_TRANSPORT, spare_pin
 
 
 class Publisher:
@@ -49,6 +49,7 @@ def fresh_name():
     return f"n{time.monotonic_ns()}.example"
 
 
+@EVERY_TRANSPORT
 def test_a_bundle_repairs_breaks_and_switches_off_pins(world, upstream, publisher):
     site = world.file_server({"/pins.json": Page(status=404)})
     proxy = world.proxy(upstream.entry(leaf_pins=[spare_pin(world)]),
