@@ -72,9 +72,10 @@ let package = Package(
       "Filtering", in: .engine, ["Assets", "DNSWire", "Primitives", "Settings", "TextTools"],
       neverReentered),
     safe("Forwarding", in: .engine, ["DNSWire", "Primitives", "Settings"]),
+    safe("DNSSEC", in: .engine, ["DNSWire", "Forwarding", "OpenSSL", "Primitives", "Settings"]),
     safe(
       "Resolution", in: .engine,
-      ["DNSWire", "Filtering", "Forwarding", "Primitives", "Settings"]),
+      ["DNSSEC", "DNSWire", "Filtering", "Forwarding", "Primitives", "Settings"]),
 
     safe(
       "Trust", in: .network, ["OpenSSL", "Platform", "Primitives", "Settings", "TextTools"], cold),
@@ -82,7 +83,8 @@ let package = Package(
     safe(
       "Upstreams", in: .network,
       [
-        "Curl", "DNSWire", "Forwarding", "Platform", "Primitives", "Resolution", "Settings",
+        "Curl", "DNSSEC", "DNSWire", "Forwarding", "Platform", "Primitives", "Resolution",
+        "Settings",
         "Trust",
       ]),
     safe(
@@ -124,6 +126,7 @@ let package = Package(
     safe(
       "Control", in: .control,
       [
+        "DNSSEC",
         "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers", "Lists", "OpenSSL",
         "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools",
         "Trust", "Upstreams",
@@ -132,6 +135,7 @@ let package = Package(
     safe(
       "Admin", in: .faces,
       [
+        "DNSSEC",
         "Assets", "Configuration", "Control", "DNSWire", "Filtering", "Forwarding", "HTTP", "Lists",
         "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
         "TextTools", "Trust",
@@ -146,7 +150,7 @@ let package = Package(
       "Commands", in: .faces,
       [
         "Archives", "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding",
-        "HTTP", "Importers", "Lists",
+        "DNSSEC", "HTTP", "Importers", "Lists",
         "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",
       ], cold),
@@ -163,14 +167,14 @@ let package = Package(
       name: "FuzzTargets",
       dependencies: [
         "Archives", "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers",
-        "Primitives", "Resolution",
+        "DNSSEC", "OpenSSL", "Primitives", "Resolution",
         "Settings", "TextTools",
       ], path: "Tests/Fuzz/Targets",
       swiftSettings: common, plugins: ["CheckImports"]),
     .testTarget(
       name: "UnitTests",
       dependencies: [
-        "Admin", "Commands", "Configuration", "Control", "Curl", "DNSWire", "Filtering",
+        "Admin", "Commands", "Configuration", "Control", "Curl", "DNSSEC", "DNSWire", "Filtering",
         "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates",
         "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
         "TextTools", "Trust", "Upstreams",

@@ -144,7 +144,7 @@ export function queryRow(query) {
 
 /** @param {Query} query */
 function detail({ list, cause, upstream, response_code: code }) {
-  const reason = list || (cause || "").replace("_", " ");
+  const reason = list || (cause || "").replace("_", " ").replace("dnssec", "DNSSEC");
   return [upstream, reason, code !== "NOERROR" && code].filter((text) => text).join(" · ");
 }
 

@@ -23,6 +23,10 @@ upstreams:
   #- url: udp://192.168.1.1
   #  match_domains: [lan, 168.192.in-addr.arpa]
 
+# To check signed answers, so that not even an upstream can forge them (see dnssec.md):
+#dnssec:
+#  validate: true
+
 blocking:
   # Each is builtin, a catalogue name, a URL or a file.
   lists:

@@ -74,6 +74,8 @@ package struct ExplanationReport: Sendable {
     case (.noRoute, _): "No upstream's match_domains cover it."
     case (.routeNotInForce, _):
       "No upstream for it is in force, so it gets SERVFAIL and is sent nowhere."
+    case (.dnssec, _), (.upstreamFilter, _):
+      "Its answer fails DNSSEC validation, so it gets SERVFAIL (\(explanation.dnssecFailure ?? ""))."
     case (.portal, _): "It goes to the network's own resolvers while the portal is open."
     case (.none, .refused): "Queries of this type are never answered."
     case (.none, _), (.rateLimit, _): "No rule matches it."

@@ -9,6 +9,7 @@ package struct LoadedSettings: Sendable {
   package let edited: EditedSettings
   let forwarding: ForwardingPlan
   let hosts: HostsFiles
+  let dnssec: DNSSECSettings
   private(set) var dot: TLSServer?
   private(set) var doh: TLSServer?
 
@@ -19,6 +20,7 @@ package struct LoadedSettings: Sendable {
     self.edited = edited
     forwarding = try ForwardingPlan(settings)
     hosts = try HostsFiles(settings.hostsFiles)
+    dnssec = settings.dnssec.withSystemAnchors
     guard let encrypted = settings.encrypted else { return }
     func server(_ protocols: [String], old: TLSServer?) throws(Failure) -> TLSServer {
       let new = try TLSServer(encrypted.tls, protocols: protocols)
@@ -33,6 +35,7 @@ package struct LoadedSettings: Sendable {
   /// The files whose change calls for a reload.
   var paths: [String] {
     settings.hostsFiles + forwarding.all.flatMap(\.paths)
+      + (settings.dnssec.usesSystemAnchors ? [TrustAnchor.systemFile] : [])
       + ((dot ?? doh)?.paths ?? [])
   }
 

@@ -16,6 +16,7 @@ package struct LoopConfiguration: Sendable {
   init(_ state: State, after previous: LoopConfiguration? = nil) {
     var settings = state.settings
     settings.upstreams = state.upstreams
+    settings.dnssec = state.loaded.dnssec
     policy = Policy(
       settings, filter: state.filter,
       overrides: Overrides(rules: state.rules, pauses: state.pauses, filter: state.filter),

@@ -1,4 +1,5 @@
 import Configuration
+import DNSSEC
 import DNSWire
 import Forwarding
 import Lists
@@ -13,6 +14,7 @@ package struct Problem: Equatable, JSONConvertible {
   package enum Kind: String {
     case portalSuspected = "portal_suspected"
     case upstreamsDown = "upstreams_down"
+    case dnssecFailing = "dnssec_failing"
     case reloadRefused = "reload_refused"
     case restartNeeded = "restart_needed"
     case addressAbsent = "address_absent"
@@ -34,9 +36,10 @@ package struct Problem: Equatable, JSONConvertible {
 }
 
 extension Controller {
-  /// The worst first. `upstreams` is what the loops report.
-  package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
-    outage(upstreams) + reloader.problems + absentAddresses + missingLists
+  /// The worst first. `metrics` is what the loops report.
+  package func problems(_ metrics: ResolverMetrics, reloader: Reloader) -> [Problem] {
+    outage(metrics.upstreams) + failingAnchor(metrics.dnssec) + reloader.problems + absentAddresses
+      + missingLists
       + unsavedState + state.orphanWarnings.map { Problem(kind: .rulesOrphaned, message: $0) }
       + neighbourhood.leaseWarnings.map { Problem(kind: .leaseFileSkipped, message: $0) }
       + state.edited.problems.map {
@@ -58,6 +61,13 @@ extension Controller {
         + "\"pinion doctor\" looks for the cause.")
     guard counted.allSatisfy(\.suggestsPortal), state.portal == nil else { return [down] }
     return [Problem(kind: .portalSuspected, message: Problem.portalAdvice), down]
+  }
+
+  private func failingAnchor(_ metrics: ValidationMetrics) -> [Problem] {
+    guard let failure = metrics.anchorFailure else { return [] }
+    let message =
+      "DNSSEC validation fails for every name under \(failure). \"pinion doctor\" looks for the cause."
+    return [Problem(kind: .dnssecFailing, message: message)]
   }
 
   /// The listen addresses that the host does not have at this moment.

@@ -55,6 +55,7 @@ extension Settings: Validatable {
     warnings += (upstreams + bootstrap).compactMap(\.stampWarning)
     warnings += upstreams.compactMap(reachWarning) + proxyWarnings
     warnings += encrypted?.warnings ?? []
+    warnings += dnssec.warnings
     return warnings + encryptedAccessWarnings + groupWarnings + ruleWarnings + selfServiceWarnings
   }
 

@@ -24,6 +24,7 @@ package struct Settings: Equatable, Sendable {
   /// For encrypted upstreams and downloads.
   package var proxy = ProxySettings()
   package var pinUpdates: PinUpdateSettings?
+  package var dnssec = DNSSECSettings()
   package var cache = CacheSettings()
   package var blocking = BlockingSettings()
   package var devices: [DeviceSettings] = []

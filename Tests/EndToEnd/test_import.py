@@ -100,8 +100,9 @@ def test_pihole_upstreams_and_notes(pihole):
     assert pihole.settings["upstreams"] == [
         "quad9-unfiltered", "cloudflare-family", "udp://127.0.0.1:5335",
         {"url": "udp://10.1.0.1", "match_domains": ["house.example", "0.1.10.in-addr.arpa", "1.1.10.in-addr.arpa"]}]
-    for subject in ["127.0.0.1:5335", "DNSSEC", "not a name", "(unclosed", ":eth0", "pinion password"]:
+    for subject in ["127.0.0.1:5335", "not a name", "(unclosed", ":eth0", "pinion password"]:
         assert subject in pihole.notes
+    assert pihole.settings["dnssec"] == {"validate": True}
     assert pihole.notes.splitlines()[-1].startswith("WARNING: Pi-hole is your DHCP server")
     assert "DHCP" in pihole.text.splitlines()[1] and "enabled: false" in pihole.text
 

@@ -13,10 +13,18 @@ public struct RecordType: Hashable, Sendable {
   @inlinable public static var txt: Self { Self(rawValue: 16) }
   @inlinable public static var aaaa: Self { Self(rawValue: 28) }
   @inlinable public static var srv: Self { Self(rawValue: 33) }
+  @inlinable public static var naptr: Self { Self(rawValue: 35) }
   @inlinable public static var dname: Self { Self(rawValue: 39) }
   @inlinable public static var opt: Self { Self(rawValue: 41) }
+  @inlinable public static var ds: Self { Self(rawValue: 43) }
+  @inlinable public static var rrsig: Self { Self(rawValue: 46) }
+  @inlinable public static var nsec: Self { Self(rawValue: 47) }
+  @inlinable public static var dnskey: Self { Self(rawValue: 48) }
+  @inlinable public static var nsec3: Self { Self(rawValue: 50) }
   @inlinable public static var svcb: Self { Self(rawValue: 64) }
   @inlinable public static var https: Self { Self(rawValue: 65) }
+  /// Only a bit in an NSEC record, for a name that does not exist (RFC 9824).
+  @inlinable public static var nxname: Self { Self(rawValue: 128) }
   @inlinable public static var ixfr: Self { Self(rawValue: 251) }
   @inlinable public static var axfr: Self { Self(rawValue: 252) }
   @inlinable public static var any: Self { Self(rawValue: 255) }
@@ -82,8 +90,15 @@ public struct ExtendedError: Sendable {
   public enum Code: UInt16, Sendable {
     case other = 0
     case staleAnswer = 3
+    case dnssecBogus = 6
+    case signatureExpired = 7
+    case signatureNotYetValid = 8
+    case dnskeyMissing = 9
+    case rrsigsMissing = 10
+    case nsecMissing = 12
     case cachedError = 13
     case blocked = 15
+    case filtered = 17
     case prohibited = 18
     case staleNameError = 19
     case notAuthoritative = 20

@@ -83,7 +83,7 @@ public struct Record: Sendable {
 extension RecordType {
   /// For the types whose data may hold compressed names (RFC 3597 §4): the bytes before the names,
   /// their number, and the bytes after them.
-  fileprivate var nameLayout: (before: Int, names: Int, after: Int)? {
+  var nameLayout: (before: Int, names: Int, after: Int)? {
     switch rawValue {
     case 2...5, 7...9, 12, 39: (0, 1, 0)  // NS, MD, MF, CNAME, MB, MG, MR, PTR, DNAME
     case 6: (0, 2, 20)  // SOA

@@ -103,6 +103,7 @@ extension RecordData: CustomStringConvertible {
       case .srv: fields(numbers: 3, names: 1)
       case .soa: fields(numbers: 0, names: 2, longNumbers: 5)
       case .txt: quotedStrings
+      case .ds, .dnskey: keyText
       case .https, .svcb: ServiceBinding.text(of: bytes)
       default: nil
       }

@@ -138,7 +138,8 @@ public struct Reply: ~Copyable {
     header.authorityCount = original.authorityCount
     header.additionalCount = original.additionalCount
     essentialLength = Int(answer.essentialLength)
-    isAuthentic = original.flags.contains(.authenticData)
+    // A stale answer may have outlived its signatures.
+    if case .by = ageing { isAuthentic = original.flags.contains(.authenticData) }
   }
 
   /// Adds the CNAME and DNAME records of an upstream's answer, up to and including `last`.

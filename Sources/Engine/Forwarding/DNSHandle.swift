@@ -34,4 +34,15 @@ package struct Response {
   /// The index of the upstream that answered, or that failed last.
   package var upstream: Int?
   package var time: Instant
+  /// Whether the result is a validator's SERVFAIL for an answer that failed.
+  package var isBogus: Bool
+
+  package init(
+    result: Result<Answer, UpstreamError>, upstream: Int?, time: Instant, isBogus: Bool = false
+  ) {
+    self.result = result
+    self.upstream = upstream
+    self.time = time
+    self.isBogus = isBogus
+  }
 }

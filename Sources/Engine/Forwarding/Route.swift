@@ -17,7 +17,8 @@ package struct Route: Hashable, Sendable {
   /// Whether it has no upstream, and leaves its names to the next shorter match.
   package fileprivate(set) var passesOn = false
   /// What its answers are cached under, or nil if they are not cached. It is a digest of the
-  /// servers, and of the network if they depend on it, so answers outlast any other change.
+  /// servers, of the network if they depend on it, and of the DNSSEC settings, so answers outlast
+  /// any other change.
   package let cacheScope: UInt64?
   /// When the route stops applying.
   package let expires: Instant
@@ -50,6 +51,12 @@ extension Route {
   package struct ID: Hashable, Sendable {
     fileprivate let digest: UInt64
   }
+}
+
+/// What a cache scope depends on, beside the servers.
+private struct ScopeTerms {
+  var network: UInt64
+  var validation: UInt64
 }
 
 /// What the domains of one route have in common.
@@ -85,8 +92,9 @@ extension UpstreamSettings {
 
 extension [UpstreamSettings] {
   /// One route for the match domains that have the same upstreams, and one for the root, each followed
-  /// by those for groups. `network` stands for the network that the host is on.
-  package func routes(on network: UInt64 = 0) -> [Route] {
+  /// by those for groups. `network` stands for the network that the host is on, and `validation` for
+  /// the DNSSEC settings.
+  package func routes(on network: UInt64 = 0, validation: UInt64 = 0) -> [Route] {
     var domains: [CompactName] = []
     var members: [CompactName: [RouteKey.Member]] = [:]
     func add(_ member: RouteKey.Member, to domain: CompactName) {
@@ -108,22 +116,23 @@ extension [UpstreamSettings] {
       if shared[key] == nil { keys.append(key) }
       shared[key, default: []].append(domain)
     }
-    return keys.flatMap { routes(for: shared[$0] ?? [], key: $0, on: network) }
+    let terms = ScopeTerms(network: network, validation: validation)
+    return keys.flatMap { routes(for: shared[$0] ?? [], key: $0, on: terms) }
   }
 
   /// Upstreams whose conditions hold replace those without any, and a group's replace both: a filtered
   /// upstream that shared a route with another would filter only some of the time.
-  private func routes(for domains: [CompactName], key: RouteKey, on network: UInt64) -> [Route] {
+  private func routes(for domains: [CompactName], key: RouteKey, on terms: ScopeTerms) -> [Route] {
     let candidates = key.members.map { self[$0.index] }
     let inForce = key.members.filter(\.isInForce).map { self[$0.index] }
     let conditional = inForce.filter { $0.when != nil && $0.when?.group == nil }
     let general = conditional.isEmpty ? inForce.filter { $0.when == nil } : conditional
-    var routes = [general.route(for: domains, on: network)]
+    var routes = [general.route(for: domains, on: terms)]
     routes[0].passesOn =
       general.isEmpty && !key.isDefault && candidates.allSatisfy { $0.otherwise == .next }
     for group in inForce.compactMap(\.when?.group)
     where !routes.contains(where: { $0.group == group }) {
-      var route = inForce.filter { $0.when?.group == group }.route(for: domains, on: network)
+      var route = inForce.filter { $0.when?.group == group }.route(for: domains, on: terms)
       route.group = group
       routes.append(route)
     }
@@ -132,10 +141,10 @@ extension [UpstreamSettings] {
     return routes
   }
 
-  private func route(for domains: [CompactName], on network: UInt64) -> Route {
+  private func route(for domains: [CompactName], on terms: ScopeTerms) -> Route {
     let text = [UInt8](map(\.source).sorted().joined(separator: "\n").utf8)
-    let seed = contains(where: \.dependsOnNetwork) ? network : 0
-    let scope = SeededHash(seed: seed)(text.span)
+    let seed = contains(where: \.dependsOnNetwork) ? terms.network : 0
+    let scope = SeededHash(seed: seed)(text.span) ^ terms.validation
     return Route(
       domains: domains, upstreams: map(\.name), cacheScope: isEmpty ? nil : scope,
       servesStale: allSatisfy(\.servesStale))

@@ -37,7 +37,7 @@ struct Pipeline: ~Copyable {
   private static var waiterLimit: Int { 512 }
 
   let hash: SeededHash
-  let upstreams: any DNSHandle
+  var upstreams: any DNSHandle
   let wake: (Instant) -> Void
   /// Leads back to `complete`, by way of the pipeline's owner.
   var onResponse: (PendingQuery, Response) -> Void = { _, _ in }
@@ -377,6 +377,8 @@ struct Pipeline: ~Copyable {
     case .failure(let error): fail(query, with: error, from: response.upstream)
     case .success(let answer):
       let isFailure = answer.responseCode == .serverFailure
+      // Stale data would hide a forgery, and get around an upstream's filter.
+      if response.isBogus { cache.remove(query.question, query.key) }
       // RFC 8767 §4: a failure leaves earlier data in place, and that is better than nothing.
       if isFailure { serveStale(toWaitersOf: query) }
       let isCached = evaluator.policy.routing.routes[route].cacheScope != nil
@@ -529,6 +531,7 @@ struct Pipeline: ~Copyable {
       reply.addAuthority(zone: question.name, ttl: LocalRecord.defaultTTL)
       return finish(request, .local, .noError)
     }
+    if outcome.result == .failed { request.evaluation.noteDNSSECFailure(in: answer) }
     let rotates = answer.hasSeveralAddresses && outcome.result != .forwarded
     reply.add(answer, ageing: ageing, rotation: rotates ? nextRotation() : 0)
     reply.finish(passingOn: answer, to: request.query, over: request.client.channel, error: error)

@@ -1,3 +1,4 @@
+import DNSSEC
 import DNSWire
 import Forwarding
 import Primitives
@@ -7,8 +8,15 @@ import Settings
 ///
 /// It does no I/O: time is a parameter, and bytes leave through a `ReplySink` or an `UpstreamLink`.
 package final class Resolver {
+  /// Validated keys get an eighth of `cache.size`.
+  private static var keyCacheDivisor: Int { 8 }
+
   package let forwarder: Forwarder
   private var pipeline: Pipeline
+  /// What the pipeline asks while nothing is validated.
+  private let unvalidated: any DNSHandle
+  /// Made when a policy first asks for validation.
+  private var validator: Validator?
   private let host: any HostState
   private let wake: (Instant) -> Void
   /// How many loops share the cache's size and the limit on queries in flight.
@@ -21,7 +29,7 @@ package final class Resolver {
   ///
   /// - Parameters:
   ///   - seed: a secret, which keeps clients from aiming names at one bucket of the cache.
-  ///   - wrap: gives the handle that the pipeline asks, such as a validator around the forwarder.
+  ///   - wrap: gives a handle to ask in the forwarder's place.
   ///   - wake: asks for `advance` to be called no later than the time that it gets.
   package init(
     host: any HostState, seed: UInt64, feed: QueryFeed? = nil, loopCount: Int = 1,
@@ -33,10 +41,11 @@ package final class Resolver {
     self.wake = wake
     self.loopCount = loopCount
     forwarder = Forwarder(wake: wake)
+    unvalidated = wrap(forwarder)
     pipeline = Pipeline(
       RuleEvaluator(Policy(settings), host: host),
       recorder: QueryRecorder(feed: feed, host: host, wake: wake),
-      upstreams: wrap(forwarder), seed: seed, wake: wake)
+      upstreams: unvalidated, seed: seed, wake: wake)
     pipeline.onResponse = { [unowned self] in pipeline.complete($0, with: $1) }
   }
 
@@ -82,7 +91,10 @@ package final class Resolver {
     pipeline.recorder.adopt(next, upstreams: upstreams.map(\.name))
     pipeline.evaluator = RuleEvaluator(next, host: host, after: pipeline.evaluator)
     pipeline.inFlight.limit = max(next.settings.limits.inFlight / loopCount, 1)
-    pipeline.cache.resize(to: next.settings.cache.size / loopCount)
+    let cacheSize = next.settings.cache.size / loopCount
+    let keyCacheSize = next.settings.dnssec.validates ? cacheSize / Self.keyCacheDivisor : 0
+    pipeline.cache.resize(to: cacheSize - keyCacheSize)
+    pipeline.upstreams = handle(under: next, keyCacheSize: keyCacheSize)
     if next.routing !== previous.routing {
       pipeline.cache.removeAll { !next.routing.caches($0, under: $1) }
     }
@@ -106,6 +118,7 @@ package final class Resolver {
   /// Does what has fallen due, and asks to be woken for what comes next.
   package func advance(to now: Instant) {
     forwarder.advance(to: now)
+    validator?.advance(to: now)
     pipeline.advance(to: now)
     let finished = exchange(&finishedLookUps, with: [])
     for completion in finished { completion() }
@@ -118,7 +131,8 @@ package final class Resolver {
 
   /// Forgets the answers for a name and those below it, or all. Returns how many.
   package func flushCache(_ domain: Name? = nil) -> Int {
-    pipeline.cache.removeAll { question, _ in question.name.isWithin(domain ?? .root) }
+    validator?.flush(domain ?? .root)
+    return pipeline.cache.removeAll { question, _ in question.name.isWithin(domain ?? .root) }
   }
 
   /// Writes this loop's part of a `CacheSnapshot`.
@@ -145,10 +159,23 @@ package final class Resolver {
     var metrics = pipeline.recorder.metrics
     metrics.limitHits.merge(listenerLimitHits, uniquingKeysWith: +)
     metrics.cacheEntries = pipeline.cache.count
-    metrics.cacheBytes = pipeline.cache.byteCount
+    metrics.cacheBytes = pipeline.cache.byteCount + (validator?.cacheBytes ?? 0)
+    metrics.dnssec = validator?.metrics ?? ValidationMetrics()
     metrics.cacheEvictions = pipeline.cache.evictions
     metrics.upstreams = forwarder.upstreams.map(\.currentMetrics)
     return metrics
+  }
+
+  /// The handle that the pipeline asks. While validation is off, no query passes the validator.
+  private func handle(under policy: Policy, keyCacheSize: Int) -> any DNSHandle {
+    let validates = policy.settings.dnssec.validates
+    if validates, validator == nil {
+      validator = Validator(
+        wrapping: unvalidated, wallTime: { [host] in host.wallTime }, wake: wake)
+    }
+    validator?.adopt(policy.settings, routes: policy.routes, cacheSize: keyCacheSize)
+    guard validates, let validator else { return unvalidated }
+    return validator
   }
 
   /// Puts a completion off until the pipeline may be entered again.

@@ -6,7 +6,7 @@ extension Settings {
   private static let manualOrder = [
     "listen", "allow_clients", "threads", "state_dir", "user", "timeout", "records", "hosts_files",
     "local_domain", "single_label_names", "upstreams", "strategy", "bootstrap", "proxy",
-    "proxy_username", "proxy_password_file", "pin_updates",
+    "proxy_username", "proxy_password_file", "pin_updates", "dnssec",
     "cache", "blocking", "devices", "lease_files", "groups", "limits", "admin", "log", "query_log",
   ]
 

@@ -2,8 +2,6 @@
 enum Advice {
   static let noEquivalent =
     "pinion has no equivalent for this value. Check that you can do without."
-  static let dnssec =
-    "pinion does not validate DNSSEC. Use an encrypted upstream that does, such as quad9."
   static let clientSubnet = "pinion never sends a client's subnet upstream."
   static let dns64 = "pinion has no DNS64. Use an upstream that has."
   static let http3 = "pinion does not speak HTTP/3, and asks over HTTP/2."

@@ -1,3 +1,4 @@
+import DNSSEC
 import DNSWire
 import Forwarding
 import Platform
@@ -16,9 +17,12 @@ package struct TrialQuery: Sendable {
   package var query: Interval?
   package var report: HandshakeReport?
   package var result: Result<Message, UpstreamError>
+  /// Why the trust anchor's keys failed, if the trial validates and they did.
+  package var anchorFailure: ValidationFailure?
 
   package init(
-    _ question: Question, to plan: UpstreamPlan, at address: ZonedAddress, timeout: Interval
+    _ question: Question, to plan: UpstreamPlan, at address: ZonedAddress, timeout: Interval,
+    dnssec: DNSSECSettings = DNSSECSettings()
   )
     throws(Failure)
   {
@@ -32,6 +36,7 @@ package struct TrialQuery: Sendable {
     var settings = Settings()
     settings.timeout = timeout
     settings.upstreams = [upstream]
+    settings.dnssec = dnssec
     let loop = try EventLoop()
     let client = LoopResolver(on: loop, role: nil)
     client.adopt(
@@ -55,6 +60,7 @@ package struct TrialQuery: Sendable {
     handshake = metrics.tlsDuration.mean
     query = metrics.queryDuration.mean
     report = client.members[0].dialer?.handshake
+    anchorFailure = client.resolver.metrics.dnssec.anchorFailure
     result = outcome ?? .failure(.interrupted)
   }
 }

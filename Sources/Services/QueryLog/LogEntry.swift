@@ -26,6 +26,7 @@ package struct LogEntry: Equatable, Sendable {
   package var cause: String?
   /// The CNAME target that `rule` matched.
   package var alias: String?
+  /// The rule that decided, or the zone and the cause of a DNSSEC failure.
   package var rule: String?
   package var list: String?
   package var upstream: String?
@@ -78,7 +79,9 @@ extension LogEntry {
       tag = String(decoding: batch.bytes[record.device], as: UTF8.self)
     }
     name = batch.name(at: record.name)?.description
-    if record.cause != .addressRule { alias = batch.name(at: record.alias)?.description }
+    if record.cause != .addressRule, !record.cause.isDNSSECFailure {
+      alias = batch.name(at: record.alias)?.description
+    }
     type = record.type.description
     responseCode = record.responseCode.description
     result = record.result
@@ -89,6 +92,9 @@ extension LogEntry {
     let decision = batch.rule(of: record)
     rule = decision?.text
     list = decision?.list
+    if record.cause.isDNSSECFailure, !record.alias.isEmpty {
+      rule = String(decoding: batch.bytes[record.alias], as: UTF8.self)
+    }
   }
 }
 
@@ -139,6 +145,8 @@ extension Cause {
     case .singleLabel: "single_label"
     case .safeSearch: "safe_search"
     case .addressRule: "address"
+    case .dnssec: "dnssec"
+    case .upstreamFilter: "upstream_filter"
     }
   }
 }

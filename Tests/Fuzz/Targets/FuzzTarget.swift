@@ -1,6 +1,6 @@
 /// A reader of outside input, with what must hold whatever that input is.
 package enum FuzzTarget: String, CaseIterable, Sendable {
-  case query, answer, list, index, snapshot, configuration, archive, peer
+  case query, answer, list, index, snapshot, configuration, archive, peer, validation
 
   /// Throws if a property does not hold. False if pinion turned the input away at the door.
   @discardableResult
@@ -14,6 +14,7 @@ package enum FuzzTarget: String, CaseIterable, Sendable {
     case .configuration: try checkConfiguration(input)
     case .archive: try checkArchive(input)
     case .peer: try checkPeer(input)
+    case .validation: try checkValidation(input)
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <openssl/ct.h>
 #include <openssl/err.h>
 #include <openssl/ocsp.h>
+#include <openssl/param_build.h>
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 #include <openssl/provider.h>
@@ -19,5 +20,7 @@ static const uint64_t pinion_ssl_options_on =
 static const uint64_t pinion_ssl_options_off = SSL_OP_NO_TLSv1_2 | SSL_OP_NO_TLSv1_3 |
                                                SSL_OP_ALLOW_UNSAFE_LEGACY_RENEGOTIATION |
                                                SSL_OP_ALLOW_NO_DHE_KEX | SSL_OP_NO_TICKET;
+
+static const int pinion_public_key_selection = EVP_PKEY_PUBLIC_KEY;
 
 static inline void pinion_openssl_free(void *memory) { OPENSSL_free(memory); }

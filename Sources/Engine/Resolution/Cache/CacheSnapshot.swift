@@ -58,6 +58,12 @@ package enum CacheSnapshot {
       file.uint64(at: body.count) == checksum(body)
     else { return false }
     let away = now - Timestamp(milliseconds: Int(truncatingIfNeeded: body.uint64(at: 16)))
+    var bounds = policy.settings.cache.bounds
+    if policy.settings.dnssec.validates {
+      // A TTL that was cut to end with a signature must not be raised again.
+      bounds.minimum = 0
+      bounds.negativeMinimum = 0
+    }
     var scratch = ByteBuffer()
     var next = headerLength
     while next + entryHeaderLength <= body.count {
@@ -67,8 +73,7 @@ package enum CacheSnapshot {
       guard next <= body.count, case let message = body.extracting(messageStart..<next),
         let question = try? Question(reading: message),
         policy.routing.caches(question, under: body.uint64(at: start)),
-        let answer = try? Answer(
-          reading: message, to: question, bounds: policy.settings.cache.bounds, scratch: &scratch),
+        let answer = try? Answer(reading: message, to: question, bounds: bounds, scratch: &scratch),
         answer.lifetime > 0
       else { continue }
       let lifetime = Interval.seconds(Int(answer.lifetime))

@@ -12,6 +12,10 @@ package enum Cause: UInt8, CaseIterable, Sendable {
   case selfService
   /// The name's upstreams are for another network or other clients.
   case routeNotInForce
+  /// The answer failed DNSSEC validation.
+  case dnssec
+  /// The same, because the upstream blocked a name in a signed zone.
+  case upstreamFilter
 }
 
 /// What the rules have decided about one query so far.
@@ -42,7 +46,7 @@ struct Evaluation {
   /// A `RuleMatch` for a list's rule, the length of the domain for a manual one.
   var detail: UInt64 = 0
   /// What `cause` is about, in wire format, where that is not the name asked: a CNAME's target, or
-  /// the reverse name of an address in the answer.
+  /// the reverse name of an address in the answer. For a DNSSEC failure, it is the text that says why.
   var subject: [UInt8]?
   /// Whether a public name's CNAME has led to a local answer, while rebinding protection is on.
   var isFromOutside = false

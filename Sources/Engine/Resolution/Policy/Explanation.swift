@@ -40,6 +40,8 @@ package struct Explanation: Sendable {
   package var isIncomplete = false
   /// Whether local CNAMEs lead back to one another, so that clients get SERVFAIL.
   package var isCircular = false
+  /// Why the answer failed DNSSEC validation, if it did.
+  package var dnssecFailure: String?
 }
 
 extension Explanation {
@@ -107,16 +109,22 @@ final class Trace: ReplySink {
     explanation.refusal = refusal
     explanation.cause = evaluation.cause
     explanation.isCircular = isCircular
-    explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }
+    if evaluation.cause.isDNSSECFailure {
+      explanation.dnssecFailure = String(decoding: evaluation.subject ?? [], as: UTF8.self)
+    } else {
+      explanation.subject = evaluation.subject.flatMap { Name(wire: $0.span) }
+    }
     explanation.records = result == .blocked ? [] : records
     if evaluation.cause != .accessList { addRules(evaluation, evaluator, to: &explanation) }
     if let routed { addRoute(of: routed, evaluation, evaluator.policy, to: &explanation) }
-    explanation.isIncomplete = !explanation.upstreams.isEmpty && result == .failed && !isCircular
+    let isExplained = isCircular || evaluation.cause.isDNSSECFailure
+    explanation.isIncomplete = !explanation.upstreams.isEmpty && result == .failed && !isExplained
     explanation.verdict =
       switch result {
       case .blocked: .blocked
       case .refused, .malformed: .refused
-      case .failed where evaluation.cause == .routeNotInForce: .failed
+      case .failed where evaluation.cause == .routeNotInForce || evaluation.cause.isDNSSECFailure:
+        .failed
       default:
         result == .local || !records.isEmpty
           ? .local : explanation.list == nil ? .forwarded : .allowed

@@ -27,6 +27,7 @@ final class Routing: Sendable {
     let singleLabelNames: SingleLabelNames
     let portal: Portal?
     let network: UInt64
+    let validation: UInt64
     /// The groups that upstreams are for.
     private(set) var groups: [String: GroupSet] = [:]
 
@@ -37,6 +38,7 @@ final class Routing: Sendable {
       singleLabelNames = settings.singleLabelNames
       self.portal = portal
       self.network = network
+      validation = settings.dnssec.digest
       for name in upstreams.compactMap(\.when?.group) {
         self.groups[name] = groups.set(named: name)
       }
@@ -71,7 +73,8 @@ final class Routing: Sendable {
 
   init(_ inputs: Inputs) {
     let routes =
-      [inputs.portal?.route].compactMap { $0 } + inputs.upstreams.routes(on: inputs.network)
+      [inputs.portal?.route].compactMap { $0 }
+      + inputs.upstreams.routes(on: inputs.network, validation: inputs.validation)
     self.inputs = inputs
     self.routes = routes
     var matchDomains = SuffixMap<MatchDomain>()

@@ -1,3 +1,4 @@
+import DNSSEC
 import Forwarding
 import Primitives
 
@@ -34,6 +35,7 @@ package struct ResolverMetrics: Sendable {
   package var listHits: [String: Int] = [:]
   package var limitHits: [Limit: Int] = [:]
   package var upstreams: [UpstreamMetrics] = []
+  package var dnssec = ValidationMetrics()
 
   package init() {}
 
@@ -50,6 +52,7 @@ package struct ResolverMetrics: Sendable {
     cacheEvictions += other.cacheEvictions
     listHits.merge(other.listHits, uniquingKeysWith: +)
     limitHits.merge(other.limitHits, uniquingKeysWith: +)
+    dnssec.add(other.dnssec)
     for upstream in other.upstreams {
       if let index = upstreams.firstIndex(where: { $0.name == upstream.name }) {
         upstreams[index].add(upstream)

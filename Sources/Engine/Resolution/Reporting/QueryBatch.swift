@@ -36,7 +36,8 @@ package struct QueryRecord: Sendable {
   package var cause: Cause
   /// In wire format and lower case.
   package var name: Range<Int>
-  /// What a rule matched in the answer: a CNAME target, or the reverse name of an address.
+  /// What a rule matched in the answer: a CNAME target, or the reverse name of an address. For a
+  /// DNSSEC failure, it is the text that says why.
   package var alias: Range<Int>
   package var device: Range<Int>
   fileprivate var isIgnored: Bool

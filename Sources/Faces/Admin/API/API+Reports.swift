@@ -119,7 +119,7 @@ extension API {
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles, "editing": settings.admin.allowsEditing,
       "addresses": controller.state.reachableAddresses, "groups": groups,
-      "problems": controller.problems(upstreams: metrics.upstreams, reloader: reloader),
+      "problems": controller.problems(metrics, reloader: reloader),
     ]
   }
 

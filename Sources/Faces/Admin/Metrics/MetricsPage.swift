@@ -1,4 +1,5 @@
 import Control
+import DNSSEC
 import Forwarding
 import Lists
 import PinUpdates
@@ -40,6 +41,11 @@ struct MetricsPage {
     page.add(
       "pinion_cache_evictions_total", .counter, "Answers removed to make room.",
       metrics.cacheEvictions)
+    let verdicts = metrics.dnssec
+    page.add(
+      "pinion_dnssec_answers_total", .counter, "Upstreams' answers that were validated.",
+      by: "result",
+      [("bogus", verdicts.bogus), ("insecure", verdicts.insecure), ("secure", verdicts.secure)])
   }
 
   private mutating func addUpstreams(_ all: [UpstreamMetrics], _ settings: [UpstreamSettings]) {

@@ -95,7 +95,9 @@ extension DNSExchange {
   /// `extended error 15 (blocked): text`, with the names of RFC 8914 that pinion itself uses.
   static func describe(_ error: (code: UInt16, text: String)) -> String {
     let names: [UInt16: String] = [
-      3: "stale answer", 6: "DNSSEC bogus", 13: "cached error", 15: "blocked", 17: "filtered",
+      3: "stale answer", 6: "DNSSEC bogus", 7: "signature expired",
+      8: "signature not yet valid", 9: "DNSKEY missing", 10: "RRSIGs missing", 12: "NSEC missing",
+      13: "cached error", 15: "blocked", 17: "filtered",
       18: "prohibited", 19: "stale NXDOMAIN", 20: "not authoritative", 21: "not supported",
       22: "no reachable authority", 23: "network error", 24: "invalid data",
     ]

@@ -25,6 +25,7 @@ package struct ImportPlan: Sendable {
     "bootstrap": "who looks up the upstreams", "cache": "the cache's settings",
     "local_domain": "the home network's domain", "limits": "the limits on each device",
     "single_label_names": "what happens to names without a dot",
+    "dnssec": "DNSSEC validation",
     "query_log": "how queries are logged", "proxy": "the proxy for upstreams and lists",
     "proxy_username": "who signs in to the proxy", "proxy_password_file": "the proxy's password",
   ]

@@ -43,6 +43,7 @@ struct KeyTable {
       Key("upstreams", \.upstreams, upstreams, "Where queries go: presets, URLs or mappings"),
     ] + proxyKeys(\.proxy, "A socks5:// or http:// proxy for encrypted upstreams and downloads") + [
       Key("pin_updates", \.pinUpdates, pinUpdates.optional, "Signed bundles that replace pins"),
+      Key("dnssec", \.dnssec, dnssec, "Validation of signed answers"),
       Key("cache", \.cache, cache, "The answer cache"),
       Key("blocking", \.blocking, blocking, "What is blocked, and how"),
       Key("devices", \.devices, devices, "Names for devices, and how to recognise each"),

@@ -66,7 +66,13 @@ struct AdGuardHome: DocumentImporter {
       config["http_proxy"],
       "it was only for downloads. Set \"proxy\", and give each upstream proxy: \"\" to keep it direct."
     )
-    builder.omit(dns["enable_dnssec"], Advice.dnssec)
+    if dns["enable_dnssec"].isOn {
+      builder.settings.dnssec.validates = true
+      builder.note(
+        .changed,
+        "AdGuard Home left DNSSEC validation to its upstreams, and pinion validates itself. Run "
+          + "\"pinion doctor\" to see that they pass signatures on.")
+    }
     builder.omit(dns["edns_client_subnet.enabled", "edns_client_subnet"], Advice.clientSubnet)
     builder.omit(dns["use_dns64"], Advice.dns64)
     builder.omit(dns["use_http3_upstreams"], Advice.http3)

@@ -46,7 +46,9 @@ struct Blocky: DocumentImporter {
         doh: doh.map(Self.endpoint))
     }
     builder.omit(config["redis.address"], "each pinion has its own cache, and needs no Redis.")
-    builder.omit(config["dnssec.validate"], Advice.dnssec)
+    builder.settings.dnssec.validates = config["dnssec.validate"].isOn
+    builder.addTrustAnchors(config["dnssec.trustAnchors"].texts)
+    builder.dropUsualAnchors()
     builder.omit(config["ecs"], Advice.clientSubnet)
     builder.omit(config["dns64.enable"], Advice.dns64)
     builder.omit(config["prometheus.enable"], "metrics are at /metrics of \"admin.listen\".")

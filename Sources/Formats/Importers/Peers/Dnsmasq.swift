@@ -44,6 +44,10 @@ struct Dnsmasq {
     case "cname", "host-record": addRecords(fields, isAlias: key == "cname")
     case "bogus-nxdomain": builder.blockAnswers(holding: value)
     case "filter-AAAA": builder.answerAll(ofType: "AAAA", with: "NOERROR")
+    case "dnssec": builder.settings.dnssec.validates = true
+    case "trust-anchor" where fields.count >= 5:
+      // DOMAIN,[CLASS,]TAG,ALGORITHM,TYPE,DIGEST
+      builder.addTrustAnchors([([fields[0], "DS"] + fields.suffix(4)).joined(separator: " ")])
     case "strict-order": builder.settings.strategy = .ordered
     case "all-servers": builder.settings.strategy = .race
     case "domain-needed": builder.settings.singleLabelNames = .local

@@ -81,7 +81,9 @@ struct PiHole: Importer {
       builder.warnOfDHCP()
       builder.omit(config["dhcp.hosts"], "make these reservations on your router.")
     }
-    builder.omit(config["dns.dnssec", "DNSSEC"], Advice.dnssec)
+    if config["dns.dnssec", "DNSSEC"].isOn { builder.settings.dnssec.validates = true }
+    builder.keepRootAnchors()
+    builder.dropUsualAnchors()
     builder.omit(config["webserver.api.pwhash", "WEBPASSWORD"], Advice.password)
     builder.omitUnread(in: config, quiet: Self.quiet)
   }

@@ -9,7 +9,7 @@ struct Stubby: DocumentImporter {
   private static let quiet = """
     resolution_type=GETDNS_RESOLUTION_STUB tls_query_padding_blocksize edns_client_subnet_private
     idle_timeout appdata_dir log_level tls_connection_retries tls_backoff_time
-    limit_outstanding_queries dnssec_trust_anchors trust_anchors_backoff_time
+    limit_outstanding_queries trust_anchors_backoff_time
     """
 
   let config: PeerValue
@@ -24,15 +24,26 @@ struct Stubby: DocumentImporter {
     builder.settings.strategy = config["round_robin_upstreams"].flag == false ? .ordered : .spread
     builder.setTimeout(config["timeout"].duration(unit: "ms"))
     addServers(to: builder)
-    for key in ["dnssec", "dnssec_return_status", "dnssec_return_only_secure"]
-    where config[key].text == "GETDNS_EXTENSION_TRUE" {
-      builder.omit(key, Advice.dnssec)
-    }
+    addValidation(to: builder)
     if let path = config["tls_ca_file"].text {
       builder.comment("For each upstream, ca_file: \(path)")
       builder.omit("tls_ca_file", "give each upstream \"ca_file\", as the comment at the end says.")
     }
     builder.omitUnread(in: config, quiet: Self.quiet)
+  }
+
+  private func addValidation(to builder: SettingsBuilder) {
+    let keys = ["dnssec", "dnssec_return_status", "dnssec_return_only_secure"]
+    let switchedOn = keys.filter { config[$0].text == "GETDNS_EXTENSION_TRUE" }
+    let anchorFiles = config["dnssec_trust_anchors"].texts
+    guard !switchedOn.isEmpty else { return }
+    builder.settings.dnssec.validates = true
+    if switchedOn.contains("dnssec_return_only_secure") {
+      builder.omit(
+        "dnssec_return_only_secure", "pinion also answers for zones that are not signed.")
+    }
+    builder.addTrustAnchors(anchorFiles.compactMap { builder.text(of: $0, in: files) })
+    builder.dropUsualAnchors()
   }
 
   private func addServers(to builder: SettingsBuilder) {

@@ -12,9 +12,9 @@ extension Command {
       Connects to each address of each upstream, shakes hands under the upstream's policy and sends \
       one query. Shows how long each step took, what was agreed and, for a failure, the likely \
       cause and the remedy. It needs no running proxy. An upstream that is for another network is \
-      listed, and not tested.
+      listed, and not tested. With dnssec.validate, it also checks each upstream's signatures.
 
-      Exits 1 if some upstream has no address that works.
+      Exits 1 if some upstream has no address that works, or fails that check.
       """,
     options: Option.settings + [.json], run: examine)
 
@@ -28,23 +28,28 @@ extension Command {
       try UpstreamCheck(upstream, bootstrap: bootstrap, timeout: settings.timeout)
     }
     checks.compareFailures()
+    let dnssec = settings.dnssec.withSystemAnchors
+    let validations = try checks.mapInParallel { check throws(Failure) in
+      try DNSSECCheck(check, settings: dnssec, timeout: settings.timeout)
+    }.compactMap { $0 }
     let skipped = settings.upstreams.filter { !$0.isInForce }.map(SkippedUpstream.init)
     let survey = ResolverSurvey(listeners: settings.listen)
     let now = Clock.wall
-    let failing = checks.count { !$0.isUsable }
+    let failing = checks.count { !$0.isUsable } + validations.count { !$0.isFine }
     let advice = [
       checks.suggestPortal ? Problem.portalAdvice : nil,
       checks.proxyAdvice(environment: Environment.all),
     ].compactMap { $0 }
     let json: JSON = [
       "ok": failing == 0, "time": now, "upstreams": checks.map { $0.json(at: now) },
-      "not_in_force": skipped,
+      "not_in_force": skipped, "dnssec": validations,
       "resolver": survey, "portal_suspected": checks.suggestPortal, "advice": advice,
     ]
     invocation.report(json) {
       let verdict = "Upstreams that work: \(checks.count - failing) of \(checks.count)."
       let ending = (failing == 0 ? Style.good : .bad).applied(to: verdict)
-      let upstreams = checks.map { $0.text(at: now) } + skipped.map(\.text)
+      let upstreams =
+        checks.map { $0.text(at: now) } + skipped.map(\.text) + validations.map(\.text)
       return (upstreams + [survey.text] + advice + [ending]).joined(separator: "\n\n")
     }
     return failing == 0 ? 0 : 1
