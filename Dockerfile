@@ -15,7 +15,8 @@ RUN make release && strip -o /pinion .build/release/pinion
 FROM ${RUNTIME_IMAGE} AS assemble
 RUN apt-get update && apt-get upgrade --yes && apt-get install --yes --no-install-recommends \
       ca-certificates libcurl4 libhttp-parser2.9 libidn2-0 libjansson4 libnghttp2-14 libpcre2-8-0 \
-      libminizip1 libplist3 libpsl5 libqrencode4 libsqlite3-0 libssl3 libyaml-0-2 tzdata zlib1g
+      libminizip1 libplist3 libpsl5 libqrencode4 libsqlite3-0 libssl3 libyaml-0-2 tzdata zlib1g \
+      libhiredis0.14
 COPY --from=build /pinion /source/Packaging/container/assemble-root /
 RUN /assemble-root /pinion /image && mkdir /state
 

@@ -2,7 +2,7 @@
 
 LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
   libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev libqrencode-dev \
-  libminizip-dev libtomlplusplus-dev libpsl-dev ca-certificates
+  libminizip-dev libtomlplusplus-dev libpsl-dev libhiredis-dev ca-certificates
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
@@ -79,7 +79,7 @@ unit: libraries ## Runs the unit tests
 
 end-to-end: $(BINARY_UNDER_TEST) ## Tests the release binary in network namespaces; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS) $(BROWSER_TOOLS)
-	@Scripts/unpack-servers prometheus stubby unbound
+	@Scripts/unpack-servers prometheus redis-server stubby unbound
 	$(PYTEST) --numprocesses $(WORKERS) Tests/EndToEnd $(ARGS)
 
 DEBIAN13 := .build/debian13

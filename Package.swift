@@ -58,6 +58,7 @@ let package = Package(
     wrapper("Archives", in: .bindings, ["CPinion", "Primitives", "TextTools"], cold),
     wrapper("Assets", in: .bindings, ["CPinion"], cold),
     wrapper("Curl", in: .bindings, ["CPinion", "OpenSSL", "Platform", "Primitives"]),
+    wrapper("Hiredis", in: .bindings, ["CPinion"], cold),
     wrapper("HTTPCodecs", in: .bindings, ["CPinion", "Primitives"]),
     wrapper("OpenSSL", in: .bindings, ["CPinion", "Platform", "Primitives"], cold),
     wrapper("PropertyLists", in: .bindings, ["CPinion", "Primitives"], cold),
@@ -106,6 +107,12 @@ let package = Package(
       "QueryLog", in: .services,
       ["DNSWire", "Filtering", "Platform", "Primitives", "Resolution", "SQLite", "Settings"],
       neverReentered),
+    safe(
+      "SharedState", in: .services,
+      [
+        "Hiredis", "OpenSSL", "Platform", "Primitives", "Settings", "TextTools", "Trust",
+        "Upstreams",
+      ], cold),
 
     safe(
       "Configuration", in: .formats,
@@ -126,7 +133,7 @@ let package = Package(
       [
         "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers", "Lists", "OpenSSL",
         "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools",
-        "Trust", "Upstreams",
+        "SharedState", "Trust", "Upstreams",
       ], cold),
 
     safe(
@@ -134,7 +141,7 @@ let package = Package(
       [
         "Assets", "Configuration", "Control", "DNSWire", "Filtering", "Forwarding", "HTTP", "Lists",
         "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
-        "TextTools", "Trust",
+        "SharedState", "TextTools", "Trust",
       ], cold),
     safe(
       "Daemon", in: .faces,
@@ -148,7 +155,7 @@ let package = Package(
         "Archives", "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding",
         "HTTP", "Importers", "Lists",
         "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
-        "TextTools", "Trust", "Upstreams",
+        "SharedState", "TextTools", "Trust", "Upstreams",
       ], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands", "Platform"], path: Layer.faces.path(of: "pinion"),
@@ -173,7 +180,7 @@ let package = Package(
         "Admin", "Commands", "Configuration", "Control", "Curl", "DNSWire", "Filtering",
         "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates",
         "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
-        "TextTools", "Trust", "Upstreams",
+        "Hiredis", "SharedState", "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),
   ],

@@ -21,8 +21,12 @@
  *   upstreams: Upstream[], lists: List[], query_log: LogStatus, profiles: string[],
  *   groups: Group[], problems: {kind: string, message: string}[], editing: boolean,
  *   addresses: string[], has_password: boolean, requests: number, local_time: string,
- *   utc_offset_seconds: number
+ *   utc_offset_seconds: number, shared_state: {replicas: Replica[]} | null
  * }} Status
+ * @typedef {{
+ *   name: string, address: string, version: string, self: boolean, state: string,
+ *   last_contact_seconds: number | null
+ * }} Replica
  * @typedef {{
  *   name: string, url: string, encrypted: boolean, match_domains: string[], up: boolean,
  *   in_force: boolean, reason: string | null, learned_domains: string[],

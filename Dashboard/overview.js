@@ -6,6 +6,7 @@ import { devicePage } from "./directory.js";
 import { address, attempt, element, link, markCurrent, part, show } from "./dom.js";
 import { count, counted, milliseconds, percent } from "./format.js";
 import { noQueries, notRecorded, showRanking, showTopNames } from "./rankings.js";
+import { showReplicas } from "./replicas.js";
 import { refreshRequests } from "./requests.js";
 
 /** @typedef {import("./api.js").Status} Status */
@@ -33,6 +34,7 @@ export function openOverview(parameters) {
 /** @param {Status} status */
 export async function refreshOverview(status) {
   const { since } = period;
+  showReplicas(status);
   /** @type {import("./api.js").Activity} */
   const activity = await request("GET", "activity", { since });
   await Promise.all([refreshRequests(status), refreshChecklist(status, activity.queries)]);

@@ -7,6 +7,7 @@ import Primitives
 import QueryLog
 import Resolution
 import Settings
+import SharedState
 
 /// Owns the `State`, and everything that feeds or keeps it. It lives on the control loop, so changes
 /// happen one at a time, and all of them go through `apply`.
@@ -31,10 +32,16 @@ package final class Controller {
   package private(set) lazy var clientNames = ClientNames(for: self)
   package private(set) lazy var password = PasswordStore(in: stateFolder, loop: loop)
   package let requests: RequestStore
+  /// Nil unless `shared_state` is set.
+  package private(set) var replication: Replication? {
+    didSet { requests.replication = replication }
+  }
+  weak var reloader: Reloader?
   let loop: EventLoop
   package let stateFolder: StateFolder
   let ruleStore: RuleStore
   private var editGuard: OverwriteGuard
+  private let resolve: @Sendable (String) -> [IPAddress]
   private lazy var recovery = RetryTimer(on: loop) { [unowned self] in recover() }
   private lazy var expiry = Timer(on: loop) { [unowned self] in note(.expire) }
   private lazy var reminder = Timer(on: loop) { [unowned self] in logWarnings() }
@@ -50,6 +57,7 @@ package final class Controller {
     self.loops = loops
     self.loop = loop
     self.stateFolder = stateFolder
+    self.resolve = resolve
     editGuard = OverwriteGuard(
       of: "edits", at: EditFile.path(in: stateFolder.path), in: stateFolder)
     pins = PinUpdater(stateFolder: stateFolder.path, loop: loop, resolve: resolve)
@@ -72,6 +80,7 @@ package final class Controller {
     hostNetwork.onChange = { [unowned self] in note(.hostNetwork($0)) }
     lists.onChange = { [unowned self] in note(.filter($0)) }
     pins.onChange = { [unowned self] in note(.pinBundle(pins.bundle)) }
+    if loaded.store != nil { try restoreSharedState() }
   }
 
   /// Begins the downloads and the timers, once the loops run.
@@ -82,11 +91,13 @@ package final class Controller {
     neighbourhood.start(for: self)
     pins.start()
     lists.start()
+    followSharingSettings()
   }
 
   package func stop() {
     isStopping = true
     lists.stop()
+    replication?.synchronizer?.sayGoodbye()
   }
 
   /// Writes what is still unsaved, just before the process ends.
@@ -94,6 +105,7 @@ package final class Controller {
     try? stateFolder.claim()
     ruleStore.flush()
     requests.flush()
+    replication?.writer.flush()
     hostNetwork.flush()
     pins.flush()
     queryLog.close()
@@ -102,9 +114,11 @@ package final class Controller {
   /// Validates a change, commits it, publishes it to the loops and saves it. If this throws, nothing
   /// has changed. `completion` runs once every loop has the change and it is on disk, or else gets
   /// the reason why it is only in force.
-  package func apply(_ change: State.Change, completion: @escaping (_ notSaved: Failure?) -> Void)
-    throws(Failure)
-  {
+  /// `edits` are the shared records of the edits that it brings, if they were made here.
+  package func apply(
+    _ change: State.Change, sharing edits: [SharedRecord.Content] = [],
+    completion: @escaping (_ notSaved: Failure?) -> Void
+  ) throws(Failure) {
     // The change may be the first that needs to know devices.
     neighbourhood.catchUp()
     let previous = state
@@ -120,6 +134,10 @@ package final class Controller {
     if needsRecovery { recovery.failed() }
     // The change may hold a filter, which must not live on in the closure.
     let isSaved = change.isSaved
+    let completion =
+      replication?.record(
+        edits + change.shared(from: previous, to: state, at: Clock.now), completion: completion)
+      ?? completion
     loops.publish(configuration) { [self] in
       if isSaved { ruleStore.save(state.rules, completion: completion) } else { completion(nil) }
     }
@@ -147,6 +165,25 @@ package final class Controller {
         { [lists = lists.lists] in ExplanationReport(explanation, lists: lists) },
         completion: completion)
     }
+  }
+
+  /// Starts, changes or ends sharing, as the settings in force say.
+  func followSharingSettings() {
+    guard let plan = state.loaded.store else {
+      replication?.disconnect()
+      replication = nil
+      return
+    }
+    if replication == nil { replication = Replication(for: self) }
+    replication?.connect(to: plan, resolve: resolve)
+  }
+
+  /// Puts the saved shared rules and pauses in force before the first query.
+  private func restoreSharedState() throws(Failure) {
+    let restored = Replication(for: self)
+    replication = restored
+    state = try state.applying(restored.everything, at: Clock.now)
+    configuration = LoopConfiguration(state, after: configuration)
   }
 
   /// Why the edits in force are not those of the state folder, or cannot be saved there.
@@ -210,6 +247,8 @@ package final class Controller {
         "blocking is paused for \(pause.device == nil ? "everyone" : "one client"), for \(length)")
     case .resume where state.pauses.count < previous.pauses(at: Clock.now).count:
       Log.info("a pause of blocking was ended early")
+    case .shared where Set(state.pauses.map(\.device)) != Set(previous.pauses(at: Clock.now).map(\.device)):
+      Log.info("another replica has paused or resumed blocking")
     case .openPortal(let resolvers, let length):
       let names = resolvers.map(\.description).joined(separator: ", ")
       Log.warning("portal mode: for \(length), names go in clear text to \(names)")

@@ -1,6 +1,7 @@
 import Configuration
 import Primitives
 import Settings
+import SharedState
 import Trust
 import Upstreams
 
@@ -9,6 +10,7 @@ package struct LoadedSettings: Sendable {
   package let edited: EditedSettings
   let forwarding: ForwardingPlan
   let hosts: HostsFiles
+  let store: StorePlan?
   private(set) var dot: TLSServer?
   private(set) var doh: TLSServer?
 
@@ -19,6 +21,7 @@ package struct LoadedSettings: Sendable {
     self.edited = edited
     forwarding = try ForwardingPlan(settings)
     hosts = try HostsFiles(settings.hostsFiles)
+    store = try settings.sharedState.map(StorePlan.init)
     guard let encrypted = settings.encrypted else { return }
     func server(_ protocols: [String], old: TLSServer?) throws(Failure) -> TLSServer {
       let new = try TLSServer(encrypted.tls, protocols: protocols)
@@ -33,7 +36,7 @@ package struct LoadedSettings: Sendable {
   /// The files whose change calls for a reload.
   var paths: [String] {
     settings.hostsFiles + forwarding.all.flatMap(\.paths)
-      + ((dot ?? doh)?.paths ?? [])
+      + ((dot ?? doh)?.paths ?? []) + (store?.paths ?? [])
   }
 
   /// What deserves attention, some of it only as dates come near.
@@ -43,6 +46,6 @@ package struct LoadedSettings: Sendable {
     }
     let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
     return edited.problems + settings.warnings + hosts.warnings + Set(upstreams).sorted()
-      + listeners.map { "encrypted: \($0)" }
+      + listeners.map { "encrypted: \($0)" } + (store?.warnings(at: now) ?? [])
   }
 }

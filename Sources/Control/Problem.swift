@@ -21,6 +21,9 @@ package struct Problem: Equatable, JSONConvertible {
     case notSaved = "not_saved"
     case editLeftOut = "edit_left_out"
     case rulesOrphaned = "rules_orphaned"
+    case sharingDown = "sharing_down"
+    case sharedRecordsIgnored = "shared_records_ignored"
+    case clocksDiffer = "clocks_differ"
   }
 
   package static let portalAdvice =
@@ -37,6 +40,7 @@ extension Controller {
   /// The worst first. `upstreams` is what the loops report.
   package func problems(upstreams: [UpstreamMetrics], reloader: Reloader) -> [Problem] {
     outage(upstreams) + reloader.problems + absentAddresses + missingLists
+      + (replication?.problems ?? [])
       + unsavedState + state.orphanWarnings.map { Problem(kind: .rulesOrphaned, message: $0) }
       + neighbourhood.leaseWarnings.map { Problem(kind: .leaseFileSkipped, message: $0) }
       + state.edited.problems.map {

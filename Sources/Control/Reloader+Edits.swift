@@ -4,6 +4,7 @@ import Platform
 import Primitives
 import Resolution
 import Settings
+import SharedState
 
 /// Why a change of the edits changed nothing.
 package enum EditRefusal: Error {
@@ -144,8 +145,10 @@ extension Reloader {
       [unowned self] failure in
       if let failure { return completion(.failure(.notSaved(failure))) }
       if let restore { store.beginRestore(restore) }
+      let shared = controller.replication?.records.changes(
+        fromEdits: controller.state.edited.edits, to: edits)
       do throws(Failure) {
-        try commit(loaded, controller.state.admin, lists, rules: rules) {
+        try commit(loaded, controller.state.admin, lists, rules: rules, sharing: shared ?? []) {
           [unowned self] rulesNotSaved in
           // A restore names all that it leaves out, also what was left out before it.
           let old = restore == nil ? known : known.subtracting(loaded.edited.problems)
@@ -162,11 +165,15 @@ extension Reloader {
     }
   }
 
-  private func save(_ file: EditFile, completion: @escaping (Failure?) -> Void) {
+  func save(_ file: EditFile, completion: @escaping (Failure?) -> Void) {
     controller.loop.offload(
       { [folder = controller.stateFolder.path] () -> Failure? in
         do throws(Failure) { try file.write(in: folder) } catch { return error }
         return nil
-      }, completion: completion)
+      },
+      completion: { [unowned self] failure in
+        if failure == nil { areEditsSaved = true }
+        completion(failure)
+      })
   }
 }

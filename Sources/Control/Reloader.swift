@@ -6,6 +6,7 @@ import Primitives
 import QueryLog
 import Resolution
 import Settings
+import SharedState
 
 /// Reads the configuration and every file that it names, and hands the result to the controller as one
 /// change. So either all of it takes effect, or none.
@@ -22,6 +23,8 @@ package final class Reloader {
   private(set) var refusal: Failure?
   /// The keys whose change waits for a restart.
   private(set) var postponed: [String] = []
+  /// Whether `edits.json` holds the edits in force. Those of other replicas do not wait for it.
+  var areEditsSaved = true
   let controller: Controller
   package let source: SettingsSource
   private let files: FileWatcher?
@@ -37,6 +40,7 @@ package final class Reloader {
     self.controller = controller
     self.source = source
     self.files = files
+    controller.reloader = self
     files?.onChange = { [unowned self] in reloadChangedFiles() }
     watchFiles()
   }
@@ -105,6 +109,7 @@ package final class Reloader {
             self.postponed = postponed
             completion(nil)
           }
+          controller.replication?.followEdits()
           for key in postponed { Log.warning("the change to \(key) needs a restart") }
         } catch { completion(error) }
       }
@@ -113,7 +118,7 @@ package final class Reloader {
 
   func commit(
     _ loaded: LoadedSettings, _ admin: AdminCredentials, _ lists: ListManager.Prepared,
-    rules: [ManualRule]? = nil,
+    rules: [ManualRule]? = nil, sharing edits: [SharedRecord.Content] = [],
     completion: @escaping (Failure?) -> Void
   ) throws(Failure) {
     let settings = loaded.settings
@@ -123,10 +128,12 @@ package final class Reloader {
     controller.lists.commit(lists)
     controller.pins.configure(settings.pinUpdates, proxy: settings.proxy.server)
     try controller.apply(
-      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle, rules: rules)
+      .reload(loaded, admin, controller.lists.filter, controller.pins.bundle, rules: rules),
+      sharing: edits
     ) { [controller] failure in
       controller.neighbourhood.reload(settings) { completion(failure) }
     }
+    controller.followSharingSettings()
     watchFiles()
   }
 

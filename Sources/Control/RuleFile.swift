@@ -39,16 +39,17 @@ package enum RuleFile {
 
   /// The file's content, which a backup holds too.
   static func document(of rules: [ManualRule], restoreID: String? = nil) -> JSON {
-    let entries = rules.map { rule in
-      let fields: JSON = [
-        "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
-        "group": rule.group, "client": rule.device?.idText,
-        "expires": rule.expires.map(Clock.wall(at:)),
-        "self_service": rule.isSelfService ? JSON.boolean(true) : .null,
-      ]
-      return JSON.object((fields.members ?? []).filter { $0.value != .null })
-    }
-    return ["version": version, "saved": Clock.wall, "restore": restoreID, "rules": entries]
+    ["version": version, "saved": Clock.wall, "restore": restoreID, "rules": rules.map(entry)]
+  }
+
+  static func entry(of rule: ManualRule) -> JSON {
+    let fields: JSON = [
+      "name": rule.name?.description, "service": rule.service, "action": rule.action.rawValue,
+      "group": rule.group, "client": rule.device?.idText,
+      "expires": rule.expires.map(Clock.wall(at:)),
+      "self_service": rule.isSelfService ? JSON.boolean(true) : .null,
+    ]
+    return JSON.object((fields.members ?? []).filter { $0.value != .null })
   }
 
   static func restoreID(in document: JSON) -> String? { document["restore"].string }
@@ -65,21 +66,28 @@ package enum RuleFile {
     let lag = max(
       (document["saved"].string.flatMap { Timestamp($0) } ?? Clock.wall) - Clock.wall, .zero)
     return try entries.enumerated().map { index, entry throws(Failure) in
-      let expires = entry["expires"].string.flatMap { Timestamp($0) }
-      let domain = entry["name"].string.flatMap { Name($0) }.map {
-        ManualRule.Target.domain(CompactName($0))
+      guard let rule = rule(in: entry, lag: lag) else {
+        throw Failure("rule \(index + 1) is not valid")
       }
-      guard let target = domain ?? entry["service"].string.map(ManualRule.Target.service),
-        let scope = scope(of: entry),
-        let action = entry["action"].string.flatMap(ManualRule.Action.init),
-        expires != nil || entry["expires"] == .null
-      else { throw Failure("rule \(index + 1) is not valid") }
-      let rule = ManualRule(
-        action, target, for: scope, expires: expires.map { Clock.instant(at: $0 - lag) })
-      if entry["self_service"] == .null || entry["self_service"] == .boolean(false) { return rule }
-      guard let weaker = rule.asSelfService else { throw Failure("rule \(index + 1) is not valid") }
-      return weaker
+      return rule
     }
+  }
+
+  /// `lag` is how far this host's clock is known to be behind.
+  static func rule(in entry: JSON, lag: Interval) -> ManualRule? {
+    let expires = entry["expires"].string.flatMap { Timestamp($0) }
+    let domain = entry["name"].string.flatMap { Name($0) }.map {
+      ManualRule.Target.domain(CompactName($0))
+    }
+    guard let target = domain ?? entry["service"].string.map(ManualRule.Target.service),
+      let scope = scope(of: entry),
+      let action = entry["action"].string.flatMap(ManualRule.Action.init),
+      expires != nil || entry["expires"] == .null
+    else { return nil }
+    let rule = ManualRule(
+      action, target, for: scope, expires: expires.map { Clock.instant(at: $0 - lag) })
+    let isOrdinary = entry["self_service"] == .null || entry["self_service"] == .boolean(false)
+    return isOrdinary ? rule : rule.asSelfService
   }
 
   private static func scope(of entry: JSON) -> ManualRule.Scope? {

@@ -27,6 +27,8 @@ package struct State: Sendable {
     case pause(Pause)
     /// The end of one device's pause, or of every pause.
     case resume(ClientMatcher?)
+    /// The manual rules and pauses that all replicas have made. Together they may pass one replica's limits.
+    case shared([ManualRule], [Pause])
     case neighbourhood(Neighbourhood)
     case openPortal([Endpoint], Interval)
     case closePortal
@@ -34,10 +36,10 @@ package struct State: Sendable {
     case expire
 
     /// Whether it outlasts a restart. Pauses and the portal do not, so that a restart always leaves
-    /// blocking and encryption on.
+    /// blocking and encryption on. `Replication` keeps shared pauses.
     var isSaved: Bool {
       switch self {
-      case .addRule, .removeRules, .clockSet: true
+      case .addRule, .removeRules, .clockSet, .shared: true
       case .reload(_, _, _, _, let rules): rules != nil
       default: false
       }
@@ -165,6 +167,9 @@ package struct State: Sendable {
       next.rules.removeAll { $0.target == target && $0.scope == scope }
     case .pause(let pause): try next.add(pause)
     case .resume(let device): next.pauses.removeAll { device == nil || $0.device == device }
+    case .shared(let rules, let pauses):
+      next.rules = rules.filter { now < $0.expires ?? .distantFuture }
+      next.pauses = pauses.filter { now < $0.until }
     case .neighbourhood(let neighbourhood): next.neighbourhood = neighbourhood
     case .openPortal(let resolvers, let length):
       try next.openPortal(to: resolvers, for: length, at: now)

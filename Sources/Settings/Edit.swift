@@ -16,7 +16,7 @@ package struct Edit: Equatable, Sendable {
     package let kind: Kind
     package let name: String
     /// The name as it is compared.
-    private let folded: String
+    package let folded: String
 
     package init(_ kind: Kind, _ name: String) {
       let name = name.trimmed

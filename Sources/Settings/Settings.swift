@@ -38,6 +38,7 @@ package struct Settings: Equatable, Sendable {
   package var log = LogSettings()
   package var queryLog = QueryLogSettings()
   package var encrypted: EncryptedSettings?
+  package var sharedState: SharedStateSettings?
 
   package init() {}
 

@@ -41,6 +41,7 @@ def stand_in(world, key, value):
     makers = {"ca_file": lambda: world.root.file, "client_ca_file": lambda: world.root.file,
               "certificate": lambda: world.leaf.chain_file, "key": lambda: world.leaf.key_file,
               "pkcs12": lambda: world.leaf.pkcs12_file("pw"), "password_file": lambda: world.file("pw", "pw"),
+              "secret_file": lambda: world.file("secret", "s" * 32),
               "proxy_password_file": lambda: world.file("pw", "pw")}
     if key == "password_credential":
         world.file(f"credentials/{value}", "pw")

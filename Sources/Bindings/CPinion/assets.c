@@ -107,6 +107,9 @@ static const unsigned char rankings_js[] = {
 static const unsigned char records_js[] = {
 #embed "../../../Dashboard/records.js"
 };
+static const unsigned char replicas_js[] = {
+#embed "../../../Dashboard/replicas.js"
+};
 static const unsigned char requests_js[] = {
 #embed "../../../Dashboard/requests.js"
 };
@@ -180,6 +183,7 @@ static const struct pinion_asset files[] = {
     {"Dashboard/queries.js", queries_js, sizeof queries_js},
     {"Dashboard/rankings.js", rankings_js, sizeof rankings_js},
     {"Dashboard/records.js", records_js, sizeof records_js},
+    {"Dashboard/replicas.js", replicas_js, sizeof replicas_js},
     {"Dashboard/requests.js", requests_js, sizeof requests_js},
     {"Dashboard/rule-dialog.js", rule_dialog_js, sizeof rule_dialog_js},
     {"Dashboard/rules.js", rules_js, sizeof rules_js},

@@ -145,6 +145,7 @@ package final class Server {
       if controller.state.rules.contains(where: { $0.expires != nil }) {
         controller.note(.clockSet)
       }
+      controller.replication?.followClock()
       // A clock that has been set may be what certificates were waiting for.
       guard let slept else { return workers.resetConnections(isEverywhere: false) }
       controller.hostNetwork.followNetwork()

@@ -119,6 +119,7 @@ extension API {
       "upstreams": upstreams, "lists": lists(metrics), "query_log": queryLog,
       "profiles": profiles, "editing": settings.admin.allowsEditing,
       "addresses": controller.state.reachableAddresses, "groups": groups,
+      "shared_state": controller.replication?.report,
       "problems": controller.problems(upstreams: metrics.upstreams, reloader: reloader),
     ]
   }

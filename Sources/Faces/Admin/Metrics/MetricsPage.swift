@@ -7,6 +7,7 @@ import Primitives
 import QueryLog
 import Resolution
 import Settings
+import SharedState
 
 /// `/metrics`. It needs no token, so no query name or client address may appear in it.
 struct MetricsPage {
@@ -21,6 +22,7 @@ struct MetricsPage {
     addUpstreams(metrics.upstreams, controller.state.upstreamsInForce)
     addLists(controller.lists.statuses, hits: metrics.listHits)
     addControl(controller, reloader)
+    if let replication = controller.replication { addSharedState(replication) }
     addProcess(started: Clock.wall(at: controller.started))
   }
 
@@ -119,6 +121,24 @@ struct MetricsPage {
     page.add(
       "pinion_query_log_dropped_total", .counter, "Entries that the query log could not keep.",
       controller.queryLog.health.dropped)
+  }
+
+  private mutating func addSharedState(_ replication: Replication) {
+    let replicas = replication.replicas
+    page.add(
+      "pinion_shared_state_up", .gauge, "Whether the store can be read and written.",
+      replication.isUp ? 1 : 0)
+    page.add(
+      "pinion_shared_state_records", .gauge, "Shared records held, with removals.",
+      replication.records.records.count)
+    page.add(
+      "pinion_shared_state_ignored_total", .counter, "Records in the store that were ignored.",
+      by: "reason", Rejection.allCases.map { ($0.rawValue, replication.ignored[$0] ?? 0) })
+    page.add(
+      "pinion_shared_state_replicas", .gauge, "Replicas known, with this one.", by: "state",
+      ReplicaReport.State.allCases.map { state in
+        (state.rawValue, replicas.count { $0.state == state })
+      })
   }
 
   private mutating func addProcess(started: Timestamp) {

@@ -8,7 +8,7 @@ extension Command {
       invocation.report(status) {
         [
           notices(in: status), summary(of: status), upstreams(in: status), routes(in: status),
-          lists(in: status),
+          lists(in: status), replicas(in: status),
         ].filter { !$0.isEmpty }.joined(separator: "\n\n")
       }
       return 0
@@ -105,6 +105,22 @@ extension Command {
     case "next": "the next match"
     default: .init(route["upstreams"].elements.map(\.shown).joined(separator: ", "))
     }
+  }
+
+  private static func replicas(in status: JSON) -> String {
+    let replicas = status["shared_state"]["replicas"].elements
+    var table = Table("REPLICA", "ADDRESS", "VERSION", "LAST CONTACT", "STATE")
+    for replica in replicas {
+      let age = replica["last_contact_seconds"]
+      table.add(
+        .init(replica["name"].shown + (replica["self"] == .boolean(true) ? " (this one)" : "")),
+        .init(replica["address"].shown), .init(replica["version"].shown),
+        .init(age == .null ? "never" : "\(age.asLength) ago"),
+        .init(
+          replica["state"].shown.fields("_").joined(separator: " "),
+          replica["up_to_date"] == .boolean(true) ? .good : .warning))
+    }
+    return replicas.isEmpty ? "" : table.text()
   }
 
   private static func lists(in status: JSON) -> String {

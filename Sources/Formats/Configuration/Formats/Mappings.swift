@@ -29,6 +29,17 @@ struct Key<Root> {
       format.leaves.isEmpty ? [Leaf(path: [], readsNull: format.readsNull)] : format.leaves
     leaves = inner.map { Leaf(path: [name] + $0.path, readsNull: $0.readsNull) }
   }
+
+  /// The same key, in a mapping whose value has the key's own as a part.
+  init<Part>(_ key: Key<Part>, within field: WritableKeyPath<Root, Part>) {
+    name = key.name
+    isRequired = key.isRequired
+    read = { node, root throws(Failure) in try key.read(node, &root[keyPath: field]) }
+    write = { key.write($0[keyPath: field]) }
+    copy = { key.copy($0[keyPath: field], &$1[keyPath: field]) }
+    schema = key.schema
+    leaves = key.leaves
+  }
 }
 
 extension Format {

@@ -65,6 +65,7 @@ struct KeyTable {
       Key("log", \.log, log, "The log on standard error"),
       Key("query_log", \.queryLog, queryLog, "The record of queries"),
       Key("encrypted", \.encrypted, encrypted.optional, "DoT and DoH listeners for devices"),
+      Key("shared_state", \.sharedState, sharedState.optional, "Shares changes with replicas"),
     ]
   }
 

@@ -65,7 +65,7 @@ extension KeyTable {
       return upstream
     }
     let proxyKeys = proxyKeys(\UpstreamSettings.proxy, "Its own proxy, or \"\" for none")
-    var format = Format.mapping(routeKeys + proxyKeys + trustKeys, start: start)
+    var format = Format.mapping(routeKeys + proxyKeys + trustKeys(\.trust), start: start)
       .validated.then { upstream, node throws(Failure) in try checkFiles(of: upstream, at: node) }
       .abbreviated(to: "url")
     format.write = { [inFull = format.write] upstream in
@@ -102,25 +102,26 @@ extension KeyTable {
     ] + conditionKeys
   }
 
-  private var trustKeys: [Key<UpstreamSettings>] {
+  func trustKeys<Root>(_ field: WritableKeyPath<Root, TrustPolicy>) -> [Key<Root>] {
     let pins = Format<Pin>.scalar("a pin") { text throws(Failure) in try Pin(text) }
       .words(atMost: ListLimits.details)
     let versions: [String: TrustPolicy.Version] = [
       "tls1.2": .tls12, "tlsv1.2": .tls12, "1,2": .tls12,
       "tls1.3": .tls13, "tlsv1.3": .tls13, "1,3": .tls13,
     ]
-    return [
-      Key("ca_file", \.trust.caFile, file.optional, "PEM roots that replace the system's"),
-      Key("trust_system_roots", \.trust.trustSystemRoots, .boolean, "Add the system's to ca_file"),
-      Key("pins", \.trust.pins, pins, "One must match a key in the verified chain"),
-      Key("leaf_pins", \.trust.leafPins, pins, "One must match the server's own key"),
-      Key("pin_mode", \.trust.pinMode, .choice(), "Whether a mismatch refuses the connection"),
-      Key("pins_expire", \.trust.pinsExpire, Format.date.optional, "When the pins stop applying"),
-      Key("min_tls_version", \.trust.minimumVersion, .choice(synonyms: versions), "The oldest TLS"),
-      Key("ocsp", \.trust.ocsp, .choice(), "What to do about a stapled OCSP response"),
-      Key("ct_logs", \.trust.ctLogs, file.optional, "Demand two SCTs from this log_list.json"),
-      Key("client_identity", \.trust.clientIdentity, identity.optional, "For mutual TLS"),
+    let keys: [Key<TrustPolicy>] = [
+      Key("ca_file", \.caFile, file.optional, "PEM roots that replace the system's"),
+      Key("trust_system_roots", \.trustSystemRoots, .boolean, "Add the system's to ca_file"),
+      Key("pins", \.pins, pins, "One must match a key in the verified chain"),
+      Key("leaf_pins", \.leafPins, pins, "One must match the server's own key"),
+      Key("pin_mode", \.pinMode, .choice(), "Whether a mismatch refuses the connection"),
+      Key("pins_expire", \.pinsExpire, Format.date.optional, "When the pins stop applying"),
+      Key("min_tls_version", \.minimumVersion, .choice(synonyms: versions), "The oldest TLS"),
+      Key("ocsp", \.ocsp, .choice(), "What to do about a stapled OCSP response"),
+      Key("ct_logs", \.ctLogs, file.optional, "Demand two SCTs from this log_list.json"),
+      Key("client_identity", \.clientIdentity, identity.optional, "For mutual TLS"),
     ]
+    return keys.map { Key($0, within: field) }
   }
 
   private func checkFiles(of upstream: UpstreamSettings, at node: Node) throws(Failure) {

@@ -12,9 +12,9 @@ extension Command {
       Connects to each address of each upstream, shakes hands under the upstream's policy and sends \
       one query. Shows how long each step took, what was agreed and, for a failure, the likely \
       cause and the remedy. It needs no running proxy. An upstream that is for another network is \
-      listed, and not tested.
+      listed, and not tested. With shared_state, it also signs in to the store, reads it and writes to it.
 
-      Exits 1 if some upstream has no address that works.
+      Exits 1 if some upstream has no address that works, or if the store cannot be used.
       """,
     options: Option.settings + [.json], run: examine)
 
@@ -30,24 +30,30 @@ extension Command {
     checks.compareFailures()
     let skipped = settings.upstreams.filter { !$0.isInForce }.map(SkippedUpstream.init)
     let survey = ResolverSurvey(listeners: settings.listen)
+    let store = try settings.sharedState.map { shared throws(Failure) in
+      try StoreCheck(shared, in: settings, through: plan)
+    }
     let now = Clock.wall
     let failing = checks.count { !$0.isUsable }
+    let isWell = failing == 0 && store?.isUsable != false
     let advice = [
       checks.suggestPortal ? Problem.portalAdvice : nil,
       checks.proxyAdvice(environment: Environment.all),
     ].compactMap { $0 }
     let json: JSON = [
-      "ok": failing == 0, "time": now, "upstreams": checks.map { $0.json(at: now) },
-      "not_in_force": skipped,
+      "ok": isWell, "time": now, "upstreams": checks.map { $0.json(at: now) },
+      "not_in_force": skipped, "shared_state": store,
       "resolver": survey, "portal_suspected": checks.suggestPortal, "advice": advice,
     ]
     invocation.report(json) {
       let verdict = "Upstreams that work: \(checks.count - failing) of \(checks.count)."
-      let ending = (failing == 0 ? Style.good : .bad).applied(to: verdict)
+      let sharing = store?.isUsable == false ? " The store of shared_state does not." : ""
+      let ending = (isWell ? Style.good : .bad).applied(to: verdict + sharing)
       let upstreams = checks.map { $0.text(at: now) } + skipped.map(\.text)
-      return (upstreams + [survey.text] + advice + [ending]).joined(separator: "\n\n")
+      let others = [store?.text, survey.text].compactMap { $0 }
+      return (upstreams + others + advice + [ending]).joined(separator: "\n\n")
     }
-    return failing == 0 ? 0 : 1
+    return isWell ? 0 : 1
   }
 }
 
