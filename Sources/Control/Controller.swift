@@ -247,7 +247,8 @@ package final class Controller {
         "blocking is paused for \(pause.device == nil ? "everyone" : "one client"), for \(length)")
     case .resume where state.pauses.count < previous.pauses(at: Clock.now).count:
       Log.info("a pause of blocking was ended early")
-    case .shared where Set(state.pauses.map(\.device)) != Set(previous.pauses(at: Clock.now).map(\.device)):
+    case .shared
+    where Set(state.pauses.map(\.device)) != Set(previous.pauses(at: Clock.now).map(\.device)):
       Log.info("another replica has paused or resumed blocking")
     case .openPortal(let resolvers, let length):
       let names = resolvers.map(\.description).joined(separator: ", ")
