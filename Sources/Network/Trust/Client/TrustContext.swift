@@ -61,7 +61,7 @@ package final class TrustContext: Sendable {
     }
     var warnings = [("pins", policy.pins), ("leaf_pins", policy.leafPins)]
       .filter { Set($0.1).count == 1 }
-      .map { "\($0.0) has no backup pin, so a change of key will stop DNS. Add a second one." }
+      .map { "\($0.0) has no backup pin, so a change of key will cut it off. Add a second one." }
     if let end = policy.pinsExpire, end - now <= Self.expiryNotice {
       warnings.append("its pins expire on \(end.date). \(renewal)")
     }
