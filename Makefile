@@ -2,8 +2,8 @@
 
 LIBRARIES := libcurl4-openssl-dev libssl-dev libyaml-dev libidn2-dev libpcre2-dev zlib1g-dev \
   libsqlite3-dev libnghttp2-dev libhttp-parser-dev libplist-dev libjansson-dev libqrencode-dev \
-  libminizip-dev libtomlplusplus-dev libpsl-dev ca-certificates
-LIBRARIES += libngtcp2-dev libngtcp2-crypto-gnutls-dev libnghttp3-dev libgnutls28-dev
+  libminizip-dev libtomlplusplus-dev libpsl-dev libhiredis-dev libngtcp2-dev \
+  libngtcp2-crypto-gnutls-dev libnghttp3-dev libgnutls28-dev ca-certificates
 LINT_TOOLS := flake8 mypy shellcheck clang-format eslint node-typescript
 HARNESS := iproute2 python3-cryptography python3-dnspython python3-h2 python3-openssl \
   python3-prometheus-client python3-yaml
@@ -82,7 +82,7 @@ unit: libraries ## Runs the unit tests
 
 end-to-end: $(BINARY_UNDER_TEST) ## Tests the release binary in network namespaces; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS) $(BROWSER_TOOLS)
-	@Scripts/unpack-servers prometheus stubby unbound
+	@Scripts/unpack-servers prometheus redis-server stubby unbound
 	@Scripts/unpack-aioquic
 	@Scripts/require-packages $(TOKEN_TOOLS)
 	@$(GET_PKCS11_PROVIDER) pkcs11-provider || echo "Without pkcs11-provider, the tests of tokens are skipped."

@@ -1,6 +1,7 @@
 import Configuration
 import Primitives
 import Settings
+import SharedState
 import Trust
 import Upstreams
 
@@ -10,6 +11,7 @@ package struct LoadedSettings: Sendable {
   let forwarding: ForwardingPlan
   let hosts: HostsFiles
   let dnssec: DNSSECSettings
+  let store: StorePlan?
   private(set) var dot: TLSServer?
   private(set) var doh: TLSServer?
 
@@ -21,6 +23,7 @@ package struct LoadedSettings: Sendable {
     forwarding = try ForwardingPlan(settings)
     hosts = try HostsFiles(settings.hostsFiles)
     dnssec = settings.dnssec.withSystemAnchors
+    store = try settings.sharedState.map(StorePlan.init)
     guard let encrypted = settings.encrypted else { return }
     func server(_ protocols: [String], old: TLSServer?) throws(Failure) -> TLSServer {
       let new = try TLSServer(encrypted.tls, protocols: protocols)
@@ -36,7 +39,7 @@ package struct LoadedSettings: Sendable {
   var paths: [String] {
     settings.hostsFiles + forwarding.all.flatMap(\.paths)
       + (settings.dnssec.usesSystemAnchors ? [TrustAnchor.systemFile] : [])
-      + ((dot ?? doh)?.paths ?? [])
+      + ((dot ?? doh)?.paths ?? []) + (store?.paths ?? [])
   }
 
   /// What deserves attention, some of it only as dates come near.
@@ -46,6 +49,6 @@ package struct LoadedSettings: Sendable {
     }
     let listeners = (dot ?? doh)?.warnings(servingAs: settings.encrypted?.name ?? "", at: now) ?? []
     return edited.problems + settings.warnings + hosts.warnings + Set(upstreams).sorted()
-      + listeners.map { "encrypted: \($0)" }
+      + listeners.map { "encrypted: \($0)" } + (store?.warnings(at: now) ?? [])
   }
 }
