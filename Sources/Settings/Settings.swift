@@ -35,6 +35,7 @@ package struct Settings: Equatable, Sendable {
   package var singleLabelNames = SingleLabelNames.auto
   package var limits = Limits()
   package var admin = AdminSettings()
+  package var readiness = Readiness.listening
   package var log = LogSettings()
   package var queryLog = QueryLogSettings()
   package var encrypted: EncryptedSettings?
@@ -43,6 +44,13 @@ package struct Settings: Equatable, Sendable {
 
   package var adminTokenPath: String { admin.tokenFile ?? stateFolder + "/admin.token" }
   package var adminSocketPath: String { stateFolder + "/admin.sock" }
+}
+
+/// What `/readyz` waits for after a start.
+package enum Readiness: String, CaseIterable, Sendable {
+  case listening
+  /// Also a copy of every list.
+  case lists
 }
 
 /// What happens to a name such as `printer`, which no public resolver knows.

@@ -31,6 +31,7 @@ package final class AdminServer {
   private let signIn: SignInRoutes
   private let api: API
   private let loop: EventLoop
+  private var readiness = ReadinessCheck()
   private lazy var server = HTTPServer(on: loop, limits: Self.limits) { [unowned self] peer in
     { self.answer($0, from: peer, respond: $1) }
   }
@@ -117,9 +118,7 @@ package final class AdminServer {
     switch request.path {
     // A loop that hangs never answers, and the probe times out.
     case "/healthz": controller.loops.ping { respond(HTTPResponse(text: "ok\n")) }
-    case "/readyz" where controller.isStopping:
-      respond(HTTPResponse(status: 503, text: "not ready\n"))
-    case "/readyz": respond(HTTPResponse(text: "ready\n"))
+    case "/readyz": answerReadiness(respond: respond)
     case "/metrics":
       controller.loops.metrics { [self] in
         let page = MetricsPage(
@@ -128,6 +127,14 @@ package final class AdminServer {
       }
     default: respond(Dashboard.page(at: request.path) ?? .error(404, "there is no such path"))
     }
+  }
+
+  private func answerReadiness(respond: @escaping (HTTPResponse) -> Void) {
+    if let obstacle = readiness.obstacle(in: controller) {
+      return respond(HTTPResponse(status: 503, text: "not ready: \(obstacle)\n"))
+    }
+    // A loop takes up the latest lists before it answers this.
+    controller.loops.ping { respond(HTTPResponse(text: "ready\n")) }
   }
 
   private func answerAPI(

@@ -98,6 +98,7 @@ let everySetting = """
   admin:
     {listen: "0.0.0.0:80", token_file: t, read_token_file: r, editing: false, certificate: a.pem,
      key: a.key, hosts: [dns.lan], trusted_proxies: [10.0.0.1]}
+  readiness: lists
   log: {level: debug, format: json}
   query_log:
     {mode: disk, privacy: hide_clients, retention: 1d, max_size: 1GiB, ignore: [a.net], output: q.jsonl}

@@ -9,9 +9,10 @@ extension Command {
     Command(
       name: "health", summary: "Exit 0 if the running proxy is ready",
       details: """
-        Ready means that the lists are loaded and the ports are open; it does not depend on the
-        upstreams. This asks /readyz, through the socket in the state folder or else at the admin
-        address. If that is off or speaks HTTPS, it sends a DNS query for localhost instead.
+        Ready means that the ports are open, and with "readiness: lists" that every list has a copy.
+        It does not depend on the upstreams. This asks /readyz, through the socket in the state
+        folder or else at the admin address. If that is off or speaks HTTPS, it sends a DNS query
+        for localhost instead.
         """,
       options: [.json]
     ) { invocation throws(Failure) in
@@ -37,10 +38,14 @@ extension Settings {
     guard let channel = local == nil && speaksHTTP ? try .anonymous(self) : local else {
       return try checkAnswers()
     }
-    do throws(Failure) {
-      let status = try channel.send("GET", "/readyz", within: Self.healthTimeout).status
-      guard status == 200 else { throw Failure("not ready: /readyz gave status \(status)") }
-    } catch { throw notRunning(error) }
+    let response: HTTPResponse
+    do { response = try channel.send("GET", "/readyz", within: Self.healthTimeout) } catch {
+      throw notRunning(error)
+    }
+    guard response.status != 200 else { return }
+    let reason = String(decoding: response.body, as: UTF8.self).trimmed
+    if reason.hasPrefix("not ready") { throw Failure("\(reason.printable).") }
+    throw notRunning(Failure("not ready: /readyz gave status \(response.status)"))
   }
 
   func notRunning(_ cause: Failure) -> Failure {

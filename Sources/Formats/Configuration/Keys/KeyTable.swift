@@ -62,6 +62,7 @@ struct KeyTable {
         "Whether a name without a dot goes upstream"),
       Key("limits", \.limits, limits, "Bounds on what clients can use"),
       Key("admin", \.admin, admin, "The listener for metrics, health, the API and the dashboard"),
+      Key("readiness", \.readiness, .choice(), "What /readyz waits for after a start"),
       Key("log", \.log, log, "The log on standard error"),
       Key("query_log", \.queryLog, queryLog, "The record of queries"),
       Key("encrypted", \.encrypted, encrypted.optional, "DoT and DoH listeners for devices"),
