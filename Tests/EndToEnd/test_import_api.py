@@ -10,6 +10,7 @@ import yaml
 
 from harness import concurrently, status, values, wait_until
 from import_support import ALLOW, DENY, DENY_REGEX, gravity, household, tables, zipped
+from pod import with_control_group
 from test_api import DASHBOARD, cookie
 
 TABLET = "127.0.0.20"
@@ -202,6 +203,13 @@ def test_a_reader_that_hangs_and_dies_costs_only_the_import(world):
 
     response, _ = concurrently(lambda step: step(), [lambda: proxy.api(f"{route}/preview", "POST"), interfere])
     assert response.status == 400 and "60 seconds" in response.text
+    assert imported(proxy, denying(1)) and proxy.blocks("name-0.example")
+
+
+def test_a_reader_stops_before_it_fills_the_container(world):
+    proxy = world.proxy(wrapper=with_control_group("memory.max", 80 << 20))
+    response = proxy.api(f"{upload(proxy, zipped({'pihole.toml': bytes(60 << 20)}))}/preview", "POST")
+    assert response.status == 400 and "Raise the memory limit" in response.text
     assert imported(proxy, denying(1)) and proxy.blocks("name-0.example")
 
 

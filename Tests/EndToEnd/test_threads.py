@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import Response, answer, concurrently, question, status, usual_answer, values, wait_until
+from pod import with_control_group
 
 NAME = "shop.example"
 THREADS = 3
@@ -46,8 +47,7 @@ def test_auto_follows_the_usable_processors(world):
 
 
 def test_auto_respects_a_containers_quota(world):
-    quota = 'mount -t tmpfs cgroup /sys/fs/cgroup && echo "50000 100000" >/sys/fs/cgroup/cpu.max && exec "$@"'
-    proxy = world.proxy(threads="auto", wrapper=["unshare", "--mount", "--cgroup", "sh", "-c", quota, "sh"])
+    proxy = world.proxy(threads="auto", wrapper=with_control_group("cpu.max", "50000 100000"))
     assert proxy.resolves(NAME) and len(proxy.threads("pinion-loop")) == 1
 
 

@@ -8,7 +8,8 @@ import TextTools
 /// Reads another server's file in a child process, so that a large or hostile one costs the proxy
 /// neither memory nor its life.
 package enum ImportProcess {
-  /// The hidden command. It gets the file as descriptor 3, and writes its result to descriptor 4.
+  /// The hidden command. It gets the file as descriptor 3, and writes its result to descriptor 4. Its
+  /// argument is the memory that it may take.
   package static let command = "read-import"
 
   /// What the child made of a file.
@@ -42,6 +43,8 @@ package enum ImportProcess {
 
   private static let timeLimit = Interval.seconds(60)
   private static let memoryLimit = 384 << 20
+  /// What is kept free in a container, for the proxy to grow while the child runs.
+  private static let containerReserve = 8 << 20
   /// Room for the YAML and the notes at their limits.
   private static let outputLimit = 2 << 20
   private static let noteLengthLimit = 600
@@ -49,22 +52,33 @@ package enum ImportProcess {
 
   /// Blocks until the child has written `output`.
   static func run(on input: File, into output: File) throws(Failure) {
+    let memory = availableMemory
     let outcome = try ChildProcess.run(
-      ChildProcess.ownExecutable, [command], files: [input, output])
+      ChildProcess.ownExecutable, [command, String(memory)], files: [input, output])
     switch outcome.status {
     case 0: return
     case badFileStatus: throw .usage(outcome.output.trimmed.printable)
     default:
+      let advice =
+        memory < memoryLimit ? "Raise the memory limit of pinion's container." : commandAdvice
       throw .usage(
         "reading the file was stopped, with status \(outcome.status). It may take at most "
-          + "\(timeLimit.wholeSeconds) seconds and \(memoryLimit >> 20) MiB. \(commandAdvice)")
+          + "\(timeLimit.wholeSeconds) seconds and \(memory >> 20) MiB. \(advice)")
     }
   }
 
+  /// The child must fail before its container is full, because Kubernetes then kills every process in it.
+  private static var availableMemory: Int {
+    guard let containerLimit = ControlGroup().memoryLimit else { return memoryLimit }
+    let room = containerLimit - ProcessFigures.residentBytes - containerReserve
+    // Linux takes a limit of 0 for none.
+    return min(max(room, 1 << 20), memoryLimit)
+  }
+
   /// The child's side. Returns its exit status.
-  package static func main() -> Int32 {
+  package static func main(memory: Int) -> Int32 {
     ChildProcess.endWithParent()
-    ChildProcess.limit(time: timeLimit, memory: memoryLimit)
+    ChildProcess.limit(time: timeLimit, memory: memory)
     do throws(Failure) {
       let input = File(adopting: 3, path: "the file")
       let result = try PeerImport(input.content(limit: PeerImport.sizeLimit))

@@ -1,4 +1,5 @@
 import Control
+import Primitives
 
 extension Command {
   static let core: [Command] = [
@@ -7,5 +8,8 @@ extension Command {
 
   private static let readImport = Command(
     name: ImportProcess.command, summary: "Read an upload for the process that started this one",
-    isHidden: true, run: { _ in ImportProcess.main() })
+    arguments: [Argument("BYTES", "The most memory to take")], isHidden: true
+  ) { invocation throws(Failure) in
+    ImportProcess.main(memory: try invocation.required("BYTES", as: "a number") { Int($0) })
+  }
 }

@@ -1,9 +1,20 @@
 import Platform
 import Testing
 
-@Suite struct ProcessorQuotaTests {
-  private func quota(in group: String, _ files: [String: String]) -> Int? {
-    Processors.quota { $0 == "/proc/self/cgroup" ? group : files[$0] }
+@Suite struct ControlGroupTests {
+  private func group(_ membership: String, _ files: [String: String]) -> ControlGroup {
+    ControlGroup { $0 == "/proc/self/cgroup" ? membership : files[$0] }
+  }
+
+  private func quota(in membership: String, _ files: [String: String]) -> Int? {
+    group(membership, files).processorQuota
+  }
+
+  @Test(arguments: [("max\n", nil), ("67108864\n", 67_108_864)])
+  func theMemoryLimitIsReadInBothHierarchies(text: String, expected: Int?) {
+    #expect(group("0::/\n", ["/sys/fs/cgroup/memory.max": text]).memoryLimit == expected)
+    let older = ["/sys/fs/cgroup/memory/memory.limit_in_bytes": text]
+    #expect(group("6:memory:/docker/1f\n", older).memoryLimit == expected)
   }
 
   @Test(arguments: [
