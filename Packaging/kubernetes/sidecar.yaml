@@ -15,6 +15,13 @@ data:
         match_domains:
           - cluster.local
           - 10.in-addr.arpa  # CHANGE if your pods or services are outside 10.0.0.0/8
+          - internal  # The clouds' names, which the cluster's DNS passes on to the node's resolver
+          - internal.cloudapp.net
+          - oraclevcn.com
+        serve_stale: false  # An old address may belong to another pod by now.
+    readiness: lists  # The containers below start once pinion has every list.
+    blocking:
+      response: nxdomain  # With 0.0.0.0 for an answer, the application would connect to its own pod.
     cache:
       size: 2MiB
 ---
@@ -47,7 +54,7 @@ spec:
           - {name: net.ipv4.ip_unprivileged_port_start, value: "0"}
       initContainers:
         - name: pinion
-          image: pinion:0.1.0  # CHANGE to where you pushed the image
+          image: pinion:0.1.0  # CHANGE to where you pushed the image; add @sha256:… to fix it
           # Makes it a sidecar: ready before the containers below start, and stopped after them.
           restartPolicy: Always
           # Kubelet's HTTP probes cannot reach the pod's loopback, so these run inside.
@@ -55,7 +62,7 @@ spec:
             exec: {command: [pinion, health]}
             periodSeconds: 1
             timeoutSeconds: 5
-            failureThreshold: 60
+            failureThreshold: 300
           livenessProbe:
             exec: {command: [pinion, health]}
             periodSeconds: 30
@@ -64,6 +71,7 @@ spec:
             requests: {cpu: 10m, memory: 32Mi}
             limits: {memory: 64Mi}
           securityContext:
+            # Any user but root will do. Remove both lines where the cluster chooses.
             runAsUser: 65532
             runAsGroup: 65532
             allowPrivilegeEscalation: false

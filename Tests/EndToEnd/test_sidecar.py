@@ -7,12 +7,14 @@ import yaml
 from harness import REPOSITORY, answer, asked_name, expected_address, usual_answer, wait_until
 from pod import Pod
 
-SERVICE = "database.default.svc.cluster.local"
+SERVICE, MACHINE = "database.default.svc.cluster.local", "ip-10-0-0-7.ec2.internal"
 
 
 def cluster_dns(query):
     if asked_name(query) == "7.0.96.10.in-addr.arpa":
         return answer(query, f"@ 30 PTR {SERVICE}.")
+    if asked_name(query) == MACHINE:
+        return answer(query, "@ 1 A 10.0.0.7")
     return usual_answer(query) if asked_name(query) == SERVICE else answer(query, status="NXDOMAIN", soa=(30, 30))
 
 
@@ -34,12 +36,16 @@ def test_a_pod_resolves_cluster_names_and_sends_the_rest_through_pinion(world, n
     assert address_of("database") == address_of("database.default") == expected_address(SERVICE)
     assert SERVICE in pod.run("getent", "hosts", "10.96.0.7")[1]
     assert address_of("shop.example") == expected_address("shop.example")
-    assert address_of("doubleclick.net") == "0.0.0.0"
+    assert address_of("doubleclick.net") == ""
     assert {item.name for item in public.received} == {"shop.example"} and cluster.count("shop.example") == 0
+
+    assert address_of(MACHINE) == "10.0.0.7"
+    cluster.script = lambda query: answer(query, status="SERVFAIL")
+    wait_until(lambda: address_of(MACHINE + ".") == "")
 
     config_map["data"]["pinion.yaml"] = json.dumps(settings | {"blocking": {"rules": ["shop.example"]}})
     pod.update_volumes([config_map])
-    wait_until(lambda: address_of("shop.example") == "0.0.0.0")
+    wait_until(lambda: address_of("shop.example.") == "0.0.0.0")
 
 
 def test_the_manifests_name_this_version(world):

@@ -24,26 +24,16 @@ labels: {{- include "pinion.labels" . | nindent 2 }}
 {{- .Values.admin.tokenSecret | default (printf "%s-token" (include "pinion.name" .)) -}}
 {{- end }}
 
-{{/* The settings that must agree with the pod's ports and mounts. */}}
-{{- define "pinion.wiring" -}}
-listen: ["0.0.0.0:5353", "[::]:5353"]
-state_dir: /var/lib/pinion
-admin:
-  listen: 0.0.0.0:9153
-  token_file: /run/secrets/pinion-token/token
-{{- with .Values.encrypted }}
-{{- if .name }}
-encrypted:
-  name: {{ .name | quote }}
-  certificate: /run/secrets/pinion-tls/tls.crt
-  key: /run/secrets/pinion-tls/tls.key
-  dot: ["0.0.0.0:8853", "[::]:8853"]
-  doh: ["0.0.0.0:8443", "[::]:8443"]
-  {{- if .clientCASecret }}
-  client_ca_file: /run/secrets/pinion-client-ca/ca.crt
-  {{- end }}
+{{- define "pinion.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
-{{- end }}
+
+{{/* "helm upgrade --reuse-values" does not bring in the defaults of values that are newer than the release. */}}
+{{- define "pinion.podSecurityContext" -}}
+{{- $user := dict "runAsUser" 65532 "runAsGroup" 65532 "fsGroup" 65532 }}
+{{- if hasKey .Values "podSecurityContext" }}{{ $user = .Values.podSecurityContext | default dict }}{{ end }}
+{{- mergeOverwrite (dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault")) $user | toYaml }}
 {{- end }}
 
 {{/* Each Secret that is mounted, by its folder under /run/secrets. */}}
@@ -54,6 +44,14 @@ pinion-token: {{ include "pinion.tokenSecret" . | quote }}
 pinion-tls: {{ required "encrypted.name needs encrypted.tlsSecret, a Secret with its certificate and key" .tlsSecret | quote }}
 {{- with .clientCASecret }}
 pinion-client-ca: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- with .Values.sharedState }}
+{{- if .url }}
+pinion-shared: {{ required "sharedState.url needs sharedState.secret, a Secret with 32 random bytes or more under the key secret" .secret | quote }}
+{{- with .passwordSecret }}
+pinion-store: {{ quote . }}
 {{- end }}
 {{- end }}
 {{- end }}

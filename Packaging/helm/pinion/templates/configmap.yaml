@@ -8,7 +8,7 @@ kind: ConfigMap
 metadata: {{- include "pinion.metadata" . | nindent 2 }}
 data:
   pinion.yaml: |
-    {{- mergeOverwrite (deepCopy .Values.config) (include "pinion.wiring" . | fromYaml) | toYaml | nindent 4 }}
+    {{- include "pinion.config" . | nindent 4 }}
   {{- range $name, $content := .Values.files }}
   {{ quote $name }}: {{ toJson $content }}
   {{- end }}

@@ -1,4 +1,5 @@
 {{- $secrets := include "pinion.secrets" . | fromYaml -}}
+{{- $scheme := include "pinion.adminScheme" . | upper -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "pinion.metadata" . | nindent 2 }}
@@ -23,17 +24,16 @@ spec:
       automountServiceAccountToken: false
       # A Service named pinion-admin would inject PINION_ADMIN_PORT and others like it.
       enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      {{- if include "pinion.routesLocalNames" . }}
+      # Gives the pod the node's resolv.conf, where pinion finds the resolver for the cloud's names.
+      dnsPolicy: Default
+      {{- end }}
+      securityContext: {{- include "pinion.podSecurityContext" . | nindent 8 }}
       containers:
         - name: pinion
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ include "pinion.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          {{- with .Values.env }}
+          {{- with include "pinion.env" . | fromJson }}
           env:
             {{- range $name, $value := . }}
             - {name: {{ quote $name }}, value: {{ quote $value }}}
@@ -47,15 +47,17 @@ spec:
             - {name: dot, containerPort: 8853, protocol: TCP}
             - {name: doh, containerPort: 8443, protocol: TCP}
             {{- end }}
+          # Not /readyz, because restarting a pod that waits for a list would not help it.
           startupProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /healthz, port: admin, scheme: {{ $scheme }}}
             periodSeconds: 1
             failureThreshold: 120
           readinessProbe:
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /readyz, port: admin, scheme: {{ $scheme }}}
+            periodSeconds: 5
             timeoutSeconds: 3
           livenessProbe:
-            httpGet: {path: /healthz, port: admin}
+            httpGet: {path: /healthz, port: admin, scheme: {{ $scheme }}}
             timeoutSeconds: 3
           lifecycle:
             # Goes on answering until every node has taken this pod out of the Service.

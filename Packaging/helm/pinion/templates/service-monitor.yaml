@@ -14,4 +14,8 @@ spec:
   endpoints:
     - port: admin
       interval: {{ .Values.serviceMonitor.interval }}
+      scheme: {{ include "pinion.adminScheme" . }}
+      {{- with .Values.serviceMonitor.tlsConfig }}
+      tlsConfig: {{ toJson . }}
+      {{- end }}
 {{- end }}

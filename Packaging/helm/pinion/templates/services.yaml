@@ -8,6 +8,9 @@ spec:
   {{- with .clusterIP }}
   clusterIP: {{ quote . }}
   {{- end }}
+  {{- with .ipFamilyPolicy }}
+  ipFamilyPolicy: {{ . }}
+  {{- end }}
   {{- if ne .type "ClusterIP" }}
   externalTrafficPolicy: {{ .externalTrafficPolicy }}
   {{- end }}
@@ -25,7 +28,7 @@ spec:
     {{- end }}
 ---
 # Apart from the one above, so that a load balancer never exposes the API. Headless, because each
-# replica has its own metrics, pauses and log.
+# replica has its own metrics and log.
 apiVersion: v1
 kind: Service
 metadata:
