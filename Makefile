@@ -37,7 +37,7 @@ TYPED_PYTHON = $(filter-out ./Tests/%,$(call sources,-name '*.py'))
 .DEFAULT_GOAL := release
 .NOTPARALLEL:
 .PHONY: help libraries release run test lint format unit end-to-end debian13 sanitize races fuzz \
-  soak bench kubernetes clean
+  soak bench kubernetes home-pair clean
 
 help: ## Lists these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 13
@@ -124,10 +124,16 @@ bench: release ## Measures pinion beside dnsdist and unbound; ARGS=--help
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge \
 	  kubernetes-server kubernetes-client kubernetes-helm etcd
 
-kubernetes: release .build/kubernetes ## Checks the sidecar and the chart against a real API server
+kubernetes: $(BINARY_UNDER_TEST) .build/kubernetes ## Checks the sidecar and the chart against a real API server
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	@Scripts/unpack-servers prometheus redis-server
 	PATH="$(CURDIR)/.build/kubernetes/bin:$$PATH" \
 	  $(PYTEST) -m cluster Tests/EndToEnd/test_cluster.py $(ARGS)
+
+home-pair: $(BINARY_UNDER_TEST) ## Follows docs/home-pair.md in namespaces, as root; ARGS go to pytest
+	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
+	@Scripts/unpack-servers redis-server keepalived lego pebble
+	$(PYTEST) -rP -m home_pair Tests/EndToEnd/test_home_pair.py $(ARGS)
 
 clean: ## Removes everything that was built
 	rm -rf .build
