@@ -54,7 +54,7 @@ spec:
           - {name: net.ipv4.ip_unprivileged_port_start, value: "0"}
       initContainers:
         - name: pinion
-          image: pinion:0.1.0  # CHANGE to where you pushed the image; add @sha256:… to fix it
+          image: pinion:0.2.0  # CHANGE to where you pushed the image; add @sha256:… to fix it
           # Makes it a sidecar: ready before the containers below start, and stopped after them.
           restartPolicy: Always
           # Kubelet's HTTP probes cannot reach the pod's loopback, so these run inside.

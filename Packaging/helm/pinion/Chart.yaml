@@ -3,7 +3,7 @@ name: pinion
 description: A replicated DNS resolver that blocks, caches and forwards over pinned DoH and DoT
 type: application
 version: 0.2.0
-appVersion: 0.1.0
+appVersion: 0.2.0
 # For the sleep action in preStop; the image has no shell.
 kubeVersion: ">=1.30.0-0"
 annotations:

@@ -1,3 +1,3 @@
 /// The one place that holds the version: the packaging and the metrics read it from here.
-public let pinionVersion = "0.1.0"
-public let pinionReleaseDate = "2026-12-25"
+public let pinionVersion = "0.2.0"
+public let pinionReleaseDate = "2026-12-31"
