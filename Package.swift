@@ -86,8 +86,7 @@ let package = Package(
       "Upstreams", in: .network,
       [
         "Curl", "DNSSEC", "DNSWire", "Forwarding", "Platform", "Primitives", "QUIC", "Resolution",
-        "Settings",
-        "Trust",
+        "Settings", "Trust",
       ]),
     safe(
       "Listeners", in: .network,
@@ -134,19 +133,17 @@ let package = Package(
     safe(
       "Control", in: .control,
       [
-        "DNSSEC",
-        "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers", "Lists", "OpenSSL",
-        "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings", "TextTools",
-        "SharedState", "Trust", "Upstreams",
+        "Configuration", "DNSSEC", "DNSWire", "Filtering", "Forwarding", "Importers", "Lists",
+        "OpenSSL", "PinUpdates", "Platform", "Primitives", "QueryLog", "Resolution", "Settings",
+        "SharedState", "TextTools", "Trust", "Upstreams",
       ], cold),
 
     safe(
       "Admin", in: .faces,
       [
-        "DNSSEC",
-        "Assets", "Configuration", "Control", "DNSWire", "Filtering", "Forwarding", "HTTP", "Lists",
-        "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog", "Resolution", "Settings",
-        "SharedState", "TextTools", "Trust",
+        "Assets", "Configuration", "Control", "DNSSEC", "DNSWire", "Filtering", "Forwarding",
+        "HTTP", "Lists", "PinUpdates", "Platform", "Primitives", "Profiles", "QueryLog",
+        "Resolution", "Settings", "SharedState", "TextTools", "Trust",
       ], cold),
     safe(
       "Daemon", in: .faces,
@@ -157,10 +154,10 @@ let package = Package(
     safe(
       "Commands", in: .faces,
       [
-        "Archives", "Configuration", "Control", "DNSWire", "Daemon", "Filtering", "Forwarding",
-        "DNSSEC", "HTTP", "Importers", "Lists",
-        "OpenSSL", "PinUpdates", "Platform", "Primitives", "Profiles", "Resolution", "Settings",
-        "SharedState", "TextTools", "Trust", "Upstreams",
+        "Archives", "Configuration", "Control", "DNSSEC", "DNSWire", "Daemon", "Filtering",
+        "Forwarding", "HTTP", "Importers", "Lists", "OpenSSL", "PinUpdates", "Platform",
+        "Primitives", "Profiles", "Resolution", "Settings", "SharedState", "TextTools", "Trust",
+        "Upstreams",
       ], cold),
     .executableTarget(
       name: "pinion", dependencies: ["Commands", "Platform"], path: Layer.faces.path(of: "pinion"),
@@ -174,18 +171,17 @@ let package = Package(
     .target(
       name: "FuzzTargets",
       dependencies: [
-        "Archives", "Configuration", "DNSWire", "Filtering", "Forwarding", "Importers",
-        "DNSSEC", "OpenSSL", "Primitives", "Resolution",
-        "Settings", "TextTools",
+        "Archives", "Configuration", "DNSSEC", "DNSWire", "Filtering", "Forwarding", "Importers",
+        "OpenSSL", "Primitives", "Resolution", "Settings", "TextTools",
       ], path: "Tests/Fuzz/Targets",
       swiftSettings: common, plugins: ["CheckImports"]),
     .testTarget(
       name: "UnitTests",
       dependencies: [
         "Admin", "Commands", "Configuration", "Control", "Curl", "DNSSEC", "DNSWire", "Filtering",
-        "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Lists", "OpenSSL", "PinUpdates",
-        "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog", "Resolution", "Settings",
-        "Hiredis", "SharedState", "TextTools", "Trust", "Upstreams",
+        "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Hiredis", "Lists", "OpenSSL",
+        "PinUpdates", "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog",
+        "Resolution", "Settings", "SharedState", "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),
   ],

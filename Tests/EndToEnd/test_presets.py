@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import wait_until
+from harness import answer, wait_until
 
 # Each variant's host name, and the first of its addresses.
 VARIANTS = {
@@ -95,6 +95,23 @@ def test_a_nextdns_profile_stays_out_of_the_log_the_metrics_and_the_status(world
     for text in proxy.http("/metrics").text, proxy.api("status").text, proxy.api("queries").text:
         assert "***.dns.nextdns.io" in text and "abc123" not in text
     assert "abc123" not in proxy.log
+
+
+@pytest.mark.parametrize("fault", ["wrong host", "no address", "no tunnel"])
+def test_a_nextdns_profile_stays_out_of_failures_and_doctor(world, fault):
+    server = world.upstream("dot")
+    entry = server.entry(name=None, url=f"tls://abc123.dns.nextdns.io:{server.port}")
+    if fault != "wrong host":
+        del entry["addresses"]
+    if fault == "no tunnel":
+        entry["proxy"] = world.file_server().url("")
+    bootstrap = world.upstream("udp", script=lambda query: answer(query, status="NXDOMAIN"))
+    proxy = world.proxy(entry, bootstrap=[bootstrap.entry()])
+    assert not proxy.resolves("shop.example")
+    wait_until(lambda: proxy.log.count("***.dns.nextdns.io") >= 2)
+    doctor = proxy.run("doctor")
+    assert doctor.returncode == 1 and "***.dns.nextdns.io" in doctor.stdout
+    assert "abc123" not in proxy.log + proxy.api("status").text + doctor.stdout + proxy.run("doctor", "--json").stdout
 
 
 def test_the_catalogue_has_lists_for_families_with_their_publishers_terms(world):

@@ -101,7 +101,7 @@ extension Settings {
       }
       if upstream.transport.usesQUIC, proxy(for: upstream) != nil {
         throw InvalidSetting(
-          "\(upstream.url.origin) uses QUIC, which cannot go through a proxy. Use a tls:// or "
+          "\(upstream.url.maskedOrigin) uses QUIC, which cannot go through a proxy. Use a tls:// or "
             + "https:// URL, or give this upstream proxy: \"\" to connect directly.",
           at: ["upstreams", "\(index)"])
       }

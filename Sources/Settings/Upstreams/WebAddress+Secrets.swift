@@ -9,6 +9,9 @@ extension WebAddress {
     return shown
   }
 
+  /// How a message names an upstream.
+  package var maskedOrigin: String { withoutSecrets.origin }
+
   /// What an upstream without a `name` is called in logs and metrics. With the account in the path,
   /// a host such as `anycast.dns.nextdns.io` holds no secret.
   var defaultName: String { mayHaveAccountInPath ? host : host.withoutProfile }

@@ -164,7 +164,7 @@ extension API {
     }
     return [
       // A path may hold an account's key.
-      "name": upstream.name, "url": upstream.url.withoutSecrets.origin,
+      "name": upstream.name, "url": upstream.url.maskedOrigin,
       "encrypted": upstream.transport.isEncrypted,
       "match_domains": upstream.matchDomains.map(\.description), "up": counts.isUp,
       "queries": counts.queries, "errors": counts.errors.values.reduce(0, +),

@@ -123,7 +123,7 @@ extension Settings {
 extension UpstreamSettings {
   /// What a preview calls it, without any secret.
   fileprivate var title: String {
-    let server = usesNetworkResolver ? "the network's resolver" : url.withoutSecrets.origin
+    let server = usesNetworkResolver ? "the network's resolver" : url.maskedOrigin
     let clients = when?.group.map { " (group \($0.quoted))" }
     return (preset?.name ?? server) + (clients ?? "")
   }

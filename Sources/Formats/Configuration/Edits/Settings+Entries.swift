@@ -109,7 +109,7 @@ extension UpstreamSettings {
   fileprivate var entry: JSON {
     let known = preset.flatMap { Preset(named: $0.name) == $0 ? $0.name : nil }
     let entry: JSON = [
-      "url": known ?? url.withoutSecrets.origin,
+      "url": known ?? url.maskedOrigin,
       "match_domains": matchDomains.isEmpty ? JSON.null : matchDomains.map(\.description).json,
       "when": when, "otherwise": otherwise?.rawValue,
     ]

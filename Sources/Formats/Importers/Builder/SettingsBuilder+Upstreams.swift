@@ -162,7 +162,7 @@ extension SettingsBuilder {
     if let standIn = ["quic": "tls", "h3": "https"][url.scheme], settings.proxy.server != nil {
       note(
         .changed,
-        "QUIC cannot go through a proxy, so \(url.withoutSecrets.origin) became "
+        "QUIC cannot go through a proxy, so \(url.maskedOrigin) became "
           + "\(standIn)://. Run \"pinion doctor\" to see that the server offers that.")
       if url.hasDraftPort { url.explicitPort = nil }
       url.scheme = standIn

@@ -42,8 +42,9 @@ extension TrustFailure {
     let names = leaf.hostNames.prefix(4).map(\.quoted).joined(separator: ", ")
     return TrustFailure(
       .wrongHost,
-      "the certificate is for \(names.isEmpty ? "no host name" : names), not for \(host). A captive "
-        + "portal may be answering; otherwise correct the upstream's url or addresses.")
+      "the certificate is for \(names.isEmpty ? "no host name" : names), not for "
+        + "\(host.withoutProfile). A captive portal may be answering; otherwise correct the "
+        + "upstream's url or addresses.")
   }
 
   static func weak(_ certificate: Certificate) -> TrustFailure {

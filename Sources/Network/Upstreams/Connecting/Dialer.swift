@@ -218,7 +218,7 @@ extension UpstreamError {
   static func noAddress(for host: String) -> Self {
     Self(
       "bootstrap", .upstream, "cannot find the upstream's address", code: .noReachableAuthority,
-      message: "the bootstrap upstreams gave no address for \(host). "
+      message: "the bootstrap upstreams gave no address for \(host.withoutProfile). "
         + "Check the name, or give this upstream \"addresses\".")
   }
 

@@ -23,6 +23,10 @@ package struct ProxyTunnel: Equatable, Sendable {
   }
 
   package var authority: String { "\(IPAddress(host)?.bracketed ?? host):\(port)" }
+
+  private var maskedAuthority: String {
+    host == host.withoutProfile ? authority : "\(host.withoutProfile):\(port)"
+  }
 }
 
 // Each way in which a proxy fails has a `reason` of its own.
@@ -36,7 +40,7 @@ extension ProxyTunnel {
   func refusal(_ cause: String) -> UpstreamError {
     failure(
       "proxy_refused", "the proxy did not connect to the upstream",
-      "did not connect to \(authority): \(cause)")
+      "did not connect to \(maskedAuthority): \(cause)")
   }
 
   func authenticationFailure(_ problem: String) -> UpstreamError {
@@ -62,7 +66,7 @@ extension ProxyTunnel {
   var silence: UpstreamError {
     var error = failure(
       "proxy_timeout", "the proxy did not answer in time",
-      "did not open a tunnel to \(authority) in time. If it is slow, raise \"timeout\". Otherwise check "
+      "did not open a tunnel to \(maskedAuthority) in time. If it is slow, raise \"timeout\". Otherwise check "
         + "its address, and whether it is socks5:// or http://")
     error.scope = .connection
     return error

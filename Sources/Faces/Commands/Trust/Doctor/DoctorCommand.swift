@@ -68,11 +68,12 @@ private struct SkippedUpstream: JSONConvertible {
   let upstream: UpstreamSettings
 
   var json: JSON {
-    ["name": upstream.name, "url": upstream.url.origin, "reason": upstream.conditionsReason]
+    ["name": upstream.name, "url": upstream.url.maskedOrigin, "reason": upstream.conditionsReason]
   }
 
   var text: String {
-    let heading = Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.origin)")
+    let heading = Style.heading.applied(
+      to: "\(upstream.name.printable)  \(upstream.url.maskedOrigin)")
     return "\(heading)\n  not in force, so not tested: \(upstream.conditionsReason ?? "")."
   }
 }

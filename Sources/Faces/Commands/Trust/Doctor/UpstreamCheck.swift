@@ -32,7 +32,8 @@ struct UpstreamCheck: Sendable {
 
   private var upstream: UpstreamSettings { plan.settings }
   private var lookUpFailure: String? {
-    addresses.isEmpty ? "the bootstrap upstreams gave no address for \(plan.firstHop.host)" : nil
+    guard addresses.isEmpty else { return nil }
+    return "the bootstrap upstreams gave no address for \(plan.firstHop.host.withoutProfile)"
   }
 
   var isUsable: Bool { addresses.contains { $0.problem == nil } }
@@ -43,7 +44,7 @@ struct UpstreamCheck: Sendable {
 
   func json(at now: Timestamp) -> JSON {
     [
-      "name": upstream.name, "url": upstream.url.origin, "proxy": plan.tunnel?.proxy.origin,
+      "name": upstream.name, "url": upstream.url.maskedOrigin, "proxy": plan.tunnel?.proxy.origin,
       "ok": isUsable, "error": lookUpFailure,
       "addresses": addresses.map { $0.json(at: now) }, "warnings": warnings,
     ]
@@ -52,7 +53,7 @@ struct UpstreamCheck: Sendable {
   func text(at now: Timestamp) -> String {
     let way = plan.tunnel.map { "  through \($0.proxy.origin)" } ?? ""
     var lines = [
-      Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.origin)\(way)")
+      Style.heading.applied(to: "\(upstream.name.printable)  \(upstream.url.maskedOrigin)\(way)")
     ]
     if let lookUpFailure {
       lines.append("  \(Style.bad.applied(to: "failed")): \(lookUpFailure.printable)")
@@ -120,24 +121,5 @@ extension UpstreamCheck {
     for index in addresses.indices where addresses[index].problem?.reason == reason.rawValue {
       addresses[index].problem?.kind = kind
     }
-  }
-}
-
-extension Array where Element: Sendable {
-  /// For work that mostly waits: each element gets a thread, or this one if none can be had.
-  func mapInParallel<Value: Sendable>(
-    _ work: @escaping @Sendable (Element) throws(Failure) -> Value
-  )
-    throws(Failure) -> [Value]
-  {
-    let outcomes = map { element in
-      let promise = Promise<Result<Value, Failure>>()
-      let task: @Sendable () -> Void = {
-        promise.fulfil(Result { () throws(Failure) in try work(element) })
-      }
-      do { try Thread.detach(name: "pinion-doctor", task) } catch { task() }
-      return promise
-    }.compactMap { $0.wait(timeout: .longest) }
-    return try outcomes.map { outcome throws(Failure) in try outcome.get() }
   }
 }
