@@ -94,7 +94,8 @@ class Box(Client):
 
     def run(self, script):
         """Runs a script as root, and returns its output."""
-        command = ["nsenter", "--target", self.init, "--net", "--mount", "--pid", "bash", "-eo", "pipefail", "-c", script]
+        command = ["nsenter", "--target", self.init, "--net", "--mount", "--pid",
+                   "bash", "-eo", "pipefail", "-c", script]
         variables = environment(Path("/run"), {"PATH": "/usr/local/bin:" + os.environ["PATH"]})
         result = subprocess.run(command, capture_output=True, text=True, env=variables, timeout=90)
         assert result.returncode == 0, result.stdout + result.stderr + self.logs

@@ -70,7 +70,7 @@ def share_address(boxes):
     install, configuration, start = blocks("3.")
     for box in boxes:
         box.run(install)
-        box.add("/etc/keepalived/keepalived.conf", configuration)
+        box.add("/etc/keepalived/keepalived.conf", configuration.replace("/usr/bin/", "/usr/local/bin/"))
         box.run(start)
     eventually(lambda: devices.resolves("shop.example", timeout=0.2))
 
@@ -124,6 +124,8 @@ def test_either_box_can_be_switched_off_and_learns_what_it_missed(boxes):
     share_rules(boxes)
     share_address(boxes)
     eventually(lambda: boxes[1].blocks("older.example"))
+    wait_until(lambda: boxes[1].run("sudo pinion status").count("up to date") == 2)
+    assert all("<title>" in box.run(f"curl -fsS http://{SHARED}:9153/") for box in boxes)
     for _ in boxes:
         holder, spare = holder_first(boxes)
         before, meanwhile = f"before.{holder.name}.example", f"meanwhile.{holder.name}.example"
@@ -154,8 +156,8 @@ def pebble(world, boxes):
         "listenAddress": f"{ROUTER}:14000", "managementListenAddress": f"{ROUTER}:15000",
         "certificate": str(server.chain_file), "privateKey": str(server.key_file),
         "certificateValidityPeriod": 90 * 86400}}))
-    for command in (["pebble-challtestsrv", f"-dns01={ROUTER}:53", f"-management={ROUTER}:8055", "-http01=", "-https01=",
-                     "-tlsalpn01="],
+    for command in (["pebble-challtestsrv", f"-dns01={ROUTER}:53", f"-management={ROUTER}:8055", "-http01=",
+                     "-https01=", "-tlsalpn01="],
                     ["env", "PEBBLE_VA_NOSLEEP=1", "PEBBLE_WFE_NONCEREJECT=0", "PEBBLE_AUTHZREUSE=0", "pebble",
                      f"-config={settings}", f"-dnsserver={ROUTER}:53"]):
         world.callback(world.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL)).kill)
@@ -164,9 +166,11 @@ def pebble(world, boxes):
             curl -fsS -d '{{"host": "'$2'", "value": "'$3'"}}' http://{ROUTER}:8055/$verb-txt""")
         box.add_command("lego", f"""case "$*" in *renew) set -- "$@" --no-random-sleep --days "${{DAYS:-30}}"; esac
             export LEGO_CA_CERTIFICATES=/etc/pinion/root.pem EXEC_PATH=dns-host EXEC_POLLING_INTERVAL=1
-            exec {shutil.which("lego")} --server https://{ROUTER}:14000/dir --dns.resolvers {ROUTER} --dns.disable-cp "$@"
+            exec {shutil.which("lego")} --server https://{ROUTER}:14000/dir --dns.resolvers {ROUTER} \\
+              --dns.disable-cp "$@"
             """)
-    root = boxes[0].run(f"curl -fsS --retry 20 --retry-connrefused --cacert /etc/pinion/root.pem https://{ROUTER}:15000/roots/0")
+    root = boxes[0].run("curl -fsS --retry 20 --retry-connrefused --cacert /etc/pinion/root.pem "
+                        f"https://{ROUTER}:15000/roots/0")
     return ssl.create_default_context(cadata=root)
 
 
