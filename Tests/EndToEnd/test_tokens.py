@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, wait_until
+from harness import BINARY, HOST, wait_until
 from harness.proxy import REPOSITORY
+from replica_support import Store, is_up
 from trust_support import ACCEPTED, assert_verdicts, error_reasons
 
 PIN = "pin-7301"
@@ -112,6 +113,20 @@ def test_a_slow_token_holds_up_only_the_queries_that_need_it(world, token, trans
         assert not any(query.done() for query in waiting)
         token.set("held", False)
         assert all(query.result() for query in waiting)
+
+
+def test_a_slow_token_for_the_store_holds_up_only_the_sharing(world, token):
+    store = Store(world, world.leaf)
+    store("CONFIG", "SET", "tls-ca-cert-file", world.root.file, "tls-auth-clients", "yes")
+    proxy = store.replica({"url": f"rediss://{HOST}:{store.tls_port}", "addresses": ["127.0.0.1"],
+                           "ca_file": world.root.file, "client_identity": token.identity}, env=token.env)
+    signatures = token.count("sign")
+    token.set("held")
+    store("CLIENT", "KILL", "TYPE", "normal")
+    wait_until(lambda: token.count("sign") > signatures)
+    assert not is_up(proxy) and proxy.http("/healthz").status == 200
+    token.set("held", False)
+    wait_until(lambda: is_up(proxy))
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
