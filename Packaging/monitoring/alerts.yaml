@@ -66,3 +66,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refused a changed configuration and runs the old one. Run pinion check there."
+
+      - alert: PinionSharingDown
+        expr: pinion_shared_state_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its store, so the replicas may differ. Run pinion status there."

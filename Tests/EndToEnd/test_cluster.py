@@ -1,5 +1,6 @@
 """The sidecar example and the Helm chart, against a real API server. Run by `make kubernetes`."""
 
+import itertools
 import json
 import re
 import ssl
@@ -12,6 +13,7 @@ from harness import (HOST, REPOSITORY, Client, Page, World, answer, ip, new_port
                      values as addresses, wait_until)
 from lan_support import LAN
 from pod import Pod
+from replica_support import SECRET, Store
 
 pytestmark = pytest.mark.cluster
 
@@ -90,7 +92,8 @@ class Cluster:
         return spec, spec["containers"][0], self.get("configmaps,secrets")
 
     def settings(self):
-        return yaml.safe_load(self.get("configmaps", "--selector=app.kubernetes.io/name=pinion")[0]["data"]["pinion.yaml"])
+        files = self.get("configmaps", "--selector=app.kubernetes.io/name=pinion")[0]["data"]
+        return yaml.safe_load(files["pinion.yaml"])
 
 
 @pytest.fixture(scope="module")
@@ -218,6 +221,29 @@ def test_cluster_and_cloud_names_work_by_default_and_are_never_stale(cluster, wo
     wait_until(lambda: all(map(client.fails, names)))
 
 
+@pytest.mark.parametrize("service, other_name", [("ClusterIP", "NOERROR"), ("LoadBalancer", "NXDOMAIN")])
+def test_a_new_pod_finds_the_store_by_its_name_and_is_ready_with_the_rules(cluster, world, service, other_name):
+    cluster.secret("shared", {"secret": world.file("secret", SECRET)})
+    cluster.secret("valkey", {"password": world.file("password", "open-sesame")})
+    port = new_port()
+    parts = cluster.pod({"service": {"type": service}, "sharedState": {
+        "url": f"redis://valkey.default.svc.cluster.local:{port}", "secret": "shared", "passwordSecret": "valkey"}})
+    world.enter_context(scratch_network())
+    ip(f"address add {CLUSTER_DNS}/32 dev lo")
+    world.upstream("udp", addresses=[CLUSTER_DNS], port=53, script=lambda query: answer(query, "@ 1 A 127.0.0.1"))
+    Store(world, port=port)("CONFIG", "SET", "requirepass", "open-sesame")
+    old = Pod(world, *parts, resolvers={"Default": CLUSTER_DNS, "ClusterFirst": CLUSTER_DNS}, name="old")
+    old.wait_until_ready()
+    assert old.run("pinion", "block", "games.example")[0] == 0
+    old.process.terminate()
+    old.process.wait()
+
+    new = Pod(world, *parts, resolvers={"Default": CLUSTER_DNS, "ClusterFirst": CLUSTER_DNS}, name="new")
+    new.wait_until_ready()
+    client = Client("127.0.0.1", new.port("dns"))
+    assert is_blocked(client, "games.example") and status(client.ask("db.default.svc.cluster.local")) == other_name
+
+
 OWN_CLUSTER = {"name": "cluster", "url": "udp://10.96.0.11", "match_domains": [".Cluster.local", "internal"]}
 
 
@@ -279,8 +305,9 @@ def test_the_network_policy_opens_what_the_pod_serves_and_uses(cluster):
     dns, admin = policy["ingress"]
     assert ports(dns) | ports(admin) == {(port["containerPort"], port["protocol"]) for port in container["ports"]}
     assert "from" not in dns and admin["from"] and ports(admin) == {(9153, "TCP")}
-    assert ports(policy["egress"][0]) == {(53, "UDP"), (53, "TCP"), (443, "TCP"), (853, "TCP"), (7000, "TCP")}
-    assert len(cluster.get("pods", "--selector", ",".join(map("=".join, policy["podSelector"]["matchLabels"].items())))) == 2
+    assert ports(policy["egress"][0]) == {(7000, "TCP"), *itertools.product((53, 443, 853), ("UDP", "TCP"))}
+    selector = ",".join(map("=".join, policy["podSelector"]["matchLabels"].items()))
+    assert len(cluster.get("pods", "--selector", selector)) == 2
 
     cluster.install(values | {"networkPolicy": {"enabled": True, "adminClients": []}})
     assert cluster.get("networkpolicies")[0]["spec"]["ingress"] == [dns]

@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import yaml
 
 from harness import REPOSITORY, new_port, wait_until
+from replica_support import Store
 
 MONITORING = REPOSITORY / "Packaging/monitoring"
 
@@ -51,7 +52,8 @@ def test_every_panel_and_alert_has_data(world):
     proxy = world.proxy(
         good.entry(pins=[world.root.pin, world.leaf.pin], pins_expire="2099-01-01"),
         impostor.entry(pins=[world.authority().pin], match_domains=["bank.example"]),
-        blocking={"lists": [subscription]}, timeout="200ms", limits={"tcp_connections": 1})
+        blocking={"lists": [subscription]}, timeout="200ms", limits={"tcp_connections": 1},
+        shared_state=Store(world).settings())
     query, numbers = start_prometheus(world, proxy), itertools.count()
     panels = json.loads((MONITORING / "dashboard.json").read_text())["panels"]
     expressions = [re.sub(r"\$__(rate_interval|range)", "1m", target["expr"]).replace("$instance", ".+")

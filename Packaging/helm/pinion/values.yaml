@@ -11,7 +11,7 @@ replicas: 2
 # admin.token_file and encrypted.
 config:
   upstreams: [quad9, cloudflare]
-  readiness: lists    # A new pod gets no queries until it has every list.
+  readiness: lists    # A new pod gets no queries until it has every list and the shared rules.
   blocking:
     response: nxdomain  # With 0.0.0.0 for an answer, a pod would connect to itself.
   log: {format: json}

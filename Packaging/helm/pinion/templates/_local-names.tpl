@@ -34,10 +34,22 @@ resolv.conf, which would change the meaning of a "url: network" in config.upstre
 {{- toJson $domains }}
 {{- end }}
 
-{{/* The cluster's domains that the chart has to route. */}}
+{{/*
+The cluster's domains that the chart has to route. If it routes none by its own choice, that leaves the
+name of a store in the cluster, which pinion could not find otherwise.
+*/}}
 {{- define "pinion.clusterDomains" -}}
-{{- $domains := ternary (.Values.localNames).clusterDomains list (eq (include "pinion.routesLocalNames" .) "true") }}
-{{- include "pinion.unclaimedDomains" (dict "root" . "domains" $domains) }}
+{{- $unclaimed := include "pinion.unclaimedDomains" (dict "root" . "domains" (.Values.localNames).clusterDomains) | fromJsonArray }}
+{{- $domains := list }}
+{{- if include "pinion.routesLocalNames" . }}
+{{- $domains = $unclaimed }}
+{{- else if eq (toString (.Values.localNames).enabled) "auto" }}
+{{- $store := (urlParse ((.Values.sharedState).url | default "")).hostname | lower | trimSuffix "." }}
+{{- range $unclaimed }}
+{{- if hasSuffix (printf ".%s" .) $store }}{{ $domains = list $store }}{{ end }}
+{{- end }}
+{{- end }}
+{{- toJson $domains }}
 {{- end }}
 
 {{/* The address of the cluster's DNS. Empty if it is not given and Helm cannot ask the cluster. */}}

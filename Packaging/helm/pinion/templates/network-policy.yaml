@@ -26,10 +26,11 @@ spec:
     {{- end }}
   egress:
     - ports:
-        - {port: 53, protocol: UDP}
-        - {port: 53, protocol: TCP}
-        - {port: 443, protocol: TCP}
-        - {port: 853, protocol: TCP}
+        {{- /* UDP on 443 and 853 is QUIC. */}}
+        {{- range list 53 443 853 }}
+        - {port: {{ . }}, protocol: UDP}
+        - {port: {{ . }}, protocol: TCP}
+        {{- end }}
         {{- with (include "pinion.config" $ | fromYaml).shared_state }}
         - {port: {{ regexFind ":[0-9]+$" (urlParse .url).host | trimPrefix ":" | default 6379 }}, protocol: TCP}
         {{- end }}
