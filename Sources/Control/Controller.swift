@@ -132,6 +132,7 @@ package final class Controller {
     log(change, after: previous)
     scheduleExpiry()
     if needsRecovery { recovery.failed() }
+    if case .expire = change { replication?.removeEnded(in: previous) }
     // The change may hold a filter, which must not live on in the closure.
     let isSaved = change.isSaved
     let completion =

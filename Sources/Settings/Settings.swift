@@ -51,7 +51,7 @@ package struct Settings: Equatable, Sendable {
 /// What `/readyz` waits for after a start.
 package enum Readiness: String, CaseIterable, Sendable {
   case listening
-  /// Also a copy of every list.
+  /// Also what the other replicas have shared, and a copy of every list.
   case lists
 }
 

@@ -1,8 +1,11 @@
 """When /readyz and `pinion health` say that queries may come."""
 
+import signal
+
 import pytest
 
 from harness import Page, wait_until
+from replica_support import Store, add_rule, change
 
 
 @pytest.fixture
@@ -36,3 +39,23 @@ def test_a_list_that_is_added_later_does_not_end_readiness(world, publisher):
     proxy.reload(blocking={"lists": [publisher.url("/down")]})
     assert proxy.http("/readyz").status == 200
     assert proxy.restart().http("/readyz").status == 503
+
+
+def test_a_new_replica_waits_for_the_shared_rules_and_lists_but_not_for_a_store_that_is_down(world, publisher):
+    store = Store(world)
+    old = store.replica()
+    add_rule(old, "block", "games.example")
+    change(old, "PUT", "settings/lists/shared", {"source": publisher.url("/down")})
+    wait_until(lambda: len(store.records()) == 2)
+    store.process.send_signal(signal.SIGSTOP)
+    new = store.replica(connected=False, readiness="lists")
+    assert "still being read" in new.http("/readyz").text and new.resolves("shop.example")
+    store.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "a list has no copy yet" in new.http("/readyz").text, interval=0.002)
+    publisher.files["/down"] = "down.example\n"
+    wait_until(lambda: new.http("/readyz").status == 200)
+    assert new.blocks("games.example") and new.blocks("down.example")
+
+    store.stop()
+    alone = store.replica(connected=False, readiness="lists")
+    wait_until(lambda: alone.http("/readyz").status == 200)

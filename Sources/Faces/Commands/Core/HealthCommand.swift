@@ -9,10 +9,10 @@ extension Command {
     Command(
       name: "health", summary: "Exit 0 if the running proxy is ready",
       details: """
-        Ready means that the ports are open, and with "readiness: lists" that every list has a copy.
-        It does not depend on the upstreams. This asks /readyz, through the socket in the state
-        folder or else at the admin address. If that is off or speaks HTTPS, it sends a DNS query
-        for localhost instead.
+        Ready means that the ports are open, and with "readiness: lists" that every list has a copy
+        and the store of shared_state has been tried. It does not depend on the upstreams. This asks
+        /readyz, through the socket in the state folder or else at the admin address. If that is off
+        or speaks HTTPS, it sends a DNS query for localhost instead.
         """,
       options: [.json]
     ) { invocation throws(Failure) in
