@@ -1,9 +1,11 @@
 // A PKCS#11 driver that passes everything on to SoftHSM, and takes its orders from the folder
 // $TOKEN_SCRIPT. It notes each login and signature in "calls". A signature waits while "held"
-// exists, and fails while "unplugged" does.
+// exists, and fails while "unplugged" does. While "signing-pin" exists, a key that wants a PIN for
+// each signature wants another one than the token.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <p11-kit-1/p11-kit/pkcs11.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,7 +26,8 @@ static void note(const char *call) {
 }
 
 static CK_RV log_in(CK_SESSION_HANDLE session, CK_USER_TYPE user, CK_BYTE *pin, CK_ULONG length) {
-  CK_RV result = real->C_Login(session, user, pin, length);
+  bool is_wrong = user == CKU_CONTEXT_SPECIFIC && access(path_of("signing-pin"), F_OK) == 0;
+  CK_RV result = is_wrong ? CKR_PIN_INCORRECT : real->C_Login(session, user, pin, length);
   note(result == CKR_PIN_INCORRECT ? "wrong-pin" : "login");
   return result;
 }

@@ -38,10 +38,10 @@ class Token:
         subprocess.run(["softhsm2-util", *arguments, "--pin", PIN], check=True, capture_output=True,
                        env={"SOFTHSM2_CONF": self.env["SOFTHSM2_CONF"]})
 
-    def change_pin(self, new):
-        subprocess.run(["p11tool", "--provider", "/usr/lib/softhsm/libsofthsm2.so", "--initialize-pin",
+    def p11tool(self, *arguments, pin=PIN):
+        subprocess.run(["p11tool", "--provider", "/usr/lib/softhsm/libsofthsm2.so", *arguments,
                         "pkcs11:token=my%20token"], check=True, capture_output=True, env={
-            "SOFTHSM2_CONF": self.env["SOFTHSM2_CONF"], "GNUTLS_SO_PIN": "officer", "GNUTLS_PIN": new})
+            "SOFTHSM2_CONF": self.env["SOFTHSM2_CONF"], "GNUTLS_SO_PIN": "officer", "GNUTLS_PIN": pin})
 
     def add(self, kind):
         """Puts a new key into the token, and returns its `client_identity`."""
@@ -155,10 +155,24 @@ def test_a_wrong_pin_is_tried_once(world, token):
 
 def test_a_new_pin_is_taken_up_without_trying_the_old_one(world, token):
     proxy, _ = token.proxy()
-    token.change_pin("pin-5150")
+    token.p11tool("--initialize-pin", pin="pin-5150")
     world.file("secrets/pin", "pin-5150")
     proxy.reload()
     assert proxy.resolves("a.example") and token.count("wrong-pin") == 0
+
+
+def test_a_key_that_wants_the_pin_for_each_signature_tries_a_wrong_one_once(world, token):
+    laptop = world.intermediate.issue("laptop.example")
+    token.p11tool("--login", "--write", "--load-privkey", laptop.key_file, "--label", "strict", "--id", "01",
+                  "--mark-always-authenticate")
+    token.identity |= {"certificate": laptop.chain_file, "key": "pkcs11:token=my%20token;object=strict"}
+    proxy, server = token.proxy("doq")
+    assert proxy.resolves("a.example")
+    token.set("signing-pin")
+    server.hang_up()
+    assert all(proxy.fails(f"n{number}.example") for number in range(3))
+    assert token.count("wrong-pin") == 1 and wait_until(lambda: "refused the PIN" in proxy.log)
+    assert proxy.run("serve").returncode == 2 and token.count("wrong-pin") == 2
 
 
 def test_only_the_commands_that_connect_open_the_token(token):

@@ -4,9 +4,6 @@ import Primitives
 /// pkcs11-provider, in a library context of its own. There it cannot take over TLS's other work, and
 /// the host's `openssl.cnf` decides nothing. Its keys must be released before it is.
 final class PKCS11Provider {
-  /// `CKR_PIN_INCORRECT` to `CKR_PIN_LOCKED`, which the provider uses as its errors' reasons.
-  private static let pinErrors: ClosedRange<Int32> = 0xA0...0xA4
-
   /// False once the token's driver has failed to start.
   private(set) var hasDriver = true
 
@@ -44,7 +41,7 @@ final class PKCS11Provider {
     return Key(adopting: OSSL_STORE_INFO_get1_PKEY(found))
   }
 
-  /// Signs a digest, or with Ed25519 a message. If it fails, `takeErrors` says why.
+  /// Signs a digest, or with Ed25519 a message. If it fails, `takeError` says why.
   func sign(_ input: [UInt8], isPSS: Bool, with key: Key) -> [UInt8]? {
     ERR_clear_error()
     // Room for RSA of 16,384 bits, since the size that a token states may lack ECDSA's framing.
@@ -69,15 +66,10 @@ final class PKCS11Provider {
   }
 
   /// Empties this thread's error queue, in which the token's own error comes first.
-  static func takeErrors() -> (cause: String, isAboutPIN: Bool) {
-    let cause = ERR_reason_error_string(ERR_peek_error()).map { String(cString: $0) }
-    var isAboutPIN = false
-    while case let error = ERR_get_error(), error != 0 {
-      if ERR_GET_LIB(error) >= ERR_LIB_USER, pinErrors.contains(ERR_GET_REASON(error)) {
-        isAboutPIN = true
-      }
-    }
-    return (cause ?? "it gives no reason", isAboutPIN)
+  static func takeError() -> String {
+    defer { ERR_clear_error() }
+    return ERR_reason_error_string(ERR_peek_error()).map { String(cString: $0) }
+      ?? "it gives no reason"
   }
 
   private static func usePSS(in context: OpaquePointer?, digest: OpaquePointer?) -> Bool {

@@ -30,17 +30,17 @@ final class TokenStore {
     }
   }
 
+  /// The provider does not say that a PIN was wrong. If it asks again at once, it may have been.
   private func signOnce(_ input: [UInt8], isPSS: Bool, as login: TokenLogin) throws(Failure)
     -> [UInt8]
   {
     let key = try key(for: login)
-    let (signature, wasAsked) = PINPrompt.answering(with: login.pin) {
-      provider?.sign(input, isPSS: isPSS, with: key)
-    }
+    func attempt() -> [UInt8]? { provider?.sign(input, isPSS: isPSS, with: key) }
+    let (signature, wasAsked) = PINPrompt.answering(with: login.pin, attempt)
     if let signature { return signature }
-    let errors = PKCS11Provider.takeErrors()
-    guard !wasAsked || !errors.isAboutPIN else { throw refuse(login) }
-    throw Failure("the token cannot sign with \(login.uri): \(errors.cause).")
+    let cause = PKCS11Provider.takeError()
+    if wasAsked, PINPrompt.answering(with: nil, attempt).wasAsked { throw refuse(login) }
+    throw Failure("the token cannot sign with \(login.uri): \(cause).")
   }
 
   private func key(for login: TokenLogin) throws(Failure) -> Key {
@@ -87,8 +87,9 @@ final class TokenStore {
       return .usage("the token of \(login.uri) needs a PIN. Name a file with it in password_file.")
     }
     return .usage(
-      "the token of \(login.uri) refused the PIN, or is locked. So as not to lock it, pinion does "
-        + "not try this PIN again. Correct the password file; or unlock the token and restart.")
+      "the token of \(login.uri) refused the PIN, is locked, or asked for the PIN and then did not "
+        + "sign. So as not to lock it, pinion does not try this PIN again. Correct the password "
+        + "file; or see to the token and restart.")
   }
 
   private func close() {
