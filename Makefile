@@ -125,6 +125,7 @@ soak: $(BINARY_UNDER_TEST) ## Ten minutes of load, faults and reloads, within 50
 
 bench: $(BINARY_UNDER_TEST) .build/peers/root ## Measures pinion beside Debian 13's dnsdist and unbound; ARGS=--help
 	@Scripts/require-packages $(HARNESS) dnsperf
+	@Scripts/unpack-aioquic
 	PYTHONPATH=Tests/EndToEnd $(PYTHON) Benchmarks/bench.py $(ARGS)
 
 .build/kubernetes:

@@ -143,9 +143,11 @@ def running(command: Sequence[object], folder: Path, port: int, is_ready: Callab
             return is_ready(Client("127.0.0.1", port))
         return False
 
+    # A host's openssl.cnf may prefer another key exchange, which costs each handshake a round trip.
+    environment = os.environ | {"OPENSSL_CONF": os.devnull}
     started = time.monotonic()
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen(on_processors(processors, command), stdout=log, stderr=log)
+        process = subprocess.Popen(on_processors(processors, command), stdout=log, stderr=log, env=environment)
     try:
         wait_until(answers, timeout=300, interval=0.002)
         yield Server(process, port, time.monotonic() - started)

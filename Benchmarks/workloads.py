@@ -160,11 +160,18 @@ def cold(bench: Bench, proxy: str) -> Figures:
 
 
 def loss(bench: Bench, proxies: Sequence[str]) -> dict[str, Figures]:
-    """Every proxy and transport at once, each with 100 misses a second on connections that are open already."""
+    """Every proxy and transport at once, each with 100 misses a second on connections that are open already.
+
+    DoQ goes to the tests' aioquic, because Knot stops answering when packets are lost at this rate.
+    """
     rate, seconds = 100, 5 * bench.seconds
     pairs = [(proxy, transport) for transport in URLS for proxy in proxies if speaks(proxy, transport)]
     with lossy_path(0.05, loss=0.05) as address, contextlib.ExitStack() as stack:
-        ports = [stack.enter_context(bench.prepare(*pair, origin_address=address)()).port for pair in pairs]
+        with confined_to(FOR_LOAD):
+            origins = bench.origin | {"doq": bench.world.upstream("doq", addresses=["0.0.0.0"]).port}
+        starts = [bench.prepare(proxy, transport, origins[transport], origin_address=address)
+                  for proxy, transport in pairs]
+        ports = [stack.enter_context(start()).port for start in starts]
         with confined_to(FOR_LOAD):
             probe(ports, POPULAR, 1, rate=10, linger=1)
             names = [f"unseen{number}.{ZONE}" for number in range(int(seconds * rate))]
