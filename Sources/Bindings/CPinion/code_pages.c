@@ -1,8 +1,10 @@
 #define _GNU_SOURCE
+#include "pinion_quic.h"
 #include "pinion_system.h"
 
 #include <link.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
@@ -42,3 +44,15 @@ static int release_object(struct dl_phdr_info *object, size_t, void *) {
 }
 
 void pinion_release_code_pages(void) { dl_iterate_phdr(release_object, NULL); }
+
+static int release_if_gnutls(struct dl_phdr_info *object, size_t size, void *) {
+  static const char *const names[] = {"/libgnutls.", "/libhogweed.", "/libgmp.", "/libtasn1."};
+  for (size_t index = 0; index < sizeof names / sizeof *names; index++) {
+    if (strstr(object->dlpi_name, names[index]) != NULL) {
+      release_object(object, size, NULL);
+    }
+  }
+  return 0;
+}
+
+void pinion_gnutls_release_code_pages(void) { dl_iterate_phdr(release_if_gnutls, NULL); }

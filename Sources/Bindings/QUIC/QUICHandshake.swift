@@ -67,6 +67,8 @@ final class QUICHandshake {
     guard delegate.approves(isResumed: parameters.isResumed) else { return false }
     hasEnded = true
     delegate.observe(.succeeded(parameters))
+    // Neither packets nor resumed handshakes need the code for certificates.
+    if !parameters.isResumed { pinion_gnutls_release_code_pages() }
     return true
   }
 

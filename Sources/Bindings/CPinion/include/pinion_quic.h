@@ -63,6 +63,10 @@ static inline unsigned pinion_gnutls_algorithm_in(unsigned flags) {
   return GNUTLS_FLAGS_TO_SIGN_ALGO(flags);
 }
 
+// Lets go of the pages of GnuTLS's code, and of its libraries for public keys and certificates.
+// Those that are used again come back from the page cache.
+void pinion_gnutls_release_code_pages(void);
+
 // Some of these are macros, and some are members of an enumeration.
 static const unsigned pinion_gnutls_client_flags =
     GNUTLS_CLIENT | GNUTLS_KEY_SHARE_TOP | GNUTLS_NO_END_OF_EARLY_DATA;
