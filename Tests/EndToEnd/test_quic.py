@@ -9,7 +9,7 @@ import pytest
 
 from harness import (HOST, QUIC_TRANSPORTS, Response, StreamFault, answer, asked_name, concurrently, error_text, framed,
                      question, usual_answer, wait_until)
-from trust_support import error_reasons
+from trust_support import error_reasons, spare_pin
 
 NAME = "shop.example"
 BAD = "bad.example"
@@ -123,6 +123,17 @@ def test_nor_is_one_that_goes_away_before_it_takes_a_query(world, transport):
     assert 1 < len(upstream.connections) < 8
 
 
+@ONLY_H3
+def test_a_rejected_request_is_sent_again_on_another_connection_but_not_without_end(world, upstream):
+    rejection = StreamFault(reset_code=0x10B)
+    proxy = world.proxy(upstream, timeout="1s")
+    assert proxy.resolves(NAME)
+    upstream.script = lambda query: rejection if len(upstream.connections) == 1 else usual_answer(query)
+    assert proxy.resolves("later.example") and error_reasons(proxy, upstream.name) == set()
+    upstream.script = lambda query: rejection
+    assert proxy.fails(BAD) and upstream.count(BAD) < 10
+
+
 def test_a_successor_takes_over_when_streams_run_out_and_the_old_connection_finishes(world, transport):
     upstream = world.upstream(transport, streams=16)
     misbehave(upstream, lambda query: Response(usual_answer(query), delay=0.3))
@@ -150,6 +161,29 @@ def test_slow_names_that_hold_every_stream_do_not_hold_up_others(world, transpor
 
 
 @ONLY_DOQ
+def test_the_narrow_window_after_an_outage_widens_under_a_steady_load(world, upstream):
+    delay, arrivals = 0.2, []
+
+    def slowly(query):
+        arrivals.append(time.monotonic())
+        return Response(usual_answer(query), delay=delay)
+
+    proxy = world.proxy(upstream, timeout="20s")
+    assert proxy.resolves(NAME)
+    upstream.script = lambda query: None
+    with proxy.stream() as stream:
+        stream.send(*map(question, NAMES))
+        wait_until(lambda: all(map(upstream.count, NAMES)))
+        upstream.script = usual_answer
+        upstream.hang_up("reset")
+        assert all(stream.receive().answer for _ in NAMES)
+    upstream.script = slowly
+    assert all(response.answer for response in ask_at_once(proxy, [f"n{number}.example" for number in range(100)]))
+    # Queries that came within one delay were open at the same time.
+    assert any(last - first < delay for first, last in zip(arrivals, arrivals[9:]))
+
+
+@ONLY_DOQ
 def test_addresses_that_drop_udp_refuse_it_or_have_no_route_are_passed_over(world, upstream):
     drop_udp(world, "::1", upstream.port)
     entry = upstream.entry(addresses=["::1", "192.0.2.1", "127.0.0.8", "127.0.0.1"])
@@ -169,6 +203,34 @@ def test_where_udp_is_dropped_another_upstream_answers_and_commands_say_why(worl
 def test_a_client_is_told_that_quic_may_be_dropped(world, upstream):
     upstream.freeze(new_connections=True)
     assert "may drop QUIC" in error_text(world.proxy(upstream, timeout="300ms").ask(NAME))
+
+
+@ONLY_DOQ
+def test_a_silent_bootstrap_is_not_taken_for_dropped_quic(world, upstream):
+    bootstrap = world.upstream(script=lambda query: None)
+    proxy = world.proxy(upstream.entry(addresses=[]), bootstrap=[bootstrap.entry()], timeout="300ms")
+    assert "QUIC" not in error_text(proxy.ask(NAME)) and wait_until(lambda: bootstrap.count(HOST))
+
+
+def test_doctor_tells_the_causes_apart(world, transport):
+    def serving(**options):
+        return world.upstream(transport, **options)
+
+    sound, closed = serving(), serving()
+    closed.stop()
+    cases = {
+        "blocked_port": closed.entry(),
+        "no_route": sound.entry(addresses=["2001:db8::53"]),
+        "intercepted": serving(certificate=world.authority().issue()).entry(ca_file=world.root.file),
+        "wrong_clock": serving(certificate=world.intermediate.issue(days=(3, 9))).entry(),
+        "changed_key": sound.entry(pins=[spare_pin(world)]),
+        "client_certificate": serving(client_authority=world.root).entry(),
+        "untrusted_server": serving(staple=world.leaf.ocsp_response("revoked")).entry(),
+        "no_answer": serving(script=lambda query: answer(query, status="SERVFAIL")).entry(),
+    }
+    proxy = world.proxy(*(entry | {"name": kind} for kind, entry in cases.items()), start=False)
+    upstreams = json.loads(proxy.run("doctor", "--json").stdout)["upstreams"]
+    assert [item["addresses"][0]["problem"]["kind"] for item in upstreams] == list(cases) and not sound.received
 
 
 @ONLY_DOQ
@@ -230,6 +292,21 @@ def test_a_malformed_frame_ends_only_its_connection(world, upstream, frame, code
     misbehave(upstream, once)
     assert proxy.resolves(BAD) and error_reasons(proxy, upstream.name) == {"closed"}
     assert wait_until(lambda: upstream.connections[0].close_code) == code
+
+
+@ONLY_DOQ
+def test_a_tls_key_update_ends_only_its_connection(world, upstream):
+    proxy = world.proxy(upstream)
+    assert proxy.resolves(NAME)
+    upstream.send_tls(b"\x18\0\0\1\0")
+    assert wait_until(lambda: upstream.connections[0].close_code) == 0x10A  # RFC 9001 §6.
+    assert proxy.resolves("later.example")
+
+
+def test_a_server_without_transport_parameters_is_refused(world, transport):
+    upstream = world.upstream(transport, has_parameters=False)
+    assert "handshake failed" in error_text(world.proxy(upstream).ask(NAME)) and not upstream.received
+    assert wait_until(lambda: upstream.connections[0].close_code) == 0x16D  # RFC 9001 §8.2.
 
 
 @ONLY_DOQ

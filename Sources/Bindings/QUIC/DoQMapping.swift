@@ -41,6 +41,10 @@ final class DoQMapping: StreamMapping {
     if isFinal { exchanges.finish(exchange, as: .complete) }
   }
 
+  func noteReset(of stream: Int64, code: UInt64) {
+    exchanges.finish(exchanges.open[stream], as: .reset(code: code))
+  }
+
   // DoQ has no streams of its own, and keeps nothing beside the exchanges.
   func start(opening _: () -> Int64?) {}
   func noteAcknowledged(_: UInt64, on _: Int64) {}

@@ -112,6 +112,15 @@ final class HTTP3Mapping: StreamMapping {
       nghttp3_conn_read_stream(session, stream, bytes.baseAddress, bytes.count, isFinal ? 1 : 0))
   }
 
+  /// A rejected request belongs on another connection (RFC 9114 §4.1.1). The GOAWAY that explains
+  /// it may come later, since it is on another stream.
+  func noteReset(of stream: Int64, code: UInt64) throws(ApplicationError) {
+    let isRejected = code == NGHTTP3_H3_REQUEST_REJECTED
+    if isRejected { isGoingAway = true }
+    exchanges.finish(exchanges.open[stream], as: isRejected ? .turnedAway : .reset(code: code))
+    try abandon(stream)
+  }
+
   func abandon(_ stream: Int64) throws(ApplicationError) {
     try check(nghttp3_conn_shutdown_stream_read(session, stream))
   }

@@ -136,9 +136,8 @@ extension QUICConnection {
     }
     callbacks.stream_reset = { _, stream, _, code, owner, _ in
       let connection = QUICConnection.at(owner)
-      connection.exchanges.finish(connection.exchanges.open[stream], as: .reset(code: code))
       return connection.attempt { () throws(ApplicationError) in
-        try connection.mapping.abandon(stream)
+        try connection.mapping.noteReset(of: stream, code: code)
       }
     }
     callbacks.stream_close = { _, _, stream, code, owner, _ in

@@ -149,13 +149,26 @@ final class QUICHandshake {
       privateKey?.pointee = key?.privateKey
       return 0
     }
-    gnutls_handshake_set_hook_function(
-      session, GNUTLS_HANDSHAKE_NEW_SESSION_TICKET.rawValue, GNUTLS_HOOK_POST
-    ) { session, _, _, _, _ in
-      if let ticket = QUICTicket(of: session) {
+    gnutls_handshake_set_hook_function(session, pinion_gnutls_any_message, GNUTLS_HOOK_BOTH) {
+      session, type, moment, isIncoming, _ in
+      guard isIncoming != 0 else { return 0 }
+      let message = gnutls_handshake_description_t(type)
+      if moment == GNUTLS_HOOK_PRE { return QUICHandshake.of(session).admit(message) }
+      if message == GNUTLS_HANDSHAKE_NEW_SESSION_TICKET, let ticket = QUICTicket(of: session) {
         QUICHandshake.of(session).delegate.observe(.newSession(ticket))
       }
       return 0
+    }
+  }
+
+  /// GnuTLS's status for a message that it is about to read. It does not know QUIC's rules against
+  /// key updates (RFC 9001 §6) and missing parameters (§8.2), and ngtcp2 aborts the process on both.
+  private func admit(_ message: gnutls_handshake_description_t) -> Int32 {
+    switch message {
+    case GNUTLS_HANDSHAKE_KEY_UPDATE: GNUTLS_E_UNEXPECTED_HANDSHAKE_PACKET
+    case GNUTLS_HANDSHAKE_FINISHED where ngtcp2_conn_get_remote_transport_params(connection) == nil:
+      GNUTLS_E_MISSING_EXTENSION
+    default: 0
     }
   }
 

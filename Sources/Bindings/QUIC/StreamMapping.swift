@@ -65,6 +65,8 @@ protocol StreamMapping: AnyObject {
 
   func receive(_ bytes: UnsafeBufferPointer<UInt8>, on stream: Int64, isFinal: Bool)
     throws(ApplicationError)
+  /// The server has given the stream up.
+  func noteReset(of stream: Int64, code: UInt64) throws(ApplicationError)
   /// Nothing more will be read from the stream.
   func abandon(_ stream: Int64) throws(ApplicationError)
   func close(_ stream: Int64, code: UInt64) throws(ApplicationError)

@@ -74,6 +74,11 @@ package final class Upstream {
   /// Whether the query still waits: it has neither been answered elsewhere nor timed out.
   package func isWanted(_ ticket: Ticket) -> Bool { forwarder?.query(for: ticket) != nil }
 
+  /// When the link got the ticket, or nil if its query is no longer wanted.
+  package func issueTime(of ticket: Ticket) -> Instant? {
+    forwarder?.query(for: ticket)?.attempt(ticket)?.sentAt
+  }
+
   /// Appends the ticket's query, unless it is no longer wanted.
   package func appendQuery(
     for ticket: Ticket, id: UInt16, isPadded: Bool, to message: inout ByteBuffer, at now: Instant

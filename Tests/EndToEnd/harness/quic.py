@@ -66,15 +66,17 @@ class QUICUpstream(Upstream):
     """`streams` is all that a connection is ever granted, and `stream_credit` the bytes that a stream starts with.
 
     `protocol` replaces the ALPN name, `suite` is the only cipher suite, and `retry` demands a Retry round.
-    With `is_going_away`, an HTTP/3 connection starts with GOAWAY.
+    With `is_going_away`, an HTTP/3 connection starts with GOAWAY. `has_parameters` is for QUIC's TLS extension.
     """
 
     def __init__(self, *arguments: Any, idle_timeout: float = 60, streams: int | None = None,
                  stream_credit: int | None = None, protocol: str | None = None, suite: str | None = None,
-                 retry: bool = False, is_going_away: bool = False, **options: Any) -> None:
+                 retry: bool = False, is_going_away: bool = False, has_parameters: bool = True,
+                 **options: Any) -> None:
         self._settings: dict[str, Any] = {
             "idle_timeout": idle_timeout, "streams": streams, "stream_credit": stream_credit, "protocol": protocol,
-            "suite": suite, "retry": retry, "is_going_away": is_going_away, "timestamps": None}
+            "suite": suite, "retry": retry, "is_going_away": is_going_away, "has_parameters": has_parameters,
+            "timestamps": None}
         self._pipe: Any = None
         self._lock = threading.Lock()
         self._done: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -96,6 +98,10 @@ class QUICUpstream(Upstream):
     def send_frame(self, frame: bytes) -> None:
         """Sends these bytes as a QUIC frame on the latest connection."""
         self._send("session", self.connections[-1].number, "send_frame", frame)
+
+    def send_tls(self, message: bytes) -> None:
+        """Sends these bytes as TLS data on the latest connection, after its handshake."""
+        self._send("session", self.connections[-1].number, "send_tls", message)
 
     def hang_up(self, manner: str = "close") -> None:
         """Closes every connection, for "reset" with an error. "goaway" only asks HTTP/3 clients to leave."""

@@ -68,6 +68,8 @@ class Session(QuicConnectionProtocol):
         context.certificate, *context.certificate_chain = map(x509.load_pem_x509_certificate, settings["chain"])
         context.certificate_private_key = settings["key"]
         context._request_client_certificate = bool(settings["client_authority"])
+        if not settings["has_parameters"]:
+            context.handshake_extensions = []
 
         def hello(buffer, *output):
             greeting = tls.pull_client_hello(buffer)
@@ -113,7 +115,7 @@ class Session(QuicConnectionProtocol):
             self.tell("changed", {"tls_version": "TLSv1.3", "is_resumed": event.session_resumed, "source": self.source,
                                   "server_name": self.server_name, "client_name": names[0] if names else None})
         elif isinstance(event, events.ConnectionTerminated):
-            self.tell("changed", {"is_open": False, "close_code": event.error_code})
+            self.tell("changed", {"is_open": False, "close_code": int(event.error_code)})
             self.server.sessions.pop(self.number, None)
         elif isinstance(event, events.StopSendingReceived):
             self.tell("changed", {"cancel_code": event.error_code})
@@ -148,6 +150,10 @@ class Session(QuicConnectionProtocol):
 
     def send_frame(self, frame):
         self.extra_frame = frame
+        self.transmit()
+
+    def send_tls(self, message):
+        self._quic._crypto_streams[tls.Epoch.ONE_RTT].sender.write(message)
         self.transmit()
 
     def hang_up(self, manner):

@@ -68,5 +68,6 @@ static inline unsigned pinion_gnutls_algorithm_in(unsigned flags) {
 void pinion_gnutls_release_code_pages(void);
 
 // Some of these are macros, and some are members of an enumeration.
+static const unsigned pinion_gnutls_any_message = GNUTLS_HANDSHAKE_ANY;
 static const unsigned pinion_gnutls_client_flags =
     GNUTLS_CLIENT | GNUTLS_KEY_SHARE_TOP | GNUTLS_NO_END_OF_EARLY_DATA;

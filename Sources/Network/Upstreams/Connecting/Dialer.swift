@@ -62,7 +62,7 @@ final class Dialer {
     self.greeting = greeting
     self.completion = completion
     upstream.beganConnecting(at: loop.now, throughProxy: tunnel != nil)
-    upstream.silenceMeans = greeting == nil ? tunnel?.silence : .noReplyOverUDP
+    upstream.silenceMeans = tunnel?.silence
     timer.arm(at: plan.notBefore ?? loop.now)
   }
 
@@ -149,6 +149,7 @@ final class Dialer {
       if addresses.suggestsPortal { error.portalHint = PortalHint.turnedAway }
       return fail(with: error)
     }
+    if greeting != nil { upstream.silenceMeans = .noReplyOverUDP }
     plan.adopt(addresses.endpoints)
     race = AddressRace(plan.order, through: interface, greeting: greeting, on: loop) {
       [unowned self, started = loop.now] outcome in

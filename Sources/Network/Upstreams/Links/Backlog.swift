@@ -1,4 +1,5 @@
 import Forwarding
+import Primitives
 
 /// The tickets that a link cannot send yet, by priority and then oldest first.
 ///
@@ -47,6 +48,14 @@ struct Backlog {
     if let ticket = probes.next() { return ticket }
     if lowest >= .normal, let ticket = normal.next() { return ticket }
     return lowest == .bulk ? bulk.next() : nil
+  }
+
+  /// How long the oldest ticket that is still wanted has waited.
+  func longestWait(for upstream: Upstream, at now: Instant) -> Interval {
+    let oldest = [probes, normal, bulk].compactMap { queue in
+      queue.tickets[queue.head...].lazy.compactMap(upstream.issueTime).first
+    }
+    return now - (oldest.min() ?? now)
   }
 
   mutating func takeAll() -> [Ticket] {

@@ -118,16 +118,20 @@ final class QUICLink: UpstreamLink {
     for channel in draining { channel.cancelUnwanted(at: now) }
     draining.removeAll(where: \.isIdle)
     current?.cancelUnwanted(at: now)
-    if let current, let since = starvedSince, now - since >= Self.starvation {
-      starvedSince = nil
-      if current.session.streamsLeft > 0, window.size(at: now) < StreamWindow.widest {
-        window.widen()
-      } else if budget.hasRoomForUpstream(isBulk: false) {
-        dialSuccessor()
-      }
-    }
+    if let current { makeRoom(on: current.session) }
     sendBacklog()
     if !draining.isEmpty { sweeper.arm(noLaterThan: now + QUICChannel.grace) }
+  }
+
+  /// Widens a narrow window that holds queries up, even while some leave. Another connection is
+  /// worth its handshake only when none does.
+  private func makeRoom(on session: QUICSession) {
+    if session.streamsLeft > 0, window.size(at: now) < StreamWindow.widest {
+      if backlog.longestWait(for: upstream, at: now) >= Self.starvation { window.widen() }
+    } else if let since = starvedSince, now - since >= Self.starvation {
+      starvedSince = nil
+      if budget.hasRoomForUpstream(isBulk: false) { dialSuccessor() }
+    }
   }
 
   private func settleBudget() {

@@ -4,7 +4,7 @@ import Primitives
 ///
 /// Some servers fail below the limit that they state: Knot 3.4 allows 1,024, and falls silent with
 /// more than ten. So the window narrows when a busy connection dies. An outage looks the same, so it
-/// widens again after a while, or when slow names fill it.
+/// widens again after a while, or when queries have to wait for it.
 struct StreamWindow {
   static var widest: Int { 1024 }
   static var narrowest: Int { 8 }
