@@ -306,7 +306,8 @@ def test_a_tls_key_update_ends_only_its_connection(world, upstream):
 def test_a_server_without_transport_parameters_is_refused(world, transport):
     upstream = world.upstream(transport, has_parameters=False)
     assert "handshake failed" in error_text(world.proxy(upstream).ask(NAME)) and not upstream.received
-    assert wait_until(lambda: upstream.connections[0].close_code) == 0x16D  # RFC 9001 §8.2.
+    [first, *_] = wait_until(lambda: upstream.connections)
+    assert wait_until(lambda: first.close_code) == 0x16D  # RFC 9001 §8.2.
 
 
 @ONLY_DOQ
