@@ -58,7 +58,8 @@ run: release ## Serves on 127.0.0.1:5053 with the default upstreams and list
 	@printf '  .build/release/pinion query doubleclick.net --server 127.0.0.1:5053\n\n'
 	.build/release/pinion serve --listen 127.0.0.1:5053
 
-test: libraries lint unit end-to-end sanitize ## Runs lint, the type checks and every test
+# `sanitize` runs the unit tests, which saves them a build of their own.
+test: libraries lint sanitize end-to-end ## Runs lint, the type checks and every test
 
 # A Node.js from elsewhere does not look where Debian keeps ESLint's modules.
 lint: ## Checks style and types
@@ -97,10 +98,13 @@ debian13: $(BINARY_UNDER_TEST) $(DEBIAN13)/root ## Runs the end-to-end tests on 
 	Scripts/relink "$(PINION)" $(DEBIAN13)/root $(DEBIAN13)/bin
 	$(MAKE) end-to-end PINION="$(CURDIR)/$(DEBIAN13)/bin/pinion"
 
-SANITIZED := connections reload listeners devices
-sanitize: libraries ## Runs the connection, reload and listener tests under AddressSanitizer; ARGS go to pytest
+SANITIZED := connections reload listeners devices quic
+SANITIZED_BUILD := --scratch-path .build/sanitize --sanitize=address -Xswiftc -DPLAIN_MALLOC
+# The unit tests' doubles refer to each other, so only the binary is checked for leaks.
+sanitize: libraries ## Runs the unit tests and some end-to-end tests under AddressSanitizer; ARGS go to pytest
 	@Scripts/require-packages $(HARNESS) $(TEST_TOOLS)
-	swift build --scratch-path .build/sanitize --sanitize=address -Xswiftc -DPLAIN_MALLOC --product pinion
+	@Scripts/unpack-aioquic
+	ASAN_OPTIONS=detect_leaks=0 swift test $(SANITIZED_BUILD)
 	PINION=.build/sanitize/debug/pinion $(PYTEST) --numprocesses 3 \
 	  $(SANITIZED:%=Tests/EndToEnd/test_%.py) $(ARGS)
 
