@@ -18,11 +18,17 @@ package struct DNSSECSettings: Equatable, Validatable, Sendable {
     trustAnchors.isEmpty ? TrustAnchor.builtIn : trustAnchors
   }
 
-  /// All that a verdict depends on, or 0 while nothing is validated.
-  package var digest: UInt64 {
+  /// The anchors that apply to a route. A match domain's servers may tell another story than the
+  /// public DNS, so only those within the route's own domains do.
+  package func anchors(within domains: [CompactName]) -> [TrustAnchor] {
+    anchorsInForce.filter { domains.contains(where: $0.zone.isWithin) }
+  }
+
+  /// A digest of all that the verdicts on a route depend on, or 0 while nothing is validated.
+  package func digest(within domains: [CompactName]) -> UInt64 {
     guard validates else { return 0 }
     let lists = [
-      anchorsInForce.map(\.description), insecureDomains.map(\.description),
+      anchors(within: domains).map(\.description), insecureDomains.map(\.description),
       timeServers.map(\.description),
     ]
     let text = Array(lists.map { $0.sorted().joined(separator: "\n") }.joined(separator: "\t").utf8)
@@ -49,10 +55,12 @@ package struct DNSSECSettings: Equatable, Validatable, Sendable {
   }
 
   var warnings: [String] {
-    guard validates, !anchorsInForce.contains(where: \.zone.isRoot) else { return [] }
-    return [
-      "dnssec.trust_anchors has no anchor for the root, so only the zones that it names are "
-        + "validated. Add the lines of \(TrustAnchor.systemFile)."
-    ]
+    let root = anchorsInForce.filter(\.zone.isRoot)
+    guard validates, root.allSatisfy(\.isOlderRootKey) else { return [] }
+    let fault =
+      root.isEmpty
+      ? "has no anchor for the root, so only the zones that it names are validated"
+      : "lacks the root's newest key, so every name fails once the root signs with that"
+    return ["dnssec.trust_anchors \(fault). Add the lines of \(TrustAnchor.systemFile)."]
   }
 }

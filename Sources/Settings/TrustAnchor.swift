@@ -6,11 +6,15 @@ package struct TrustAnchor: Hashable, Sendable {
   /// Where Debian's dns-root-data keeps the root's anchors.
   package static let systemFile = "/usr/share/dns/root.ds"
 
-  /// The root's keys of 2017 and 2024, as in dns-root-data 2024071801. The newest is last.
+  /// The root's keys of 2017 and 2024, as in dns-root-data 2024071801.
   package static let builtIn = [
     ". DS 20326 8 2 E06D44B80B8F1D39A95C0B0D7C65D08458E880409BBC683457104237C7F8EC8D",
     ". DS 38696 8 2 683D2D0ACB8C9B712A1948B27F741219298D0A450D612C483AF444A4C0FB2B16",
   ].compactMap { try? TrustAnchor(parsing: $0) }
+
+  /// The tags of the root's keys of 2010 and 2017, and of the one that follows them.
+  private static var olderRootTags: [UInt16] { [19036, 20326] }
+  private static var newestRootTag: UInt16 { 38696 }
 
   package let zone: CompactName
   /// A DS or a DNSKEY record.
@@ -56,11 +60,26 @@ package struct TrustAnchor: Hashable, Sendable {
   /// from before the newest built-in key.
   package static func root(preferring text: String) -> [TrustAnchor] {
     let found = ((try? all(in: text)) ?? []).filter { $0.zone.isRoot && $0.isUsable }
-    return found.allSatisfy(builtIn.dropLast().contains) ? builtIn : found
+    return found.allSatisfy(\.isOlderRootKey) ? builtIn : found
   }
 
   package var isUsable: Bool {
     record.type == .ds ? DS(record.bytes) != nil : DNSKEY(record.bytes) != nil
+  }
+
+  /// Whether this is one of the public root's keys that pinion knows of, as a DS or a DNSKEY record.
+  package var isKnownRootKey: Bool { isOlderRootKey || rootTag == Self.newestRootTag }
+
+  /// Whether this is a key of the public root from before the newest built-in one.
+  var isOlderRootKey: Bool { Self.olderRootTags.contains { $0 == rootTag } }
+
+  /// The key's tag, if it is for the root and has the algorithm of the public root's keys.
+  private var rootTag: UInt16? {
+    guard zone.isRoot else { return nil }
+    if record.type == .ds {
+      return DS(record.bytes).flatMap { $0.algorithm == .rsaSHA256 ? $0.keyTag : nil }
+    }
+    return DNSKEY(record.bytes).flatMap { $0.algorithm == .rsaSHA256 ? $0.tag : nil }
   }
 
   private static func bytes(hexadecimal text: String) -> [UInt8]? {

@@ -2,7 +2,9 @@
 
 import json
 
+import dns.edns
 import dns.flags
+import dns.message
 import dns.rcode
 import pytest
 import yaml
@@ -13,6 +15,7 @@ from harness import error_codes, error_text, question, status, values, wait_unti
 
 WWW, CONTENT = "www.shop.example", ["www A 192.0.2.1", "other A 192.0.2.2"]
 DS = "DS 12345 13 2 " + "AB" * 32
+RETIRED = ". DS 19036 8 2 " + "AB" * 32
 
 
 @pytest.fixture
@@ -73,6 +76,17 @@ def test_a_failure_names_its_zone_and_cause_everywhere(world, zones):
     assert cause in proxy.run("explain", WWW).stdout and cause in proxy.run("log").stdout
     proxy.reload(query_log={"privacy": "hide_names"})
     assert cause in error_text(proxy.ask(WWW)) and "shop" not in proxy.api("queries").text
+
+
+def test_an_upstreams_own_failure_without_text_is_explained(world):
+    def script(query):
+        reply = dns.message.make_response(query, recursion_available=True)
+        reply.use_edns(0, options=[dns.edns.EDEOption(dns.edns.EDECode.SIGNATURE_EXPIRED)])
+        reply.set_rcode(dns.rcode.SERVFAIL)
+        return reply
+
+    proxy = world.proxy(world.upstream(script=script))
+    assert "the upstream reports extended error 7" in proxy.run("explain", WWW).stdout
 
 
 def test_the_dashboard_says_why_a_name_failed(world, zones, browser):
@@ -153,6 +167,12 @@ def test_a_malformed_anchor_is_a_configuration_error(world, line, cause):
     assert result.returncode == 2 and cause in result.stderr and "trust_anchors" in result.stderr
 
 
+@pytest.mark.parametrize("line, warning", [(RETIRED, "lacks the root's newest key"), (f"corp. {DS}", "no anchor for")])
+def test_anchors_that_leave_out_the_root_get_a_warning(world, line, warning):
+    result = world.proxy(start=False, dnssec={"validate": True, "trust_anchors": [line]}).run("check")
+    assert result.returncode == 0 and warning in result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("name, text, anchors", [
     ("config.yml", f"upstreams: {{groups: {{default: [127.0.0.1]}}}}\n"
      f"dnssec: {{validate: true, trustAnchors: [. {DS}]}}", [f". {DS}"]),
@@ -161,7 +181,11 @@ def test_a_malformed_anchor_is_a_configuration_error(world, line, cause):
     ("AdGuardHome.yaml", "schema_version: 28\ndns: {upstream_dns: [127.0.0.1], enable_dnssec: true}", []),
     ("pihole.toml", '[dns]\nupstreams = ["127.0.0.1#5335"]\ndnssec = true\n[misc]\n'
      f'dnsmasq_lines = ["trust-anchor=corp.example,12345,13,2,{"ab" * 32}"]', [". DS 20326", ". DS 38696", "corp."]),
-], ids=["blocky", "stubby", "adguard", "pihole"])
+    ("config.yml", f"upstreams: {{groups: {{default: [127.0.0.1]}}}}\n"
+     f"dnssec: {{validate: true, trustAnchors: [{RETIRED}]}}", []),
+    ("config.yml", f"upstreams: {{groups: {{default: [127.0.0.1]}}}}\n"
+     f"dnssec: {{validate: true, trustAnchors: [{RETIRED}, corp. {DS}]}}", [". DS 20326", ". DS 38696", "corp."]),
+], ids=["blocky", "stubby", "adguard", "pihole", "retired key", "retired key and another"])
 def test_importers_carry_the_switch_and_the_anchors_over(world, name, text, anchors):
     world.file("root.key", f"; the root\n. 3600 IN {DS}\n")
     section = yaml.safe_load(world.run("import", world.file(name, text)).stdout)["dnssec"]

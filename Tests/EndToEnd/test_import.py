@@ -55,10 +55,10 @@ def imported(world, source):
 
 
 def serve(world, result):
-    """Runs the result, with a local server for its lists and another in place of its upstreams."""
+    """Runs the result, with a local server for its lists and an unsigned one in place of its upstreams."""
     lists = world.file_server({f"/{name}": f"{name}.example\n" for name in NAMES})
     settings = yaml.safe_load(result.text.replace("https://lists.example", lists.url("")))
-    proxy = world.proxy(**{key: settings[key] for key in settings.keys() - {"listen", "upstreams"}})
+    proxy = world.proxy(**{key: settings[key] for key in settings.keys() - {"listen", "upstreams", "dnssec"}})
     assert proxy.run("lists", "update").returncode == 0
     return proxy
 

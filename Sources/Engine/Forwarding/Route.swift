@@ -56,7 +56,7 @@ extension Route {
 /// What a cache scope depends on, beside the servers.
 private struct ScopeTerms {
   var network: UInt64
-  var validation: UInt64
+  var dnssec: DNSSECSettings
 }
 
 /// What the domains of one route have in common.
@@ -92,9 +92,9 @@ extension UpstreamSettings {
 
 extension [UpstreamSettings] {
   /// One route for the match domains that have the same upstreams, and one for the root, each followed
-  /// by those for groups. `network` stands for the network that the host is on, and `validation` for
-  /// the DNSSEC settings.
-  package func routes(on network: UInt64 = 0, validation: UInt64 = 0) -> [Route] {
+  /// by those for groups. `network` stands for the network that the host is on.
+  package func routes(on network: UInt64 = 0, dnssec: DNSSECSettings = DNSSECSettings()) -> [Route]
+  {
     var domains: [CompactName] = []
     var members: [CompactName: [RouteKey.Member]] = [:]
     func add(_ member: RouteKey.Member, to domain: CompactName) {
@@ -116,7 +116,7 @@ extension [UpstreamSettings] {
       if shared[key] == nil { keys.append(key) }
       shared[key, default: []].append(domain)
     }
-    let terms = ScopeTerms(network: network, validation: validation)
+    let terms = ScopeTerms(network: network, dnssec: dnssec)
     return keys.flatMap { routes(for: shared[$0] ?? [], key: $0, on: terms) }
   }
 
@@ -144,7 +144,7 @@ extension [UpstreamSettings] {
   private func route(for domains: [CompactName], on terms: ScopeTerms) -> Route {
     let text = [UInt8](map(\.source).sorted().joined(separator: "\n").utf8)
     let seed = contains(where: \.dependsOnNetwork) ? terms.network : 0
-    let scope = SeededHash(seed: seed)(text.span) ^ terms.validation
+    let scope = SeededHash(seed: seed)(text.span) ^ terms.dnssec.digest(within: domains)
     return Route(
       domains: domains, upstreams: map(\.name), cacheScope: isEmpty ? nil : scope,
       servesStale: allSatisfy(\.servesStale))

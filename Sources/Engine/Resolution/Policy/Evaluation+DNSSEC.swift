@@ -10,7 +10,8 @@ extension Evaluation {
     guard let error = errors.first(where: { codes.contains($0.code) }) else { return }
     let isFiltered = errors.contains { $0.code == ExtendedError.Code.filtered.rawValue }
     cause = isFiltered ? .upstreamFilter : .dnssec
-    subject = Array(error.text.printable.utf8.prefix(Name.maximumLength))
+    let text = error.text.isEmpty ? "the upstream reports extended error \(error.code)" : error.text
+    subject = Array(text.printable.utf8.prefix(Name.maximumLength))
   }
 }
 

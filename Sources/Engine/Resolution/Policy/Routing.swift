@@ -27,7 +27,7 @@ final class Routing: Sendable {
     let singleLabelNames: SingleLabelNames
     let portal: Portal?
     let network: UInt64
-    let validation: UInt64
+    let dnssec: DNSSECSettings
     /// The groups that upstreams are for.
     private(set) var groups: [String: GroupSet] = [:]
 
@@ -38,7 +38,7 @@ final class Routing: Sendable {
       singleLabelNames = settings.singleLabelNames
       self.portal = portal
       self.network = network
-      validation = settings.dnssec.digest
+      dnssec = settings.dnssec
       for name in upstreams.compactMap(\.when?.group) {
         self.groups[name] = groups.set(named: name)
       }
@@ -74,7 +74,7 @@ final class Routing: Sendable {
   init(_ inputs: Inputs) {
     let routes =
       [inputs.portal?.route].compactMap { $0 }
-      + inputs.upstreams.routes(on: inputs.network, validation: inputs.validation)
+      + inputs.upstreams.routes(on: inputs.network, dnssec: inputs.dnssec)
     self.inputs = inputs
     self.routes = routes
     var matchDomains = SuffixMap<MatchDomain>()

@@ -25,7 +25,7 @@ extension SettingsBuilder {
     settings.dnssec.trustAnchors = Array(anchors.prefix(ListLimits.details))
   }
 
-  /// Pi-hole always has the root's anchors, beside any that were added by hand.
+  /// Pi-hole always has the root's anchors, beside any that its owner added.
   func keepRootAnchors() {
     let own = settings.dnssec.trustAnchors
     guard !own.isEmpty, !own.contains(where: \.zone.isRoot) else { return }
@@ -33,10 +33,13 @@ extension SettingsBuilder {
     addTrustAnchors((TrustAnchor.builtIn + own).map(\.description))
   }
 
-  /// Leaves the root's usual anchors to pinion, so that they follow the next change of keys.
+  /// Leaves the root's usual anchors to pinion, so that they follow the next change of keys. Beside
+  /// other anchors they must be listed, and are brought up to date: the peer's may have been retired.
   func dropUsualAnchors() {
-    if settings.dnssec.trustAnchors.allSatisfy(TrustAnchor.builtIn.contains) {
-      settings.dnssec.trustAnchors = []
-    }
+    let anchors = settings.dnssec.trustAnchors
+    guard anchors.contains(where: \.isKnownRootKey) else { return }
+    let others = anchors.filter { !$0.isKnownRootKey }
+    settings.dnssec.trustAnchors = []
+    if !others.isEmpty { addTrustAnchors((TrustAnchor.builtIn + others).map(\.description)) }
   }
 }

@@ -23,10 +23,8 @@ struct DNSSECCheck: JSONConvertible, Sendable {
 
   /// Blocks. Fails if the upstream does not work at all, or no anchor applies to its answers.
   init?(_ check: UpstreamCheck, settings: DNSSECSettings, timeout: Interval) throws(Failure) {
-    let domains = check.plan.settings.routedDomains
-    let zones = settings.anchorsInForce.map(\.zone).filter {
-      domains.contains(where: $0.isWithin) && !settings.insecureDomains.contains($0)
-    }
+    let anchors = settings.anchors(within: check.plan.settings.routedDomains)
+    let zones = anchors.map(\.zone).filter { !settings.insecureDomains.contains($0) }
     guard settings.validates, let zone = zones.min(by: { $0.count < $1.count }),
       let address = check.addresses.first(where: { $0.problem == nil })
     else { return nil }
