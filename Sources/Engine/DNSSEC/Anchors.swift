@@ -37,10 +37,9 @@ struct Anchors {
   /// A nil value is an insecure domain.
   private var table = SuffixMap<Anchor?>()
 
-  /// A match domain's servers may tell another story than the public DNS, so only the anchors within
-  /// the route's own domains apply to it. Fails if there are none.
+  /// Fails if no anchor lies within the route's domains.
   init?(_ settings: DNSSECSettings, within domains: [CompactName]) {
-    let own = settings.anchorsInForce.filter { domains.contains(where: $0.zone.isWithin) }
+    let own = settings.anchors(within: domains)
     guard !own.isEmpty else { return nil }
     for domain in settings.insecureDomains { table.insert(nil, for: domain.name) }
     for (zone, anchors) in Dictionary(grouping: own, by: \.zone) {

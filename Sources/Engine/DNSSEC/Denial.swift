@@ -36,9 +36,8 @@ struct Denial {
       guard !signature.isForExpansion(at: set.owner) else { continue }
       verified.append((set, signature))
       // A name has one such record. A zone that signs thousands must not make each a candidate.
-      guard set.set.canonicalRecords.count == 1, let record = set.set.records.first else {
-        continue
-      }
+      let records = set.set.records
+      guard let record = records.first, records.allSatisfy({ $0 == record }) else { continue }
       if set.type == .nsec {
         nsec.add(record, at: set.owner)
       } else {

@@ -10,16 +10,20 @@ struct Validated {
   var lifetime = UInt32.max
 }
 
-/// Judges one response: each link of its chain, and the proof for whatever it says is absent.
+/// Checks one response: each link of its chain, and the proof for whatever it says is absent.
+///
+/// It keeps what it has found, so that a run after an interruption repeats no work.
 final class ResponseCheck {
   let response: SignedResponse
   private let type: RecordType
   private let aliases: AliasChain
   private let trust: TrustChain
-  /// The proofs so far, by name and closest encloser, so that no later turn pays for their hashes.
-  private var proofs: [(name: CompactName, labels: Int?, absence: Absence?)] = []
   /// The zones found so far, by the place of their link. Nil is an insecure one.
   private var zones: [Int: Zone?] = [:]
+  private var checkedLinks = 0
+  private var denials: [CompactName: Denial] = [:]
+  /// What is proven of the name that the links lead to, once that has been worked out.
+  private var absence: Absence??
   private var result = Validated()
 
   init(_ response: SignedResponse, to question: Question, trust: TrustChain) throws(Interruption) {
@@ -32,9 +36,11 @@ final class ResponseCheck {
   private var context: Context { trust.context }
 
   func run() throws(Interruption) -> Validated {
-    result = Validated()
     let zones = try findZones()
-    for (link, zone) in zip(aliases.links, zones) { try check(link, in: zone) }
+    while checkedLinks < aliases.links.count {
+      try check(aliases.links[checkedLinks], in: zones[checkedLinks])
+      checkedLinks += 1
+    }
     let last = zones.last ?? nil
     switch aliases.ending {
     case .data: try expect(.noError, in: last)
@@ -48,7 +54,9 @@ final class ResponseCheck {
   /// The zone of each link, and then of the name that is denied. Their look-ups go out together.
   private func findZones() throws(Interruption) -> [Zone?] {
     var subjects = aliases.links.map { link in
-      (name: link.set.owner.home(of: link.set.type), signers: link.set.signatures.map(\.signer))
+      // A CNAME stands in for the type asked, so only the parent may give one for a DS record.
+      let home = link.set.owner.home(of: link.set.type == .cname ? type : link.set.type)
+      return (name: home, signers: link.set.signatures.map(\.signer))
     }
     if case .nothing(let name) = aliases.ending {
       let signers = response.authorities.flatMap(\.signatures).map(\.signer)
@@ -72,7 +80,8 @@ final class ResponseCheck {
         try mayExpand ? zone.verify(link.set, context) : zone.verifyExact(link.set, context)
       set = accept(set, signedWith: signature)
       if signature.isForExpansion(at: set.owner) {
-        guard let absence = try prove(set.owner, belowLabels: signature.labels, in: zone) else {
+        let denial = try denial(by: zone)
+        guard let absence = try denial.absence(of: set.owner, belowLabels: signature.labels) else {
           throw .bogus(.missingProof, in: zone.name)
         }
         if absence == .unprovable { result.isSecure = false }
@@ -97,7 +106,8 @@ final class ResponseCheck {
       result.isSecure = false
       return
     }
-    guard let absence = try prove(name, belowLabels: nil, in: zone) else {
+    if absence == nil { absence = .some(try denial(by: zone).absence(of: name, type)) }
+    guard let absence = absence ?? nil else {
       // The signatures may be for an earlier link, and the name may lie in an unsigned zone below.
       if let closest = try trust.zone(of: name.home(of: type)) {
         throw .bogus(.missingProof, in: closest.name)
@@ -113,25 +123,15 @@ final class ResponseCheck {
     }
   }
 
-  /// What the zone's denials prove: of the type asked, or with `labels` of a wildcard's right to answer.
-  private func prove(_ name: CompactName, belowLabels labels: Int?, in zone: Zone)
-    throws(Interruption) -> Absence?
-  {
+  /// The zone's NSEC and NSEC3 records, which become part of the result.
+  private func denial(by zone: Zone) throws(Interruption) -> Denial {
+    if let known = denials[zone.name] { return known }
     let denial = try Denial(in: response, by: zone, context)
     for (set, signature) in denial.verified {
       result.authorities.addOnce(accept(set.set, signedWith: signature))
     }
-    if let known = proofs.first(where: { $0.name == name && $0.labels == labels }) {
-      return known.absence
-    }
-    let absence: Absence?
-    if let labels {
-      absence = try denial.absence(of: name, belowLabels: labels)
-    } else {
-      absence = try denial.absence(of: name, type)
-    }
-    proofs.append((name, labels, absence))
-    return absence
+    denials[zone.name] = denial
+    return denial
   }
 
   private func accept(_ set: RRset, signedWith signature: RRSIG) -> RRset {
@@ -144,18 +144,21 @@ final class ResponseCheck {
   /// An insecure denial needs its SOA to be cached, and a client with anchors of its own needs the
   /// NSEC records.
   private func keepUnverifiedAuthorities() {
-    var denied: CompactName?
-    if case .nothing(let name) = aliases.ending { denied = name }
-    for set in response.authorities {
-      let isSOA = set.type == .soa && denied != nil
-      if isSOA, result.authorities.contains(where: { $0.type == .soa }) { continue }
-      if isSOA || set.isDenial { result.authorities.addOnce(set.set) }
+    if case .nothing(let name) = aliases.ending,
+      !result.authorities.contains(where: { $0.type == .soa }),
+      let soa = response.authorities.first(where: { $0.type == .soa && name.isWithin($0.owner) })
+    {
+      result.authorities.insert(soa.set, at: 0)
     }
+    for set in response.authorities where set.isDenial { result.authorities.addOnce(set.set) }
   }
 }
 
 extension [RRset] {
   fileprivate mutating func addOnce(_ set: RRset) {
-    if !contains(where: { $0.type == set.type && $0.owner == set.owner }) { append(set) }
+    let isKnown = contains {
+      $0.type == set.type && $0.owner == set.owner && $0.records == set.records
+    }
+    if !isKnown { append(set) }
   }
 }

@@ -52,7 +52,7 @@ struct SignedResponse {
     code = answer.responseCode
     flags = header.flags
     answers = sets.filter { $0.section == .answer }.map(SignedSet.init)
-    authorities = sets.filter { $0.section == .authority }.map(SignedSet.init)
+    authorities = sets.filter { $0.section == .authority }.flatMap(\.sidesOfCut).map(SignedSet.init)
     errors = answer.errors
     byteCount = bytes
   }
@@ -76,6 +76,24 @@ struct SignedResponse {
     if code == .nameError, authorities.isEmpty, !flags.contains(.recursionAvailable) { return true }
     let addresses = answers.filter { $0.type == .a || $0.type == .aaaa }.flatMap(\.set.records)
     return addresses.contains { $0.allSatisfy { $0 == 0 } }
+  }
+}
+
+extension RRset {
+  /// The set, or its two halves if it has the NSEC records of both sides of a zone cut. They share an
+  /// owner, but are signed apart, and a chain from parent to child may need both (RFC 4035 §5.2).
+  fileprivate var sidesOfCut: [RRset] {
+    guard type == .nsec, records.count > 1 else { return [self] }
+    func isAtApex(_ record: [UInt8]) -> Bool {
+      guard let next = CompactName(reading: record, at: 0) else { return false }
+      return TypeBitmap(record[next.count...])?.contains(.soa) == true
+    }
+    return [false, true].compactMap { isChild in
+      var side = self
+      side.records = records.filter { isAtApex($0) == isChild }
+      side.signatures = signatures.filter { (RRSIG($0)?.signer == owner) == isChild }
+      return side.records.isEmpty ? nil : side
+    }
   }
 }
 

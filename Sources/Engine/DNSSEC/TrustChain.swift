@@ -142,7 +142,15 @@ final class TrustChain {
       return (zone, min(ttl, keyTTL))
     }
     if let alias = response.answer(name, .cname), alias.isSigned(by: parent.name) {
-      return (.absent, context.ttl(of: alias, signedWith: try parent.verify(alias, context)))
+      let signature = try parent.verify(alias, context)
+      // A wildcard's CNAME is valid under any owner, so alone it could hide a zone for its whole TTL.
+      if signature.isForExpansion(at: name) {
+        let denial = try Denial(in: response, by: parent, context)
+        guard try denial.absence(of: name, belowLabels: signature.labels) != nil else {
+          throw .bogus(.missingProof, in: parent.name)
+        }
+      }
+      return (.absent, context.ttl(of: alias, signedWith: signature))
     }
     let denial = try Denial(in: response, by: parent, context)
     let ttl = denial.verified.map { context.ttl(of: $0.set, signedWith: $0.signature) }.min() ?? 0

@@ -4,6 +4,9 @@ import Primitives
 
 /// One upstream answer on its way to a verdict.
 final class Validation {
+  /// The TTL of what was validated without its signatures' times.
+  private static var timelessTTL: UInt32 { 10 }
+
   let question: Question
   /// The client's options, which decide whether it gets the signatures.
   let options: QueryOptions
@@ -12,7 +15,7 @@ final class Validation {
   let trust: TrustChain
   /// Whether the name is a time server's, and so must resolve while the clock is wrong.
   let isForTimeServer: Bool
-  /// Nil once the validation has ended.
+  /// Who gets the verdict. It is nil once the validation has ended.
   var completion: ((Response) -> Void)?
   /// The index of the upstream that answered.
   var upstream: Int?
@@ -22,8 +25,10 @@ final class Validation {
   var byteCount = 0
   /// Whether it waits for its next turn.
   var isQueued = false
-  /// Nil once the validation has ended.
+  /// The check of the upstream's answer, from its arrival until the validation ends.
   var check: ResponseCheck?
+  /// Whether it has ended with a secure answer.
+  var isSecure = false
 
   init(
     _ question: Question, options: QueryOptions, priority: Priority, deadline: Instant,
@@ -41,7 +46,10 @@ final class Validation {
   func run(_ check: ResponseCheck) throws(Interruption) -> Validated {
     do {
       var validated = try check.run()
-      if trust.context.ignoresTime { validated.isSecure = false }
+      if trust.context.ignoresTime {
+        validated.isSecure = false
+        validated.lifetime = min(validated.lifetime, Self.timelessTTL)
+      }
       return validated
     } catch {
       guard case .bogus(let failure) = error else { throw error }

@@ -59,10 +59,9 @@ package final class Validator: DNSHandle {
     bounds = settings.cache.bounds
     timeServers = SuffixMap()
     for domain in settings.dnssec.timeServers { timeServers.insert((), for: domain.name) }
-    for (id, same) in Dictionary(grouping: routes, by: \.id) where settings.dnssec.validates {
-      // A portal's resolvers lie on purpose.
-      let domains = same.filter { !$0.isLocalNetwork }.flatMap(\.domains)
-      anchors[id] = Anchors(settings.dnssec, within: domains)
+    // A portal's resolvers lie on purpose.
+    for route in routes where settings.dnssec.validates && !route.isLocalNetwork {
+      anchors[route.id] = Anchors(settings.dnssec, within: route.domains)
     }
     cache.resize(to: cacheSize)
     guard earlier.keys.contains(where: { anchors[$0] == nil }) else { return }
@@ -188,6 +187,7 @@ package final class Validator: DNSHandle {
     var bounds = bounds
     bounds.maximum = min(bounds.maximum, validated.lifetime)
     let message = validation.message(of: validated, from: response)
+    validation.isSecure = validated.isSecure
     if validated.isSecure { metrics.secure += 1 } else { metrics.insecure += 1 }
     finish(validation, with: answer(message, to: validation, bounds: bounds), at: now)
   }
@@ -229,17 +229,26 @@ package final class Validator: DNSHandle {
     at now: Instant
   ) {
     guard let completion = validation.completion.take() else { return }
-    if let (zone, failure) = validation.trust.anchorCheck,
-      failure != nil || metrics.anchorFailure?.zone == zone
-    {
-      metrics.anchorFailure = failure
-    }
+    noteAnchor(of: validation)
     waiting[ObjectIdentifier(validation)] = nil
     waitingBytes -= validation.byteCount
     // A look-up that is still in flight holds the validation, but need not hold its responses.
     validation.check = nil
     validation.trust.responses = [:]
     completion(Response(result: result, upstream: validation.upstream, time: now, isBogus: isBogus))
+  }
+
+  /// Keeps `anchorFailure` current. The keys of zones below an anchor are cached, so its own may not be
+  /// checked again for hours after a passing failure, and a secure answer must end the alarm too.
+  private func noteAnchor(of validation: Validation) {
+    let trust = validation.trust
+    if let failure = trust.anchorCheck?.failure {
+      metrics.anchorFailure = failure
+    } else if let zone = metrics.anchorFailure?.zone {
+      let anchor = trust.anchors.anchor(for: CompactName(validation.question.name))
+      let isProven = validation.isSecure && anchor?.zone == zone
+      if isProven || trust.anchorCheck?.zone == zone { metrics.anchorFailure = nil }
+    }
   }
 
   // MARK: Look-ups
@@ -269,9 +278,10 @@ package final class Validator: DNSHandle {
     var bytes = (try? result.get().byteCount) ?? 0
     for validation in lookUps.removeValue(forKey: lookUp) ?? [] where validation.check != nil {
       validation.trust.responses[lookUp] = result
-      do { try charge(validation, with: exchange(&bytes, with: 0)) } catch {
+      do { try charge(validation, with: bytes) } catch {
         end(validation, with: error, at: response.time)
       }
+      bytes = 0
       resume(validation, at: response.time)
     }
   }

@@ -6,8 +6,6 @@ import Primitives
 struct Context {
   /// How far this host's clock may be behind a signer's. It is the least that unbound allows.
   private static var clockSkew: Int { 3600 }
-  /// The TTL of what was validated without its times.
-  private static var timelessTTL: UInt32 { 10 }
 
   let budget = Budget()
   var wallTime: Timestamp
@@ -21,7 +19,7 @@ struct Context {
 
   /// For how many more seconds a signature vouches for its records.
   func lifetime(of signature: RRSIG) -> UInt32 {
-    ignoresTime ? Self.timelessTTL : UInt32(clamping: signature.secondsLeft(at: wallTime))
+    ignoresTime ? .max : UInt32(clamping: signature.secondsLeft(at: wallTime))
   }
 
   /// For how many seconds a verified set may be kept (RFC 4035 §5.3.3).

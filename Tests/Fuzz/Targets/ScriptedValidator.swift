@@ -14,7 +14,7 @@ package final class ScriptedValidator {
   /// The questions of each round trip, as `NAME TYPE`.
   package var rounds: [[String]] = []
   /// How often the validator has yielded and been woken.
-  package private(set) var turns = 0
+  package private(set) var wakeUps = 0
   /// How far the wall clock is wrong.
   package var clockError = Interval.zero
   package var now = Instant(sinceBoot: .zero)
@@ -52,7 +52,7 @@ package final class ScriptedValidator {
     while responses.count < questions.count {
       if waiting.isEmpty {
         now = max(now, try require(some: alarm.take(), "a validation that waits is woken"))
-        turns += 1
+        wakeUps += 1
         validator.advance(to: now)
       } else {
         answerRound()

@@ -164,7 +164,7 @@ package struct SignedZone: Sendable {
   }
 }
 
-/// A signed root, `test`, and below it `nsec`, `nsec3`, `optout`, `costly` and the unsigned `plain`.
+/// A signed root, `tld`, and below it `nsec`, `nsec3`, `optout`, `costly` and the unsigned `plain`.
 /// Each of those has the same names, with the zones `child` and the unsigned `plain` among them.
 package struct SignedZones: Sendable {
   package static let shared = Result { try SignedZones() }
@@ -179,7 +179,7 @@ package struct SignedZones: Sendable {
     ]
     var middle: [SignedZone] = []
     for (label, denial) in kinds {
-      let zone = "\(label).test"
+      let zone = "\(label).tld"
       let children = try [("child", SignedZone.Denial.nsec), ("plain", .unsigned)].map {
         try SignedZone("\($0).\(zone)", $1, content: [Self.address("www.\($0).\(zone)", 9)])
       }
@@ -187,7 +187,7 @@ package struct SignedZones: Sendable {
       middle.append(
         try SignedZone(zone, denial, content: Self.content(of: zone), children: children))
     }
-    let top = try SignedZone("test", .nsec, content: [], children: middle)
+    let top = try SignedZone("tld", .nsec, content: [], children: middle)
     zones += middle + [top, try SignedZone(".", .nsec, content: [], children: [top])]
   }
 
@@ -246,8 +246,8 @@ package struct SignedZones: Sendable {
   private static func content(of zone: String) -> [RRset] {
     [
       address("www.\(zone)", 1), address("a.ent.\(zone)", 2), address("*.wild.\(zone)", 3),
-      address("host.wild.\(zone)", 4), alias("alias.\(zone)", to: "www.nsec3.test"),
-      alias("tree.\(zone)", .dname, to: "child.nsec.test"),
+      address("host.wild.\(zone)", 4), alias("alias.\(zone)", to: "www.nsec3.tld"),
+      alias("tree.\(zone)", .dname, to: "child.nsec.tld"),
     ]
   }
 }

@@ -46,7 +46,7 @@ private func question(choosing input: [UInt8]) -> Question {
   ]
   let zone = ["nsec", "nsec3", "optout", "plain"][Int(input[1] % 4)]
   let type = [RecordType.a, .txt, .ds][Int(input[1] / 4 % 3)]
-  return Question(CompactName(text: "\(labels[Int(input[0] % 16)]).\(zone).test").name, type)
+  return Question(CompactName(text: "\(labels[Int(input[0] % 16)]).\(zone).tld").name, type)
 }
 
 private struct Edit {

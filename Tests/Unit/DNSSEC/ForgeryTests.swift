@@ -1,15 +1,16 @@
 import DNSWire
 import FuzzTargets
+import Primitives
 import Settings
 import Testing
 
 /// What a lying upstream can try, with every genuine record at hand and keys of its own.
 struct ForgeryTests {
-  static let denying = ["nsec.test", "nsec3.test"]
+  static let denying = ["nsec.tld", "nsec3.tld"]
 
   let script: ScriptedValidator
-  let www = "www.nsec.test"
-  let forged = SignedZones.address("www.nsec.test", 66)
+  let www = "www.nsec.tld"
+  let forged = SignedZones.address("www.nsec.tld", 66)
   var zones: SignedZones { script.zones }
 
   init() throws { script = try ScriptedValidator() }
@@ -30,19 +31,19 @@ struct ForgeryTests {
   }
 
   @Test func aStrippedDSNeedsTheParentsProof() throws {
-    let own = zones["nsec.test"].negative
-    var unsigned = try script.genuine("plain.test", .nsec, in: "test")
-    unsigned.owner = CompactName(text: "nsec.test")
+    let own = zones["nsec.tld"].negative
+    var unsigned = try script.genuine("plain.tld", .nsec, in: "tld")
+    unsigned.owner = CompactName(text: "nsec.tld")
     unsigned.signatures = []
-    for proof in [[], own, zones["test"].negative, zones["."].negative, [unsigned]] {
+    for proof in [[], own, zones["tld"].negative, zones["."].negative, [unsigned]] {
       let script = try ScriptedValidator()
       script.serve(www, .a, UpstreamReply(answers: [forged]))
-      script.serve("nsec.test", .ds, UpstreamReply(authorities: proof))
+      script.serve("nsec.tld", .ds, UpstreamReply(authorities: proof))
       #expect(try script.verdict(www) == "bogus 12")
     }
   }
 
-  @Test(arguments: denying + ["optout.test"])
+  @Test(arguments: denying + ["optout.tld"])
   func aSignedChildCannotBeCalledUnsigned(zone: String) throws {
     let name = "www.child.\(zone)"
     script.serve(name, .a, UpstreamReply(answers: [SignedZones.address(name, 66)]))
@@ -50,7 +51,7 @@ struct ForgeryTests {
     #expect(try script.verdict(name) == "bogus 12")
   }
 
-  @Test(arguments: denying + ["optout.test"], ["www", "a.ent", "host.wild"])
+  @Test(arguments: denying + ["optout.tld"], ["www", "a.ent", "host.wild"])
   func aNameWithoutDSIsNotADelegation(zone: String, label: String) throws {
     let name = "\(label).\(zone)"
     script.serve(name, .a, UpstreamReply(answers: [SignedZones.address(name, 66)]))
@@ -68,8 +69,16 @@ struct ForgeryTests {
   }
 
   @Test func aChildCannotDenyItsOwnDS() throws {
-    script.serve("nsec.test", .ds, UpstreamReply(authorities: zones["nsec.test"].negative))
-    #expect(try script.verdict("nsec.test", .ds) == "bogus 12")
+    script.serve("nsec.tld", .ds, UpstreamReply(authorities: zones["nsec.tld"].negative))
+    #expect(try script.verdict("nsec.tld", .ds) == "bogus 12")
+  }
+
+  @Test(arguments: ["plain.tld", "nsec.tld"])
+  func aChildCannotRedirectItsOwnDS(child: String) throws {
+    let alias = zones[child].key.sign(SignedZones.alias(child, to: "nsec3.tld"))
+    let other = try script.genuine("nsec3.tld", .ds, in: "tld")
+    script.serve(child, .ds, UpstreamReply(answers: [alias, other]))
+    #expect(try script.verdict(child, .ds) == "bogus 10")
   }
 
   @Test(arguments: denying)
@@ -114,14 +123,25 @@ struct ForgeryTests {
     }
   }
 
-  @Test func aWildcardsNSECDoesNotSpeakForOtherOwners() throws {
-    var nsec = try script.genuine("*.wild.nsec.test", .nsec)
-    nsec.owner = CompactName(text: "host.wild.nsec.test")
-    script.serve("host.wild.nsec.test", .txt, UpstreamReply(authorities: [nsec]))
-    #expect(try script.verdict("host.wild.nsec.test", .txt) == "bogus 12")
+  @Test func aWildcardsCNAMEDoesNotHideAZoneFromTheKeyCache() throws {
+    var alias = zones[www].key.sign(SignedZones.alias("*.nsec.tld", to: www))
+    alias.owner = CompactName(text: "child.nsec.tld")
+    let reply = UpstreamReply(answers: [alias], authorities: zones[www].denials)
+    script.serve("child.nsec.tld", .ds, reply)
+    #expect(try script.verdict("www.child.nsec.tld") == "bogus 12")
+    script.tampers = []
+    script.now = script.now + .seconds(3)
+    #expect(try script.verdict("www.child.nsec.tld") == "secure")
   }
 
-  @Test(arguments: ["nsec3.test", "child.nsec.test", "plain.test", "child.plain.test"])
+  @Test func aWildcardsNSECDoesNotSpeakForOtherOwners() throws {
+    var nsec = try script.genuine("*.wild.nsec.tld", .nsec)
+    nsec.owner = CompactName(text: "host.wild.nsec.tld")
+    script.serve("host.wild.nsec.tld", .txt, UpstreamReply(authorities: [nsec]))
+    #expect(try script.verdict("host.wild.nsec.tld", .txt) == "bogus 12")
+  }
+
+  @Test(arguments: ["nsec3.tld", "child.nsec.tld", "plain.tld", "child.plain.tld"])
   func onlyAnAncestorMaySign(signer: String) throws {
     script.serve(www, .a, UpstreamReply(answers: [zones[signer].key.sign(forged)]))
     #expect(try script.verdict(www) == "bogus 10")
@@ -137,7 +157,7 @@ struct ForgeryTests {
 
   @Test func aKeyMustBeSignedByOneThatTheParentNames() throws {
     let real = zones[www].key
-    let own = try SigningKey(zone: "nsec.test")
+    let own = try SigningKey(zone: "nsec.tld")
     for (keys, verdict) in [([own], "bogus 9"), ([own, real], "bogus 6")] {
       let script = try ScriptedValidator()
       script.delegate(ds: [real.ds()], to: keys)
@@ -147,9 +167,9 @@ struct ForgeryTests {
   }
 
   @Test func aZoneCannotSignItsOwnDS() throws {
-    let own = try SigningKey(zone: "nsec.test")
+    let own = try SigningKey(zone: "nsec.tld")
     script.delegate(ds: [own.ds()], to: [own])
-    script.edit("nsec.test", .ds) { $0.answers[0] = own.sign($0.answers[0]) }
+    script.edit("nsec.tld", .ds) { $0.answers[0] = own.sign($0.answers[0]) }
     script.serve(www, .a, UpstreamReply(answers: [own.sign(forged)]))
     #expect(try script.verdict(www) == "bogus 10")
   }
@@ -157,7 +177,7 @@ struct ForgeryTests {
   @Test(arguments: [UInt16(0x0181), 0x0001])
   func aRevokedOrNonZoneKeySignsNothing(flags: UInt16) throws {
     let real = zones[www].key
-    let unfit = try SigningKey(zone: "nsec.test", flags: flags)
+    let unfit = try SigningKey(zone: "nsec.tld", flags: flags)
     for (first, verdict) in [(real, "bogus 6"), (unfit, "bogus 9")] {
       let script = try ScriptedValidator()
       script.delegate(ds: [first.ds()], to: first.record == real.record ? [real, unfit] : [unfit])
@@ -167,7 +187,7 @@ struct ForgeryTests {
   }
 
   @Test func aSHA1DigestCountsOnlyWithoutAStrongerOne() throws {
-    let weak = try SigningKey(zone: "nsec.test")
+    let weak = try SigningKey(zone: "nsec.tld")
     for (others, verdict) in [([], "secure"), ([zones[www].key.ds()], "bogus 9")] {
       let script = try ScriptedValidator()
       script.delegate(ds: [weak.ds(digestType: 1)] + others, to: [weak])
@@ -185,7 +205,7 @@ struct ForgeryTests {
       script.edit(www) { $0.answers[0].signatures[0][2] = 100 }
       #expect(try script.verdict(www) == verdict)
     }
-    script.edit("nsec.test", .ds) { $0.answers[0].records = [unknown] }
+    script.edit("nsec.tld", .ds) { $0.answers[0].records = [unknown] }
     #expect(try script.verdict(www) == "bogus 6")
   }
 
@@ -204,14 +224,53 @@ struct ForgeryTests {
 
   @Test func extraRecordsAreLeftOut() throws {
     let text = RRset(CompactName(text: www), .txt, ttl: 300, records: [[1, 65]])
-    let extras = [SignedZones.address("bank.nsec.test", 66), text]
+    let extras = [SignedZones.address("bank.nsec.tld", 66), text]
     script.edit(www) { reply in
       reply.answers += extras
-      reply.authorities += extras + [SignedZones.alias("nsec.test", .ns, to: "evil.test")]
+      reply.authorities += extras + [SignedZones.alias("nsec.tld", .ns, to: "evil.tld")]
     }
     let reply = try script.reply(www, options: [])
-    #expect(reply.records.map(\.description) == ["www.nsec.test. 300 IN A 192.0.2.1"])
+    #expect(reply.records.map(\.description) == ["www.nsec.tld. 300 IN A 192.0.2.1"])
     #expect(reply.header.flags.contains(.authenticData))
+  }
+
+  @Test func anUnsignedDenialCarriesNoOtherZonesSOA() throws {
+    var soa = try script.genuine("plain.tld", .soa)
+    soa.owner = CompactName(text: "nsec.tld")
+    script.edit("nothing.plain.tld") { $0.authorities.insert(soa, at: 0) }
+    #expect(try script.reply("nothing.plain.tld").records.map { "\($0.owner)" } == ["plain.tld"])
+  }
+
+  @Test func anotherClassCannotStandInForTheInternet() throws {
+    script.serve(www, .a, UpstreamReply(answers: [forged]))
+    script.damage = { [www] message in
+      // The last record ends with its class, TTL, length and address.
+      if "\((try? Question(reading: message.span))?.name ?? .root)" == www, message.last == 66 {
+        message[message.count - 11] = 3
+      }
+    }
+    #expect(try script.verdict(www) == "bogus 12")
+  }
+
+  @Test func everySetOfAnAnswerToANYIsChecked() throws {
+    let real = try script.genuine(www)
+    let text = RRset(real.owner, .txt, ttl: 300, records: [[1, 65]])
+    let replies = [
+      (UpstreamReply(answers: [real]), "secure"),
+      (UpstreamReply(answers: [real, text]), "bogus 10"),
+      (UpstreamReply(authorities: zones[www].negative), "bogus 12"),
+    ]
+    for (reply, verdict) in replies {
+      script.serve(www, .any, reply)
+      #expect(try script.verdict(www, .any) == verdict)
+    }
+  }
+
+  @Test func theUpstreamsADNeverCountsForWhatIsNotValidated() throws {
+    script.serve(www, .rrsig, UpstreamReply(answers: [forged]))
+    #expect(try script.verdict(www, .rrsig) == "insecure")
+    let unchecked = try script.reply(www, options: [.dnssecOK, .checkingDisabled])
+    #expect(!unchecked.header.flags.contains(.authenticData))
   }
 
   @Test func aServerFailureCarriesNoRecords() throws {
@@ -220,37 +279,37 @@ struct ForgeryTests {
   }
 
   @Test func aChainCannotBeCutOrLedAstray() throws {
-    script.edit("alias.nsec.test") { $0.answers.removeLast() }
-    #expect(try script.verdict("alias.nsec.test") == "bogus 12")
-    script.edit("alias.plain.test") { $0.answers[1] = SignedZones.address("www.nsec3.test", 66) }
-    #expect(try script.verdict("alias.plain.test") == "bogus 10")
+    script.edit("alias.nsec.tld") { $0.answers.removeLast() }
+    #expect(try script.verdict("alias.nsec.tld") == "bogus 12")
+    script.edit("alias.plain.tld") { $0.answers[1] = SignedZones.address("www.nsec3.tld", 66) }
+    #expect(try script.verdict("alias.plain.tld") == "bogus 10")
     let detour = [
-      SignedZones.alias(www, to: "www.plain.test"), try script.genuine("www.plain.test"),
+      SignedZones.alias(www, to: "www.plain.tld"), try script.genuine("www.plain.tld"),
     ]
     script.serve(www, .a, UpstreamReply(answers: detour))
     #expect(try script.verdict(www) == "bogus 10")
   }
 
   @Test func aDNAMEVouchesOnlyForTheCNAMEThatItMakes() throws {
-    let name = "www.tree.nsec.test"
-    let real = try script.genuine("www.nsec3.test")
-    script.edit(name) { $0.answers[1...] = [SignedZones.alias(name, to: "www.nsec3.test"), real] }
+    let name = "www.tree.nsec.tld"
+    let real = try script.genuine("www.nsec3.tld")
+    script.edit(name) { $0.answers[1...] = [SignedZones.alias(name, to: "www.nsec3.tld"), real] }
     #expect(try script.verdict(name) == "bogus 6")
-    let invented = SignedZones.alias("nsec.test", .dname, to: "nsec3.test")
+    let invented = SignedZones.alias("nsec.tld", .dname, to: "nsec3.tld")
     script.serve(www, .a, UpstreamReply(answers: [invented, real]))
     #expect(try script.verdict(www) == "bogus 10")
   }
 
   @Test func nothingAboveAnAnchorSpeaksForIt() throws {
-    let name = "www.child.plain.test"
+    let name = "www.child.plain.tld"
     let redirect = [
-      SignedZones.alias("plain.test", .dname, to: "nsec.test"),
-      try script.genuine("www.child.nsec.test"),
+      SignedZones.alias("plain.tld", .dname, to: "nsec.tld"),
+      try script.genuine("www.child.nsec.tld"),
     ]
-    let byParent = zones["plain.test"].key.sign(SignedZones.address(name, 66))
+    let byParent = zones["plain.tld"].key.sign(SignedZones.address(name, 66))
     for (answers, verdict) in [(redirect, "bogus 12"), ([byParent], "bogus 10")] {
       let script = try ScriptedValidator { settings, zones in
-        settings.dnssec.trustAnchors.append(try zones.anchor("child.plain.test"))
+        settings.dnssec.trustAnchors.append(try zones.anchor("child.plain.tld"))
       }
       #expect(try script.verdict(name) == "secure")
       script.serve(name, .a, UpstreamReply(answers: answers))
@@ -259,9 +318,9 @@ struct ForgeryTests {
   }
 
   @Test func aRememberedDenialDoesNotVouchForAChangedOne() throws {
-    #expect(try script.verdict("nothing.nsec.test") == "secure")
+    #expect(try script.verdict("nothing.nsec.tld") == "secure")
     var nsec = try script.genuine(www, .nsec)
-    nsec.records = [CompactName(text: "nsec.test").bytes + SignedZone.bitmap([.txt])]
+    nsec.records = [CompactName(text: "nsec.tld").bytes + SignedZone.bitmap([.txt])]
     script.serve(www, .a, UpstreamReply(authorities: [nsec]))
     #expect(try script.verdict(www) == "bogus 6")
   }

@@ -37,12 +37,12 @@ extension ScriptedValidator {
     try #require(zones[zone ?? name].find(CompactName(text: name), type))
   }
 
-  /// Has `test` publish these DS records for `nsec.test`, and that zone these keys, signed by the first.
+  /// Has `tld` publish these DS records for `nsec.tld`, and that zone these keys, signed by the first.
   func delegate(ds: [[UInt8]], to keys: [SigningKey]) {
-    let zone = CompactName(text: "nsec.test")
-    let digests = zones["test"].key.sign(RRset(zone, .ds, ttl: 300, records: ds))
+    let zone = CompactName(text: "nsec.tld")
+    let digests = zones["tld"].key.sign(RRset(zone, .ds, ttl: 300, records: ds))
     let set = keys[0].sign(RRset(zone, .dnskey, ttl: 300, records: keys.map(\.record)))
-    serve("nsec.test", .ds, UpstreamReply(answers: [digests]))
-    serve("nsec.test", .dnskey, UpstreamReply(answers: [set]))
+    serve("nsec.tld", .ds, UpstreamReply(answers: [digests]))
+    serve("nsec.tld", .dnskey, UpstreamReply(answers: [set]))
   }
 }

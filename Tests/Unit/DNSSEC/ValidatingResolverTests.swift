@@ -10,7 +10,7 @@ import Testing
 struct ValidatingResolverTests {
   let zones: SignedZones
   let script: Script
-  let www = "www.nsec.test"
+  let www = "www.nsec.tld"
 
   init() throws {
     zones = try SignedZones.shared.get()
@@ -53,6 +53,17 @@ struct ValidatingResolverTests {
     answer { $0.answers[0].records = [[192, 0, 2, 66]] }
     script.ask(www)
     #expect(script.heard() == ["192.0.2.1 300", "SERVFAIL error 6", "SERVFAIL error 13 error 6"])
+  }
+
+  @Test func whatAMatchDomainLeftUncheckedIsNotServedOnceItIsValidated() {
+    let settings = script.resolver.policy.settings
+    script.adopt(settings, routes: [".": [script.first], "nsec.tld": [script.first]])
+    script.ask(www)
+    answer { $0.answers[0].records = [[192, 0, 2, 66]] }
+    script.adopt(settings, routes: [".": [script.first]])
+    script.ask(www)
+    answer()
+    #expect(script.heard() == ["192.0.2.66 300", "192.0.2.1 300"])
   }
 
   @Test func theTimeoutCoversTheLookUpsToo() {
