@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from dns.rdatatype import A
+
 from dnssec_support import Hierarchy, Zone, ask, unbound_settings, verdict
-from harness import Client, Proxy, World, isolate, new_port, question
+from harness import Client, Proxy, Upstream, World, isolate, new_port, question
 from paired import load
 from servers import FOR_PROXY, on_processors, running
 
@@ -28,9 +30,8 @@ def hits(world: World, proxies: dict[str, Proxy], names: list[str]) -> None:
         print(f"CPU for each hit, validation {mode}: {statistics.median(figures[1:]):.2f} µs")
 
 
-def misses(world: World, servers: dict[str, Any], title: str, names: list[str]) -> None:
+def misses(world: World, upstream: Upstream, servers: dict[str, Any], title: str, names: list[str]) -> None:
     """The first name brings the zone's keys, and is not measured."""
-    upstream = world.upstreams[0]
     costs: dict[str, list[float]] = {name: [] for name in servers}
     asked = dict.fromkeys(servers, 0)
     for server in servers.values():
@@ -43,17 +44,18 @@ def misses(world: World, servers: dict[str, Any], title: str, names: list[str]) 
             before, sent = server.processor_seconds(), len(upstream.received)
             answered = load(Client("127.0.0.1", server.port), queries, "-n", 1)  # type: ignore[arg-type]
             costs[name].append((server.processor_seconds() - before) / answered * 1e6)
-            asked[name] += len(upstream.received) - sent
+            asked[name] += sum(query.message.question[0].rdtype != A for query in upstream.received[sent:])
     for name, figures in costs.items():
         print(f"miss, {title}, {name}: {statistics.median(figures):.0f} µs of CPU, "
-              f"{asked[name] / (len(names) - 1):.2f} upstream queries")
+              f"{asked[name]} look-ups of keys")
 
 
 def memory(proxies: dict[str, Proxy], names: list[str]) -> None:
-    """More signed zones than the key cache holds."""
+    """More signed zones than the key cache holds. Files are mostly code, such as OpenSSL's, which processes share."""
     for mode, proxy in proxies.items():
         assert not any(proxy.fails(name) for name in names)
-        print(f"resident memory, validation {mode}: {proxy.memory() / 1e6:.1f} MB")
+        print(f"resident memory, validation {mode}: {proxy.memory() / 1e6:.1f} MB, "
+              f"of which files are {proxy.memory('RssFile') / 1e6:.1f} MB")
 
 
 def measure(world: World, count: int) -> None:
@@ -66,23 +68,25 @@ def measure(world: World, count: int) -> None:
     names = {title: [f"{host}.{zone.name}" for host in hosts] for title, zone in large.items()}
     for name in sum(names.values(), []):
         zones.truth(question(name))  # Signs now, so that the first to ask does not wait for it.
-    upstream = world.upstream("udp", script=zones)
     anchor = zones["."].anchor
 
-    def pair() -> dict[str, Proxy]:
+    def pair(upstream: Upstream) -> dict[str, Proxy]:
         return {mode: world.proxy(upstream, wrapper=on_processors(FOR_PROXY, []),
                                   dnssec={"validate": mode == "on", "trust_anchors": [anchor]})
                 for mode in ("off", "on")}
 
-    port = new_port()
-    command = ["unbound", "-d", "-c", world.file("unbound.conf", unbound_settings(port, anchor, upstream.port))]
-    unbound = world.enter_context(
-        running(command, world.folder, port, lambda client: bool(client.ask(".", "SOA").answer), FOR_PROXY))
-    proxies = pair()
-    for title in ALGORITHMS:
-        misses(world, {"pinion": proxies["on"], "unbound": unbound}, title, names[title])
-    hits(world, proxies, names["P-256"])
-    memory(pair(), [f"www.{zone.name}" for zone in small])
+    for transport in ("dot", "udp"):
+        print(f"With an upstream over {transport}:")
+        upstream = world.upstream(transport, script=zones)
+        port = new_port()
+        command = ["unbound", "-d", "-c", world.file(f"unbound{port}.conf", unbound_settings(port, anchor, upstream))]
+        with running(command, world.folder, port, lambda client: bool(client.ask(".", "SOA").answer),
+                     FOR_PROXY) as unbound:
+            proxies = pair(upstream)
+            for title in ALGORITHMS:
+                misses(world, upstream, {"pinion": proxies["on"], "unbound": unbound}, title, names[title])
+        hits(world, proxies, names["P-256"])
+        memory(pair(upstream), [f"www.{zone.name}" for zone in small])
 
 
 def main() -> None:

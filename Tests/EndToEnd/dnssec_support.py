@@ -18,7 +18,7 @@ from dns.name import Name
 from dns.rdatatype import CNAME, DNAME, DS, NSEC, NSEC3, RRSIG, SOA, RdataType
 from dns.rrset import RRset
 
-from harness import Client, error_codes, question, status
+from harness import Client, Upstream, error_codes, question, status
 
 DAY, TTL = 86400, 3600
 ALGORITHMS = [5, 7, 8, 10, 13, 14, 15, 16]
@@ -233,8 +233,9 @@ def verdict(reply: Message) -> str:
     return "secure" if reply.flags & dns.flags.AD else "insecure"
 
 
-def unbound_settings(port: int, anchor: str, upstream_port: int) -> str:
-    """For a validating unbound that forwards over UDP, and makes no denial from what it has cached."""
+def unbound_settings(port: int, anchor: str, upstream: Upstream) -> str:
+    """For a validating unbound that forwards over UDP or DoT. It makes no denial from what it has cached, and does
+    not repeat a query just because the scripted upstream is slow."""
     return f"""server:
         interface: 127.0.0.1@{port}
         username: ""
@@ -247,8 +248,11 @@ def unbound_settings(port: int, anchor: str, upstream_port: int) -> str:
         trust-anchor: "{anchor}"
         trust-anchor-signaling: no
         aggressive-nsec: no
+        infra-cache-min-rtt: 2000
+        unknown-server-time-limit: 2000
         local-zone: test. nodefault
         forward-zone:
             name: .
-            forward-addr: 127.0.0.1@{upstream_port}
+            forward-addr: 127.0.0.1@{upstream.port}
+            forward-tls-upstream: {"yes" if upstream.is_encrypted else "no"}
     """

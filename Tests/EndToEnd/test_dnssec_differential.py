@@ -1,5 +1,8 @@
 """pinion and a validating unbound get the same generated zones and lies, and must reach the same verdicts.
 
+They may differ in one way. unbound refuses a denial that has a useless proof even where the name needs none, because
+it is unsigned or in an opt-out span. pinion calls that insecure, as both would with another lie or with none.
+
 For a longer run, set DNSSEC_SEED and DNSSEC_CASES.
 """
 
@@ -92,6 +95,26 @@ def content(reply):
     return reply.rcode(), {(item.name, record) for item in reply.answer if item.rdtype != RRSIG for record in item}
 
 
+def start_unbound(world, anchor, upstream):
+    peer = Client("127.0.0.1", new_port())
+    settings = world.file(f"unbound{peer.port}.conf", unbound_settings(peer.port, anchor, upstream))
+    world.callback(world.enter_context(subprocess.Popen(["unbound", "-d", "-c", settings])).kill)
+
+    def is_up():
+        with contextlib.suppress(OSError):
+            return verdict(ask(peer, ".", "SOA")) == "secure"
+
+    wait_until(is_up)
+    return peer
+
+
+def denies_an_insecure_name(reply, kind, honest_validator):
+    chain = reply.resolve_chaining()
+    if chain.answer is not None:
+        return False
+    return verdict(ask(honest_validator, str(chain.canonical_name), kind)) == "insecure"
+
+
 def test_pinion_agrees_with_unbound(world):
     chance = random.Random(SEED)
     cases = [Case(number, chance) for number in range(CASES)]
@@ -100,15 +123,8 @@ def test_pinion_agrees_with_unbound(world):
     upstream = world.upstream("udp", script=zones)
     anchor = zones["."].anchor
     proxy = world.proxy(upstream, dnssec={"validate": True, "trust_anchors": [anchor]})
-    peer = Client("127.0.0.1", new_port())
-    settings = world.file("unbound.conf", unbound_settings(peer.port, anchor, upstream.port))
-    world.callback(world.enter_context(subprocess.Popen(["unbound", "-d", "-c", settings])).kill)
-
-    def is_up():
-        with contextlib.suppress(OSError):
-            return verdict(ask(peer, ".", "SOA")) == "secure"
-
-    wait_until(is_up)
+    peer = start_unbound(world, anchor, upstream)
+    undeceived = start_unbound(world, anchor, world.upstream("udp", script=zones.truth))
     counts, differences = collections.Counter(), []
     for case in cases:
         def tamper(reply, case=case):
@@ -119,9 +135,11 @@ def test_pinion_agrees_with_unbound(world):
         ours, theirs = ask(proxy, *case.question), ask(peer, *case.question)
         expected = verdict(theirs).replace("failed", "bogus")
         counts[expected] += 1
+        if (verdict(ours), expected) == ("insecure", "bogus") and case.lie in (Case.replay, Case.omit):
+            expected = "insecure" if denies_an_insecure_name(ours, case.question[1], undeceived) else expected
         if verdict(ours) != expected:
             differences.append(f"{case}: pinion {verdict(ours)}, unbound {expected}")
         if verdict(ours) == "secure":
             assert content(ours) == content(zones.truth(question(*case.question))), case
-    assert differences == []
+    assert not differences, "\n".join(differences)
     assert min(counts[result] for result in ("secure", "insecure", "bogus")) > CASES / 10, counts
