@@ -64,6 +64,11 @@ let everySetting = """
     optimistic: true
     prefetch: false
     persist: false
+  dnssec:
+    validate: true
+    trust_anchors: [corp.example. DS 1 13 1 00112233445566778899AABBCCDDEEFF00112233]
+    insecure_domains: [broken.example]
+    time_servers: [time.example]
   blocking:
     lists: [{source: ads.txt, name: ads, subdomains: true, trusted: true, format: hosts}]
     allowlists: ["https://lists.example/allow"]
