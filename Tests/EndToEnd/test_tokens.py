@@ -1,12 +1,11 @@
 """Client keys that stay in a PKCS#11 token."""
 
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import BINARY, HOST, wait_until
+from harness import HOST, wait_until
 from replica_support import Store, is_up
 from token_support import PIN, Token, provider_folder
 from trust_support import ACCEPTED, assert_verdicts, error_reasons

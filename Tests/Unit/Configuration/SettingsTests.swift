@@ -104,6 +104,23 @@ let everySetting = """
     {listen: "0.0.0.0:80", token_file: t, read_token_file: r, editing: false, certificate: a.pem,
      key: a.key, hosts: [dns.lan], trusted_proxies: [10.0.0.1]}
   readiness: lists
+  shared_state:
+    url: rediss://store.example:6380/2
+    addresses: [10.0.0.5]
+    secret_file: shared.secret
+    username: pinion
+    password_file: store.password
+    prefix: home
+    ca_file: store.pem
+    trust_system_roots: true
+    pins: ["\(somePin)"]
+    leaf_pins: ["\(somePin)"]
+    pin_mode: report
+    pins_expire: 2027-03-01
+    min_tls_version: "1.3"
+    ocsp: require
+    ct_logs: /logs.json
+    client_identity: {pkcs12: id.p12, password_file: pw}
   log: {level: debug, format: json}
   query_log:
     {mode: disk, privacy: hide_clients, retention: 1d, max_size: 1GiB, ignore: [a.net], output: q.jsonl}
