@@ -7,7 +7,7 @@ import subprocess
 import threading
 import time
 
-from harness import HOST, new_port, wait_until
+from harness import HOST, World, new_port, wait_until
 
 EXIT = "127.0.0.7"
 PUBLISHER = "lists.example"
@@ -16,13 +16,13 @@ PUBLISHER = "lists.example"
 class ForwardProxy:
     """microsocks or tinyproxy. Its connections come from EXIT, and only it knows HOST and PUBLISHER."""
 
-    def __init__(self, world, scheme):
+    def __init__(self, world: World, scheme: str) -> None:
         self.world, self.scheme, self.port = world, scheme, new_port()
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         self.process = None
         world.callback(self.stop)
 
-    def start(self, password=None):
+    def start(self, password: str | None = None) -> "ForwardProxy":
         if self.scheme == "socks5":
             command = ["microsocks", "-i", "127.0.0.1", "-p", str(self.port), "-b", EXIT]
             command += ["-u", "me", "-P", password] if password else []

@@ -10,16 +10,16 @@ import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization
 
-from harness import Page, answer, asked_name, usual_answer, wait_until
+from harness import Page, World, answer, asked_name, usual_answer, wait_until
 from trust_support import EVERY_TRANSPORT, spare_pin
 
 
 class Publisher:
-    def __init__(self, world, name="signing.key"):
+    def __init__(self, world: World, name: str = "signing.key") -> None:
         self.world, self.key_file = world, world.folder / name
         self.public_key = json.loads(world.run("pins", "keygen", self.key_file, "--json").stdout)["public_key"]
 
-    def sign(self, serial, **upstreams):
+    def sign(self, serial: int, **upstreams: object) -> str:
         source = self.world.file("pins.yaml", yaml.safe_dump({"upstreams": upstreams}))
         result = self.world.run("pins", "sign", source, "--key", self.key_file, "--serial", serial)
         assert result.returncode == 0, result.stderr
@@ -32,7 +32,7 @@ class Publisher:
         parts = {"payload": content, "signature": key.sign(b"pinion pin bundle 1\n" + content)}
         return json.dumps({"format": 1} | {name: base64.b64encode(part).decode() for name, part in parts.items()})
 
-    def settings(self, source, refresh="50ms"):
+    def settings(self, source: object, refresh: str = "50ms") -> dict[str, object]:
         return {"source": source, "public_key": self.public_key, "refresh": refresh}
 
 

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-from harness import BINARY, REPOSITORY
+from harness import BINARY, REPOSITORY, World
 
 PIN = "pin-7301"
 
@@ -17,7 +17,7 @@ def provider_folder():
 
 
 class Token:
-    def __init__(self, world):
+    def __init__(self, world: World) -> None:
         self.world, self.folder = world, world.folder / "token"
         (self.folder / "store").mkdir(parents=True)
         self.env = {"SOFTHSM2_CONF": world.file("softhsm2.conf", f"directories.tokendir = {self.folder}/store\n"),
