@@ -180,7 +180,7 @@ let package = Package(
       dependencies: [
         "Admin", "Commands", "Configuration", "Control", "Curl", "DNSSEC", "DNSWire", "Filtering",
         "Forwarding", "FuzzTargets", "HTTP", "HTTPCodecs", "Hiredis", "Lists", "OpenSSL",
-        "PinUpdates", "Platform", "Primitives", "Profiles", "PropertyLists", "QueryLog",
+        "PinUpdates", "Platform", "Primitives", "Profiles", "PropertyLists", "QUIC", "QueryLog",
         "Resolution", "Settings", "SharedState", "TextTools", "Trust", "Upstreams",
       ], path: "Tests/Unit",
       swiftSettings: common, plugins: ["CheckImports"]),

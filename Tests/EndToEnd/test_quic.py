@@ -108,6 +108,12 @@ def test_a_silent_connection_is_replaced(world, upstream):
     assert proxy.resolves(NAME)
     upstream.freeze()
     assert all(concurrently(lambda name: proxy.resolves(name, timeout=6), NAMES))
+    assert error_reasons(proxy, upstream.name) == set()  # The stall detector was not needed.
+
+
+def test_a_slow_name_is_not_taken_for_silence(world, upstream):
+    misbehave(upstream, lambda query: Response(usual_answer(query), delay=1.5))
+    assert world.proxy(upstream).resolves(BAD) and len(used(upstream)) == 1
 
 
 def test_a_server_that_always_hangs_up_is_not_hammered(world, upstream):

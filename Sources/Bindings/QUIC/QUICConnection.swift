@@ -32,8 +32,10 @@ package final class QUICConnection {
   /// The `ngtcp2_conn`.
   @exclusivity(unchecked) private(set) var pointer: OpaquePointer?
   @exclusivity(unchecked) private(set) var lastHeard: Instant
+  @exclusivity(unchecked) private var silence = PeerSilence()
   /// Why it has ended, or must. The first cause stands.
   @exclusivity(unchecked) private(set) var closure: QUICClosure?
+  @exclusivity(unchecked) private var sentCount = 0
   @exclusivity(unchecked) private var isApproved = false
   @exclusivity(unchecked) private var isEstablished = false
   @exclusivity(unchecked) private var isFlushDue = false
@@ -150,6 +152,7 @@ package final class QUICConnection {
       let packet = packets.packet(index)
       if packet.isEmpty { continue }
       lastHeard = loop.now
+      silence = PeerSilence()
       if let coroutine { return read(packet, in: coroutine, before: index + 1..<batch.upperBound) }
       noteRead(status: Self.feed(packet, to: pointer, at: timestamp))
     }
@@ -239,14 +242,19 @@ package final class QUICConnection {
       let status = ngtcp2_conn_handle_expiry(pointer, timestamp)
       if status != 0 { fail(with: QUICClosure(status: status)) }
     }
-    flush()
+    if loop.now >= silence.deadline ?? .distantFuture {
+      fail(with: QUICClosure(kind: .lost, cause: "the server stopped acknowledging packets"))
+    }
+    flush(isTimed: true)
   }
 
-  private func flush() {
+  private func flush(isTimed: Bool = false) {
     isFlushDue = false
     // The batch that waits ends with a flush of its own.
     guard coroutine?.isSuspended != true else { return }
+    let sentBefore = sentCount
     if closure == nil, let error = writePackets() { note(error) }
+    if isTimed, isEstablished, sentCount > sentBefore { silence.timerSent(at: loop.now) }
     checkMemory()
     if closure == nil { armTimer() } else { end() }
   }
@@ -257,6 +265,7 @@ package final class QUICConnection {
     var lastError: SystemError?
     attempt { () throws(ApplicationError) in
       while let count = try writePacket() {
+        sentCount += 1
         do throws(SystemError) { try packets.send(count) } catch {
           if error != .wouldBlock { lastError = error }
         }
@@ -293,7 +302,8 @@ package final class QUICConnection {
   private func armTimer() {
     let expiry = Instant(
       sinceBoot: Interval(nanoseconds: Int(clamping: ngtcp2_conn_get_expiry(pointer))))
-    timer.arm(at: min(max(expiry, loop.now + Self.shortestWait), loop.now + .hours(1)))
+    let due = min(expiry, silence.deadline ?? loop.now + .hours(1))
+    timer.arm(at: max(due, loop.now + Self.shortestWait))
   }
 
   private func end() {

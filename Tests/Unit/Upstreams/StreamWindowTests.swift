@@ -6,6 +6,13 @@ import Testing
 @Suite struct StreamWindowTests {
   private let start = Instant(sinceBoot: .seconds(1))
 
+  @Test func aStreamThatIsPassedOverHoldsItsPlaceForAMoment() {
+    let open = [(number: 0, started: start), (number: 6, started: start + .milliseconds(50))]
+    #expect(StreamWindow.span(of: open, next: 8, at: start + .milliseconds(199)) == 8)
+    #expect(StreamWindow.span(of: open, next: 8, at: start + .milliseconds(200)) == 2)
+    #expect(StreamWindow.span(of: open, next: 8, at: start + .milliseconds(250)) == 0)
+  }
+
   @Test func aQuietConnectionsDeathChangesNothing() {
     var window = StreamWindow()
     window.connectionDied(withOpenStreams: 8, at: start)

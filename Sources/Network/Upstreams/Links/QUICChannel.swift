@@ -9,6 +9,8 @@ final class QUICChannel {
     let exchange: QUICExchange
     let ticket: Ticket
     let started: Instant
+    /// How many queries went before it.
+    let number: Int
   }
 
   /// A query that nobody waits for is left this long, since its answer is a sign of life.
@@ -39,6 +41,11 @@ final class QUICChannel {
     session.streamsLeft + session.openStreams <= session.initialStreams / 4
   }
 
+  func span(at now: Instant) -> Int {
+    StreamWindow.span(
+      of: active.values.lazy.map { ($0.number, $0.started) }, next: startedCount, at: now)
+  }
+
   /// Sends the ticket's query if it is still wanted, with ID 0 (RFC 9250 §4.2.1, RFC 8484 §4.1).
   /// False if the connection has failed instead.
   func send(_ ticket: Ticket, at now: Instant) -> Bool {
@@ -50,8 +57,9 @@ final class QUICChannel {
       return isWanted
     }
     guard let exchange else { return !isWanted }
+    active[exchange.stream] = ActiveQuery(
+      exchange: exchange, ticket: ticket, started: now, number: startedCount)
     startedCount += 1
-    active[exchange.stream] = ActiveQuery(exchange: exchange, ticket: ticket, started: now)
     return true
   }
 

@@ -76,21 +76,23 @@ final class QUICLink: UpstreamLink {
       return
     }
     while current.session.streamsLeft > 0,
-      let ticket = backlog.next(upTo: lowestWithRoom(on: current.session))
+      let ticket = backlog.next(upTo: lowestWithRoom(on: current))
     {
       guard current.send(ticket, at: now) else { return backlog.add(ticket, for: upstream) }
       starvedSince = nil
     }
     starvedSince = backlog.isEmpty ? nil : starvedSince ?? now
-    if !current.isIdle || !backlog.isEmpty { sweeper.arm(noLaterThan: now + Self.starvation) }
+    if !current.isIdle { sweeper.arm(noLaterThan: now + Self.starvation) }
+    if !backlog.isEmpty { sweeper.arm(noLaterThan: now + StreamWindow.promptAnswer) }
     grantsStreams = grantsStreams || current.hasBeenGrantedMore
     if !grantsStreams, current.isRunningOut { dialSuccessor() }
   }
 
   /// A probe passes a full window, or slow names would look like a dead connection.
-  private func lowestWithRoom(on session: QUICSession) -> Priority {
-    let open = session.openStreams
+  private func lowestWithRoom(on channel: QUICChannel) -> Priority {
     let size = window.size(at: now)
+    let span = size == StreamWindow.narrowest ? channel.span(at: now) : 0
+    let open = max(channel.session.openStreams, span)
     guard open < size else { return .probe }
     return min(
       budget.lowestPriorityWithRoom(beside: open), open < size - size / 8 ? .bulk : .normal)
