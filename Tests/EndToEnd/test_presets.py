@@ -80,11 +80,19 @@ def test_a_variant_that_does_not_exist_is_an_error(world, text, hint):
     ("tls://phone-abc123.dns.nextdns.io", "***.dns.nextdns.io"),
     ("tls://45.90.28.0#abc123.dns1.nextdns.io", "***.dns1.nextdns.io"),
     ("https://abc123.dns.nextdns.io", "***.dns.nextdns.io"),
+    ("h3://abc123.dns.nextdns.io/Laptop", "***.dns.nextdns.io"),
     ("https://dns.nextdns.io/abc123", "dns.nextdns.io"),
     ("https://anycast.dns.nextdns.io/abc123", "anycast.dns.nextdns.io"),
 ])
 def test_an_upstream_is_called_by_its_host_without_a_nextdns_profile(world, url, name):
     assert [upstream["name"] for upstream in settings_of(world, url)] == [name]
+
+
+@pytest.mark.parametrize("text", ["abc123.dns.nextdns.io", "nextdns-tls:abc123", "tls://abc123.dns.nextdns.io/x",
+                                  "http://abc123.dns.nextdns.io"])
+def test_a_nextdns_profile_stays_out_of_configuration_errors(world, text):
+    result = world.run("check", "--upstream", text)
+    assert result.returncode == 2 and "nextdns" in result.stderr and "abc123" not in result.stderr
 
 
 def test_a_nextdns_profile_stays_out_of_the_log_the_metrics_and_the_status(world):

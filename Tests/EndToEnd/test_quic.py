@@ -108,7 +108,20 @@ def test_a_silent_connection_is_replaced(world, upstream):
     assert proxy.resolves(NAME)
     upstream.freeze()
     assert all(concurrently(lambda name: proxy.resolves(name, timeout=6), NAMES))
-    assert error_reasons(proxy, upstream.name) == set()  # The stall detector was not needed.
+    assert error_reasons(proxy, upstream.name) == {"stalled"}
+
+
+@ONLY_DOQ
+def test_missing_acknowledgements_end_a_connection(world, upstream):
+    proxy = world.proxy(upstream, timeout="8s")
+    # Where round trips are slow, the stall detector may come first.
+    for attempt in range(5):
+        assert all(proxy.resolves(f"{attempt}.{name}") for name in NAMES)
+        upstream.freeze()
+        assert proxy.resolves(f"{attempt}.{NAME}", timeout=9)
+        if "stopped acknowledging" in proxy.log:
+            break
+    assert "stopped acknowledging" in proxy.log
 
 
 def test_a_slow_name_is_not_taken_for_silence(world, upstream):

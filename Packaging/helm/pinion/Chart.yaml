@@ -1,6 +1,6 @@
 apiVersion: v2
 name: pinion
-description: A replicated DNS resolver that blocks, caches and forwards over pinned DoH and DoT
+description: A replicated DNS resolver that blocks, caches and forwards over pinned DoH, DoT and QUIC
 type: application
 version: 0.2.0
 appVersion: 0.2.0

@@ -12,17 +12,17 @@ package struct PeerSilence {
 
   private var timedSends = 0
   private var since: Instant?
+  /// When the connection counts as dead, unless a packet comes first.
+  package private(set) var deadline: Instant?
 
   package init() {}
-
-  /// When the connection counts as dead, unless a packet comes first.
-  package var deadline: Instant? {
-    timedSends > Self.probeLimit ? since.map { $0 + Self.shortest } : nil
-  }
 
   /// Notes that a timer has sent packets. The first time, they may only acknowledge, and need no reply.
   package mutating func timerSent(at now: Instant) {
     timedSends += 1
     if timedSends == 2 { since = now }
+    guard timedSends == Self.probeLimit + 1, let since else { return }
+    // The waits double, so a sixth of them is the first: time enough for the last probe's reply.
+    deadline = max(since + Self.shortest, now + (now - since) / 6)
   }
 }

@@ -8,6 +8,8 @@ package struct QUICClosure {
     case orderly
     /// The server has reported an error, forgotten the connection, or gone.
     case lost
+    /// The server has stopped acknowledging packets.
+    case silent
     /// The server broke a rule or passed a limit, and pinion closed the connection.
     case violation
   }

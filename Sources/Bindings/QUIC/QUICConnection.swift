@@ -243,7 +243,7 @@ package final class QUICConnection {
       if status != 0 { fail(with: QUICClosure(status: status)) }
     }
     if loop.now >= silence.deadline ?? .distantFuture {
-      fail(with: QUICClosure(kind: .lost, cause: "the server stopped acknowledging packets"))
+      fail(with: QUICClosure(kind: .silent, cause: "the server stopped acknowledging packets"))
     }
     flush(isTimed: true)
   }

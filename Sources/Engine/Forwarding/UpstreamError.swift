@@ -52,10 +52,12 @@ package struct UpstreamError: Error {
     Self("timeout", .query, "upstream did not answer in time", code: .noReachableAuthority)
   }
 
-  static func stalled(for length: Interval) -> Self {
+  static func stalled(for length: Interval) -> Self { stalled("nothing has arrived for \(length)") }
+
+  package static func stalled(_ cause: String) -> Self {
     Self(
       "stalled", .connection, "upstream is silent", code: .noReachableAuthority,
-      message: "nothing has arrived for \(length). Trying a new connection.")
+      message: "\(cause). Trying a new connection.")
   }
 
   static func declined(_ code: ResponseCode) -> Self {

@@ -49,6 +49,11 @@ extension UpstreamSettings {
   }
 
   private static func notAnUpstream(_ text: String) -> Failure {
+    // The text is not repeated, since it holds a profile.
+    if text.lowercased().includes("nextdns"), text.contains(":") || text.contains(".") {
+      return .usage(
+        "that is not a form of NextDNS. Write nextdns:PROFILE, or nextdns-dot:PROFILE for DoT.")
+    }
     if let endpoint = Endpoint(text, defaultPort: 53) {
       return .usage(
         "\(text.quoted) does not say how to connect. Write tls://\(endpoint.host.bracketed) to "
@@ -88,14 +93,14 @@ extension WebAddress {
       if path.isEmpty { path = "/dns-query" }
     case "tls", "quic", "udp", "tcp":
       guard path.isEmpty else {
-        throw .usage("\(origin) cannot have a path. Remove it, or use https:// or h3://.")
+        throw .usage("\(maskedOrigin) cannot have a path. Remove it, or use https:// or h3://.")
       }
       // A slip such as 192.168.1 would otherwise be looked up as a name.
       guard address != nil || !host.utf8.allSatisfy({ $0.isDigit || $0 == UInt8(ascii: ".") })
       else {
         throw .usage("\(origin) has neither an IP address nor a host name. Check its numbers.")
       }
-    case "http": throw .usage("\(origin) would send queries in clear text. Use https://.")
+    case "http": throw .usage("\(maskedOrigin) would send queries in clear text. Use https://.")
     default:
       throw .usage(
         "\(scheme.quoted) is not a protocol that pinion speaks. "

@@ -11,6 +11,10 @@ import Testing
 
   @Test func aFewLostProbesAreNoDeath() { #expect(deadline(afterSendsAt: [0, 900, 2700]) == nil) }
 
+  @Test func onASlowPathTheLastProbeHasTimeForItsReply() {
+    #expect(deadline(afterSendsAt: [0, 500, 1500, 3500]) == .milliseconds(4000))
+  }
+
   @Test func anOldAcknowledgementDoesNotShortenTheWait() {
     #expect(deadline(afterSendsAt: [0, 9000, 9050, 9150]) == .milliseconds(10_000))
   }

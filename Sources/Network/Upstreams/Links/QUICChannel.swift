@@ -41,6 +41,13 @@ final class QUICChannel {
     session.streamsLeft + session.openStreams <= session.initialStreams / 4
   }
 
+  /// The streams from the oldest that is open to the newest, which is how some servers count.
+  var breadth: Int {
+    max(
+      session.openStreams, startedCount - (active.values.lazy.map(\.number).min() ?? startedCount))
+  }
+
+  /// The part of that which counts against the narrowest window.
   func span(at now: Instant) -> Int {
     StreamWindow.span(
       of: active.values.lazy.map { ($0.number, $0.started) }, next: startedCount, at: now)

@@ -52,7 +52,7 @@ final class QUICLink: UpstreamLink {
   }
 
   func reset() {
-    window.connectionDied(withOpenStreams: current?.session.openStreams ?? 0, at: now)
+    window.connectionDied(withOpenStreams: current?.breadth ?? 0, at: now)
     backlog = Backlog()
     attempts = []
     opening = nil
@@ -206,7 +206,6 @@ final class QUICLink: UpstreamLink {
     sweeper.arm(noLaterThan: now + QUICChannel.grace)
   }
 
-  /// A close is routine on a connection that has been answering. Any other backs off.
   private func closed(_ channel: QUICChannel, by closure: QUICClosure) {
     var tickets = channel.tickets
     if channel === current {
@@ -217,14 +216,19 @@ final class QUICLink: UpstreamLink {
     budget.noteFreed(channel.session.connection.footprint)
     settleBudget()
     if closure.kind != .orderly {
-      window.connectionDied(withOpenStreams: channel.session.openStreams, at: now)
+      window.connectionDied(withOpenStreams: channel.breadth, at: now)
     }
     if !tickets.isEmpty {
-      let isRoutine = channel.hasAnswered && closure.kind != .violation
-      let error = isRoutine ? .interrupted : dialer.noteFailure(closure.cause)
-      upstream.failed(tickets, with: error, at: now)
+      upstream.failed(tickets, with: error(for: closure, of: channel), at: now)
     }
     if !backlog.isEmpty { sendBacklog() }
+  }
+
+  /// A close is routine on a connection that has been answering. Any other backs off.
+  private func error(for closure: QUICClosure, of channel: QUICChannel) -> UpstreamError {
+    if closure.kind == .silent { return .stalled(closure.cause) }
+    let isRoutine = channel.hasAnswered && closure.kind != .violation
+    return isRoutine ? .interrupted : dialer.noteFailure(closure.cause)
   }
 
   private func failBacklog(with error: UpstreamError) {
