@@ -10,7 +10,7 @@ import h2.config
 import h2.connection
 import h2.events
 
-from harness import HOST, Client, World, expected_address, new_port, question, values
+from harness import HOST, Client, Proxy, World, expected_address, new_port, question, values
 from harness.client import Stream
 
 MESSAGE = "application/dns-message"
@@ -146,7 +146,7 @@ class HTTP2(Device):
                 self.farewell = event.error_code
 
 
-def listener(proxy, kind):
+def listener(proxy: Proxy, kind: str) -> Client:
     return Client("127.0.0.1", int(proxy.settings["encrypted"][kind][0].rsplit(":", 1)[1]))
 
 

@@ -2,12 +2,12 @@
 
 import contextlib
 import socket
-import struct
 
 import pytest
 
 from device_support import HTTP1, HTTP2, DoT, encoded, encrypted
 from harness import Response, asked_name, question, usual_answer, wait_until
+from non_readers import text_answer
 
 NAME = "shop.example"
 LARGE = [question(f"large{number}.example", "TXT") for number in range(15)]
@@ -18,11 +18,7 @@ GROWTH = 25_000_000
 def large_answers(query):
     if not asked_name(query).startswith("large"):
         return usual_answer(query)
-    # Built by hand, because dnspython takes so long over hundreds of these that the server looks dead.
-    data = (b"\xff" + b"x" * 255) * 240
-    asked = query.question[0].name.to_wire() + struct.pack(">HH", 16, 1)
-    record = struct.pack(">HHHIH", 0xC00C, 16, 1, 300, len(data)) + data
-    return struct.pack(">6H", query.id, 0x8180, 1, 1, 0, 0) + asked + record
+    return text_answer(query, 240 * 256, ttl=300)
 
 
 def ask_and_never_read(world, proxy, kind):

@@ -10,12 +10,14 @@ import ssl
 import struct
 import sys
 import termios
+import threading
 from pathlib import Path
 
 import h2.connection
+from dns.message import Message
 
 from device_support import encoded, listener
-from harness import HOST, framed, question
+from harness import HOST, Proxy, World, framed, question
 
 #: "tcp", then the ALPN names of DoT and of DoH's two versions.
 PROTOCOLS = ("tcp", "dot", "h2", "http/1.1")
@@ -28,8 +30,8 @@ TURNS_A_SECOND = 100
 SOURCES = ipaddress.ip_network("127.1.0.0/16")
 
 
-def text_answer(query, size, ttl):
-    """A response with one TXT record of about that size, as bytes."""
+def text_answer(query: Message, size: int, ttl: int) -> bytes:
+    """A response with one TXT record of about that size, as bytes. dnspython would take far too long."""
     asked = query.question[0].name.to_wire() + struct.pack(">HH", 16, 1)
     data = (b"\xff" + b"x" * 255) * (size // 256)
     header = struct.pack(">6H", query.id, 0x8180, 1, 1, 0, 0)
@@ -120,11 +122,11 @@ class NonReader:
 class NonReaders:
     """That many clients, spread evenly over the protocols."""
 
-    def __init__(self, world, proxy, count):
+    def __init__(self, world: World, proxy: Proxy, count: int) -> None:
         self.clients = [NonReader(world, proxy, protocol, str(SOURCES[1 + number]))
                         for number, protocol in zip(range(count), itertools.cycle(PROTOCOLS))]
 
-    def run(self, finished):
+    def run(self, finished: threading.Event) -> None:
         for client in itertools.cycle(self.clients):
             if finished.wait(1 / TURNS_A_SECOND):
                 break
